@@ -1,0 +1,113 @@
+"""Alphabets: an ordered set of symbols, and the spelling of one word over it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from numbers import Integral
+from typing import Self, TypeAlias
+
+import numpy as np
+
+from automata._arrays import IntArray
+from automata.errors import InputError, UnknownSymbolError
+
+Symbol: TypeAlias = str | int
+Word: TypeAlias = tuple[Symbol, ...]
+WordLike: TypeAlias = str | Sequence[Symbol]
+
+
+class Alphabet(tuple[Symbol, ...]):
+    """A tuple of distinct symbols, each a string or an integer. A symbol's position is its column.
+
+    In a word, ``1`` and ``"1"`` name the same symbol, unless the alphabet holds both. A word given as
+    a string has one symbol a character. Where some symbol is longer, spaces may separate the symbols.
+
+    >>> Alphabet("ab").encode("bba")
+    [1, 1, 0]
+    >>> Alphabet(["open", "close"]).encode("open close")
+    [0, 1]
+    """
+
+    _columns: dict[object, int]
+    _characters: bool
+
+    def __new__(cls, symbols: Iterable[Symbol]) -> Self:
+        if isinstance(symbols, cls):
+            return symbols
+        if not isinstance(symbols, Iterable):
+            raise InputError(f"an alphabet is a list of symbols, such as ['a', 'b'], not {symbols!r}")
+        checked = [_symbol(symbol) for symbol in symbols]
+        if isinstance(symbols, set | frozenset):  # A set's order changes from run to run.
+            checked.sort(key=lambda symbol: (isinstance(symbol, str), symbol))
+        self = super().__new__(cls, checked)
+        columns: dict[object, int] = {}
+        for column, symbol in enumerate(self):
+            if columns.setdefault(symbol, column) != column:
+                raise InputError(f"the symbol {symbol!r} is in the alphabet twice")
+        for column, symbol in enumerate(self):
+            columns.setdefault(_other_spelling(symbol), column)
+        self._columns = columns
+        self._characters = all(len(str(symbol)) == 1 for symbol in self)
+        return self
+
+    def column(self, symbol: Symbol) -> int:
+        """The position of a symbol."""
+        try:
+            return self._columns[symbol]
+        except (KeyError, TypeError):
+            raise UnknownSymbolError(f"the symbol {symbol!r} is not in the alphabet {self}") from None
+
+    def encode(self, word: WordLike) -> list[int]:
+        """The column of each symbol of a word."""
+        if isinstance(word, str):
+            symbols: Iterable[Symbol] = word if self._characters else self._split(word)
+        elif isinstance(word, Iterable):
+            symbols = word.tolist() if hasattr(word, "tolist") else word
+        else:
+            raise InputError(f"a word is a string or a sequence of symbols, not {word!r}")
+        return [self.column(symbol) for symbol in symbols]
+
+    def decode(self, columns: Iterable[int] | IntArray) -> Word:
+        """The word with the given columns."""
+        return tuple([self[column] for column in columns])
+
+    def show(self, word: Iterable[Symbol]) -> str:
+        """A word as text for people. The empty word is ``ε``."""
+        return ("" if self._characters else " ").join(map(str, word)) or "ε"
+
+    def columns_in(self, other: Alphabet) -> IntArray:
+        """Where each of these symbols stands in an alphabet that has the same ones in any order."""
+        columns = [other._columns.get(symbol, -1) for symbol in self]
+        if sorted(columns) != list(range(len(other))):
+            raise InputError(f"the alphabets differ: {self} and {other}")
+        return np.array(columns, dtype=np.int32)
+
+    def _split(self, text: str) -> Sequence[Symbol]:
+        readings = [list(text), text.split() or [text]]
+        known = [parts for parts in readings if all(part in self._columns for part in parts)]
+        if text and len(known) == 2 and known[0] != known[1]:
+            raise InputError(
+                f"{text!r} can be read as {known[0]} or as {known[1]}; give the word as a list of symbols"
+            )
+        return known[0] if known else readings[1]
+
+    def __str__(self) -> str:
+        shown = ", ".join(map(repr, self[:12]))
+        return f"[{shown}]" if len(self) <= 12 else f"[{shown}, ... {len(self)} in all]"
+
+
+def _symbol(value: object) -> Symbol:
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        return int(value)
+    raise InputError(f"a symbol is a string or an integer, not {value!r}")
+
+
+def _other_spelling(symbol: Symbol) -> Symbol:
+    if isinstance(symbol, int):
+        return str(symbol)
+    try:
+        return int(symbol) if str(int(symbol)) == symbol else symbol
+    except ValueError:
+        return symbol

@@ -1,0 +1,29 @@
+"""The errors that Nerode raises on purpose. Each message names the place, the cause and the cure."""
+
+
+class NerodeError(Exception):
+    """Base of every error below."""
+
+
+class InputError(NerodeError, ValueError):
+    """An argument cannot be used as given."""
+
+
+class UnknownSymbolError(InputError):
+    """A word holds a symbol that is not in the alphabet."""
+
+
+class FormatError(InputError):
+    """A file is damaged, ambiguous, or holds something other than what was asked for."""
+
+
+class LimitError(InputError):
+    """The input or the result would pass a stated size limit."""
+
+
+class OracleError(NerodeError, ValueError):
+    """An oracle or a network gave an unusable answer: NaN, the wrong shape, or a contradiction."""
+
+
+class MissingExtraError(NerodeError, ImportError):
+    """An optional library is not installed."""

@@ -1,0 +1,137 @@
+"""The languages of the two papers. The regular ones are minimal DFAs over ``"0"`` and ``"1"``."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from automata._arrays import BoolArray, IntArray
+from automata._checks import whole_number
+from automata._jit import kernel
+from automata.alphabet import Alphabet
+from automata.dfa import DFA
+from automata.errors import InputError
+from automata.words import Words, WordsLike
+
+__all__ = ["Dyck", "language", "mod", "parity", "tomita", "tomita3_adjacent"]
+
+_BINARY = Alphabet("01")
+_BRACKETS = "()[]{}<>" + "".join(letter + letter.upper() for letter in "abcdefghijklmnopqrstuvwxyz")
+_MAX_MODULUS = 10**7
+
+# The rows of each table, then its accepting states.
+_TOMITA = {
+    1: ([[1, 0], [1, 1]], [0]),
+    2: ([[1, 2], [1, 1], [0, 1]], [0]),
+    3: ([[0, 1], [2, 0], [3, 4], [2, 3], [4, 4]], [0, 1, 3]),
+    4: ([[1, 0], [2, 0], [3, 0], [3, 3]], [0, 1, 2]),
+    5: ([[1, 2], [0, 3], [3, 0], [2, 1]], [0]),
+    6: ([[1, 2], [2, 0], [0, 1]], [0]),
+    7: ([[0, 1], [2, 1], [2, 3], [4, 3], [4, 4]], [0, 1, 2, 3]),
+}
+
+
+def _binary(rows: list[list[int]], accepting: list[int]) -> DFA:
+    return DFA(rows, np.isin(np.arange(len(rows)), accepting), _BINARY)
+
+
+def tomita(number: int) -> DFA:
+    """One of Tomita's seven languages.
+
+    1. ``1*``
+    2. ``(10)*``
+    3. no odd run of 0s anywhere after an odd run of 1s (see also ``tomita3_adjacent``)
+    4. no ``000``
+    5. an even number of 0s and an even number of 1s
+    6. the numbers of 0s and of 1s are equal modulo 3
+    7. ``0*1*0*1*``
+    """
+    if number not in _TOMITA:
+        raise InputError(f"the Tomita languages are numbered 1 to 7, not {number!r}")
+    return _binary(*_TOMITA[number])
+
+
+def tomita3_adjacent() -> DFA:
+    """Bhattamishra's Tomita 3: no odd run of 0s directly after an odd run of 1s.
+
+    It first differs from ``tomita(3)`` on ``100110``, which it accepts.
+    """
+    return _binary([[0, 1], [2, 0], [3, 4], [2, 1], [4, 4]], [0, 1, 3])
+
+
+def parity() -> DFA:
+    """An odd number of 0s."""
+    return _binary([[1, 0], [0, 1]], [1])
+
+
+def mod(k: int) -> DFA:
+    """The number of 0s is a multiple of ``k``."""
+    if whole_number("k", k, 1) > _MAX_MODULUS:
+        raise InputError(f"k may be at most {_MAX_MODULUS:,}, not {k:,}")
+    states = np.arange(k)
+    return DFA(np.column_stack([(states + 1) % k, states]), states == 0, _BINARY)
+
+
+class Dyck:
+    """Balanced words over ``k`` kinds of bracket, as a membership oracle. It has no DFA.
+
+    Column ``2i`` opens kind ``i`` and column ``2i + 1`` closes it. The kinds are ``()``, ``[]``, ``{}``,
+    ``<>``, and then ``aA`` to ``zZ``.
+
+    >>> Dyck(2).query(["([])", "([)]"]).tolist()
+    [True, False]
+    """
+
+    def __init__(self, k: int) -> None:
+        self.k = whole_number("k", k, 1)
+        if 2 * k > len(_BRACKETS):
+            raise InputError(f"Dyck has at most {len(_BRACKETS) // 2} kinds of bracket, not {k}")
+        self.alphabet = Alphabet(_BRACKETS[: 2 * k])
+
+    def query(self, words: WordsLike) -> BoolArray:
+        """Whether each word is balanced."""
+        batch = Words.of(words, self.alphabet)
+        return _balanced(batch.symbols, batch.offsets, int(batch.lengths.max(initial=0)))
+
+    def __repr__(self) -> str:
+        return f"Dyck({self.k})"
+
+
+@kernel
+def _balanced(symbols: IntArray, offsets: IntArray, longest: int) -> BoolArray:
+    answers = np.empty(len(offsets) - 1, np.bool_)
+    stack = np.empty(longest, np.int32)
+    for word in range(len(answers)):
+        depth = 0
+        for at in range(offsets[word], offsets[word + 1]):
+            if symbols[at] % 2 == 0:
+                stack[depth] = symbols[at]
+                depth += 1
+            elif depth > 0 and stack[depth - 1] + 1 == symbols[at]:
+                depth -= 1
+            else:
+                depth = -1
+                break
+        answers[word] = depth == 0
+    return answers
+
+
+_NAMED: dict[str, Callable[[], DFA]] = {"parity": parity, "tomita3adjacent": tomita3_adjacent}
+_NUMBERED: dict[str, Callable[[int], DFA | Dyck]] = {"tomita": tomita, "mod": mod, "dyck": Dyck}
+_NAMES = "tomita1 to tomita7, tomita3-adjacent, parity, modK and dyckK"
+
+
+def _lookup(name: str) -> DFA | Dyck | None:
+    key = re.sub(r"[-_ ]", "", name.lower())
+    if key in _NAMED:
+        return _NAMED[key]()
+    match = re.fullmatch(r"(tomita|mod|dyck)([0-9]{1,9})", key)
+    return _NUMBERED[match[1]](int(match[2])) if match else None
+
+
+def language(name: str) -> DFA | Dyck:
+    """A built-in language by name, such as ``tomita3``, ``parity``, ``mod-4`` or ``dyck_2``."""
+    found = _lookup(name)
+    if found is None:
+        raise InputError(f"there is no language called {name!r}; the built-in ones are {_NAMES}")
+    return found

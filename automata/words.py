@@ -1,0 +1,234 @@
+"""Words: an immutable ragged batch.
+
+All the words stand end to end in ``symbols`` (int32 columns of the alphabet), and word ``i`` is
+``symbols[offsets[i]:offsets[i + 1]]`` (int64 offsets). Both arrays are read-only and validated once,
+so kernels may index with them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, pairwise
+from typing import Any, TypeAlias, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from automata._arrays import BoolArray, IntArray, frozen
+from automata._checks import whole_number
+from automata._jit import kernel
+from automata.alphabet import Alphabet, Symbol, Word, WordLike
+from automata.errors import InputError, LimitError
+
+MAX_ENUMERATED_SYMBOLS = 2**29
+
+
+class Words(Sequence[Word]):
+    """A batch of words over one alphabet. It reads like a list of tuples of symbols.
+
+    >>> words = Words.of(["", "ba"], "ab")
+    >>> list(words), words.lengths.tolist()
+    ([(), ('b', 'a')], [0, 2])
+    """
+
+    __slots__ = ("_alphabet", "_offsets", "_symbols")
+
+    def __init__(self, symbols: ArrayLike, offsets: ArrayLike, alphabet: Iterable[Symbol]) -> None:
+        self._alphabet = Alphabet(alphabet)
+        flat, cuts = np.asarray(symbols), np.asarray(offsets)
+        for name, array in (("symbols", flat), ("offsets", cuts)):
+            if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
+                raise InputError(f"{name} must be a flat array of integers")
+        if not cuts.size or cuts[0] != 0 or cuts[-1] != flat.size or np.any(cuts[1:] < cuts[:-1]):
+            raise InputError(f"offsets must rise from 0 to the number of symbols, {flat.size}")
+        if flat.size and not 0 <= flat.min() <= flat.max() < len(self._alphabet):
+            raise InputError(f"symbols must be columns of the alphabet, from 0 to {len(self._alphabet) - 1}")
+        self._symbols = frozen(flat.astype(np.int32))
+        self._offsets = frozen(cuts.astype(np.int64))
+
+    @classmethod
+    def _adopt(cls, symbols: IntArray, offsets: IntArray, alphabet: Alphabet) -> Words:
+        """Take over arrays that our own code made, with no check and no copy."""
+        self = object.__new__(cls)
+        self._symbols = frozen(np.ascontiguousarray(symbols, dtype=np.int32))
+        self._offsets = frozen(np.ascontiguousarray(offsets, dtype=np.int64))
+        self._alphabet = alphabet
+        return self
+
+    @classmethod
+    def of(cls, words: WordsLike, alphabet: Iterable[Symbol]) -> Words:
+        """Encode strings or sequences of symbols. A batch over another alphabet is translated."""
+        alphabet = Alphabet(alphabet)
+        if isinstance(words, Words):
+            return words._over(alphabet)
+        if isinstance(words, str) or not isinstance(words, Iterable):
+            raise InputError(f"expected a list of words, not {words!r}; put a single word in a list")
+        listed = list(words)
+        lengths = _plain_lengths(listed, alphabet)
+        if lengths is not None:
+            try:
+                columns = map(alphabet._columns.__getitem__, chain.from_iterable(listed))
+                return cls._adopt(np.fromiter(columns, np.int32), offsets_of(lengths), alphabet)
+            except (KeyError, TypeError):
+                pass  # The general path names the symbol.
+        return cls._from_columns([alphabet.encode(word) for word in listed], alphabet)
+
+    @classmethod
+    def _from_columns(cls, rows: Sequence[Sequence[int]], alphabet: Alphabet) -> Words:
+        lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+        return cls._adopt(np.fromiter(chain.from_iterable(rows), np.int32), offsets_of(lengths), alphabet)
+
+    @classmethod
+    def up_to(cls, max_length: int, alphabet: Iterable[Symbol], *, min_length: int = 0) -> Words:
+        """Every word of at most ``max_length`` symbols, by length and then in the alphabet's order."""
+        alphabet = Alphabet(alphabet)
+        k = len(alphabet)
+        max_length = whole_number("max_length", max_length)
+        span = range(whole_number("min_length", min_length), (max_length if k else 0) + 1)
+        total = 0
+        for length in span:
+            total += length * k ** min(length, 64)
+            if total > MAX_ENUMERATED_SYMBOLS:
+                raise LimitError(
+                    f"the words up to length {max_length} over {k} symbols hold more than "
+                    f"{MAX_ENUMERATED_SYMBOLS:,} symbols; ask for a shorter length"
+                )
+        offsets = offsets_of(np.repeat(np.array(span, np.int64), np.array([k**n for n in span], np.int64)))
+        return cls._adopt(_count_up(offsets, k), offsets, alphabet)
+
+    @classmethod
+    def random(
+        cls, lengths: ArrayLike, alphabet: Iterable[Symbol], *, seed: int | np.random.Generator = 0
+    ) -> Words:
+        """One word of each given length, with every symbol drawn uniformly."""
+        alphabet, sizes = Alphabet(alphabet), np.asarray(lengths)
+        if sizes.ndim != 1 or (sizes.size and (sizes.dtype.kind not in "iu" or sizes.min() < 0)):
+            raise InputError("lengths must be a list of whole numbers")
+        offsets = offsets_of(sizes.astype(np.int64))
+        if offsets[-1] and not alphabet:
+            raise InputError("an empty alphabet has only the empty word")
+        symbols = np.random.default_rng(seed).integers(
+            max(len(alphabet), 1), size=offsets[-1], dtype=np.int32
+        )
+        return cls._adopt(symbols, offsets, alphabet)
+
+    @classmethod
+    def stack(cls, batches: Sequence[Words]) -> Words:
+        """One batch that holds the words of several, in order, over the first one's alphabet."""
+        if not batches:
+            raise InputError("there are no batches to stack")
+        parts = [batch._over(batches[0].alphabet) for batch in batches]
+        lengths = np.concatenate([part.lengths for part in parts])
+        return cls._adopt(np.concatenate([p.symbols for p in parts]), offsets_of(lengths), parts[0].alphabet)
+
+    @property
+    def symbols(self) -> IntArray:
+        """The columns of all the words, end to end."""
+        return self._symbols
+
+    @property
+    def offsets(self) -> IntArray:
+        """Where each word starts in ``symbols``, and where the last one ends."""
+        return self._offsets
+
+    @property
+    def alphabet(self) -> Alphabet:
+        return self._alphabet
+
+    @property
+    def lengths(self) -> IntArray:
+        return self._offsets[1:] - self._offsets[:-1]
+
+    def _over(self, alphabet: Alphabet) -> Words:
+        if alphabet == self._alphabet:
+            return self
+        columns = np.zeros(len(self._alphabet), np.int32)
+        for used in np.flatnonzero(np.bincount(self._symbols)):
+            columns[used] = alphabet.column(self._alphabet[used])
+        return Words._adopt(columns[self._symbols], self._offsets, alphabet)
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    @overload
+    def __getitem__(self, index: int | np.integer[Any]) -> Word: ...
+    @overload
+    def __getitem__(self, index: slice | IntArray | BoolArray | list[int]) -> Words: ...
+    def __getitem__(self, index: Any) -> Word | Words:
+        """One word for an integer; a batch for a slice, a mask or an array of rows."""
+        if isinstance(index, slice) and index.step in (None, 1):
+            first, last, _ = index.indices(len(self))
+            cuts = self._offsets[first : max(first, last) + 1]
+            return Words._adopt(self._symbols[cuts[0] : cuts[-1]], cuts - cuts[0], self._alphabet)
+        starts, ends = self._offsets[:-1][index], self._offsets[1:][index]
+        if starts.ndim == 0:
+            return self._alphabet.decode(self._symbols[starts:ends].tolist())
+        offsets = offsets_of(ends - starts)
+        return Words._adopt(_gather(self._symbols, np.array(starts), offsets), offsets, self._alphabet)
+
+    def __iter__(self) -> Iterator[Word]:
+        table: NDArray[np.object_] = np.array(self._alphabet, dtype=object)
+        for first in range(0, len(self), 4096):
+            block = self[first : first + 4096]
+            flat = tuple(table[block.symbols].tolist())
+            for start, end in pairwise(block.offsets.tolist()):
+                yield flat[start:end]
+
+    def __eq__(self, other: object) -> bool:
+        """Two batches are equal if they hold the same words in the same order."""
+        if not isinstance(other, Words):
+            return NotImplemented
+        if self._alphabet != other._alphabet:
+            return list(self) == list(other)
+        return np.array_equal(self._offsets, other._offsets) and np.array_equal(self._symbols, other._symbols)
+
+    def __hash__(self) -> int:
+        return hash(self._offsets.tobytes())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Words, (self._symbols, self._offsets, tuple(self._alphabet))
+
+    def __repr__(self) -> str:
+        shown = [self._alphabet.show(word[:40]) + "..." * (len(word) > 40) for word in self[:5]]
+        return f"<{len(self):,} words: {', '.join(shown + ['...'] * (len(self) > 5))}>"
+
+
+WordsLike: TypeAlias = Words | Iterable[WordLike]
+
+
+def offsets_of(lengths: IntArray) -> IntArray:
+    """The offsets of words with the given lengths."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def _plain_lengths(words: list[WordLike], alphabet: Alphabet) -> IntArray | None:
+    """The words' lengths, if iterating over each word gives its symbols."""
+    if set(map(type, words)) <= ({str, tuple, list} if alphabet._characters else {tuple, list}):
+        return np.fromiter(map(len, words), np.int64, len(words))
+    return None
+
+
+@kernel
+def _gather(symbols: IntArray, starts: IntArray, offsets: IntArray) -> IntArray:
+    out = np.empty(offsets[-1], np.int32)
+    for word in range(len(starts)):
+        shift = starts[word] - offsets[word]
+        for at in range(offsets[word], offsets[word + 1]):
+            out[at] = symbols[at + shift]
+    return out
+
+
+@kernel
+def _count_up(offsets: IntArray, k: int) -> IntArray:
+    out = np.zeros(offsets[-1], np.int32)
+    for word in range(1, len(offsets) - 1):
+        length = offsets[word + 1] - offsets[word]
+        if length == offsets[word] - offsets[word - 1]:
+            carry = 1
+            for at in range(offsets[word + 1] - 1, offsets[word] - 1, -1):
+                digit = out[at - length] + carry
+                carry = 1 if digit == k else 0
+                out[at] = 0 if carry else digit
+    return out

@@ -1,0 +1,1 @@
+"""Speed comparisons and the studies of the two papers. Run `python -m benchmarks --help`."""

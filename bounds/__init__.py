@@ -1,0 +1,1 @@
+"""Generalization bounds, estimators, exact and worst-case risk, and calibration."""

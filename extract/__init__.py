@@ -1,0 +1,1 @@
+"""Extraction of a DFA from a network, and verification of a network against a DFA."""

@@ -1,0 +1,1 @@
+"""The command line. The algorithms are in `automata`, `bounds`, `neural` and `extract`."""

@@ -1,0 +1,43 @@
+"""Where output goes: results on stdout, and progress on stderr when that is a terminal."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+
+def emit(result: Any, as_json: bool, text: str | None = None) -> None:
+    """Print a result as JSON, or for people as ``text``, which defaults to ``str(result)``."""
+    if as_json:
+        from automata._results import plain
+
+        print(json.dumps(plain(result), allow_nan=False))
+    else:
+        print(result if text is None else text)
+
+
+def note(message: str) -> None:
+    """Say something about the work in hand, if a person is watching."""
+    if sys.stderr.isatty():
+        print(message, file=sys.stderr)
+
+
+@contextmanager
+def status(message: str) -> Iterator[Callable[[str], None]]:
+    """Show a spinner, and give the function that changes its text."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status(Text(message)) as spinner:
+        yield lambda text: spinner.update(Text(text))
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    """Rows as aligned plain text."""
+    cells = [[str(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

@@ -1,0 +1,28 @@
+"""The arguments that mean the same in every command."""
+
+from typing import Annotated
+
+import typer
+
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Seed = Annotated[int, typer.Option(min=0, help="Seed of every random choice.")]
+TimeLimit = Annotated[float, typer.Option(min=0, metavar="SECONDS", help="Stop after this long.")]
+
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="A checkpoint, or file.py:factory.")]
+AlphabetText = Annotated[
+    str | None,
+    typer.Option("--alphabet", metavar="a,b,c", help="The symbols. Nerode's own checkpoints know theirs."),
+]
+TokenIds = Annotated[
+    str | None, typer.Option(metavar="1,2,3", help="The id of each symbol, in the alphabet's order.")
+]
+Bos = Annotated[int | None, typer.Option(metavar="ID", help="A token that is fed before every word.")]
+EmptyToken = Annotated[
+    int | None, typer.Option(metavar="ID", help="A token that is fed in place of the empty word.")
+]
+Nonlinearity = Annotated[
+    str, typer.Option(metavar="tanh|relu", help="Of an Elman checkpoint, whose weights cannot tell.")
+]
+Device = Annotated[str | None, typer.Option(metavar="D", help="Where the network runs, such as cuda:0.")]
+
+SPEC_HELP = "A built-in name (tomita3, parity, mod4), a DFA file, or a regular expression."
