@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from automata import _minimize, _product
 from automata._arrays import BoolArray, IntArray, frozen
 from automata._checks import whole_number
 from automata._jit import kernel
-from automata.alphabet import Alphabet, Symbol, WordLike
+from automata.alphabet import Alphabet, Symbol, Word, WordLike
 from automata.errors import InputError
 from automata.words import Words, WordsLike
 
@@ -95,6 +96,25 @@ class DFA:
         """
         batch = Words.of(words, self._alphabet)
         return _trace(self._transitions, self._start, batch.symbols, batch.offsets)
+
+    def minimize(self) -> DFA:
+        """The minimal complete DFA of the same language, in O(k n log n) time and O(k n) memory.
+
+        A dead state counts. States are numbered breadth-first in the alphabet's order, so two DFAs over
+        one alphabet have the same language exactly if their minimal forms are ``==``.
+
+        >>> DFA([[1], [2], [3], [0]], [True, False, True, False], "a").minimize().n_states
+        2
+        """
+        return DFA._adopt(*_minimize.minimal(self._transitions, self._accepting, self._start), self._alphabet)
+
+    def counterexample(self, other: DFA) -> Word | None:
+        """A shortest word that just one of the two accepts, or ``None`` if their languages are equal.
+
+        Of the shortest it is the first in this alphabet's order. The empty word is ``()``, so test the
+        result with ``is None``. The time is near-linear in the sum of the two sizes, not their product.
+        """
+        return _product.first_difference(self, other)
 
     def with_alphabet(self, alphabet: Iterable[Symbol]) -> DFA:
         """The same language over these symbols, in their order. A new symbol leads to a dead state."""
