@@ -1,0 +1,11 @@
+"""The field's files: automata in JSON, DOT, AT&T text and JFLAP, and words with labels.
+
+Readers tell the format from the content. What they cannot read with certainty they refuse, with a
+``FormatError`` that names the line and the cause. docs/formats.md lists the dialects and the limits.
+"""
+
+from automata.formats._automaton_files import read_dfa, write_dfa
+from automata.formats._dot_writer import to_dot
+from automata.formats._samples import Samples
+
+__all__ = ["Samples", "read_dfa", "to_dot", "write_dfa"]

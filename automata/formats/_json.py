@@ -1,0 +1,103 @@
+"""Versioned JSON: what all our stored formats share, and the DFA's own."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from automata._files import PathLike
+from automata.dfa import DFA, JSON_FORMAT, JSON_VERSION
+from automata.errors import FormatError, InputError, LimitError
+from automata.formats._text import MAX_BYTES, Source, quoted, read_source
+
+
+def read_document(path: PathLike, format: str, version: int, max_bytes: int = MAX_BYTES) -> dict[str, Any]:
+    """The JSON object in a file, which must say that it is ``format``, in ``version`` or an older one."""
+    source = read_source(path, max_bytes)
+    return check_document(parse_json(source), format, version, source.name)
+
+
+def parse_json(source: Source) -> Any:
+    """Any JSON value. A key that occurs twice in one object is refused, as one value would be lost."""
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        members: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in members:
+                raise source.error(f"the key {quoted(key)} occurs twice in one object; keep one")
+            members[key] = value
+        return members
+
+    try:
+        return json.loads(source.text, object_pairs_hook=unique)
+    except json.JSONDecodeError as error:
+        raise source.error(f"not valid JSON at column {error.colno}: {error.msg}", error.lineno) from None
+    except RecursionError:
+        raise LimitError(f"{source.name}: the JSON is nested too deeply") from None
+    except FormatError:
+        raise
+    except ValueError:
+        raise LimitError(f"{source.name}: a number in the JSON has too many digits") from None
+
+
+def check_document(document: Any, format: str, version: int, place: str) -> dict[str, Any]:
+    """Return a parsed object, once its ``format`` and ``version`` are seen to be readable."""
+    if not isinstance(document, dict) or "format" not in document:
+        raise FormatError(f'{place}: expected a JSON object with "format": "{format}"')
+    if document["format"] != format:
+        raise FormatError(f"{place}: the format is {quoted(document['format'])}, not {format!r}")
+    check_version(document.get("version"), format, version, place)
+    return document
+
+
+def check_version(found: object, format: str, version: int, place: str) -> None:
+    """Refuse a version that this release cannot read."""
+    if type(found) is not int or found < 1:
+        raise FormatError(f"{place}: the version must be a whole number from 1, not {quoted(found)}")
+    if found > version:
+        raise FormatError(
+            f"{place}: this is version {quoted(found)} of {format}, "
+            f"and this Nerode reads up to version {version}; upgrade Nerode"
+        )
+
+
+def member(document: Mapping[str, Any], key: str, kind: type, place: str) -> Any:
+    """A required member of a JSON object, whose type is exactly ``kind``."""
+    if key not in document:
+        raise FormatError(f'{place}: "{key}" is missing')
+    if type(document[key]) is not kind:
+        raise FormatError(f'{place}: "{key}" must be of type {kind.__name__}, not {quoted(document[key])}')
+    return document[key]
+
+
+def dfa_from_dict(document: Any, place: str) -> DFA:
+    """The inverse of ``DFA.to_dict``."""
+    check_document(document, JSON_FORMAT, JSON_VERSION, place)
+    rows, accepting, alphabet = (
+        member(document, k, list, place) for k in ("transitions", "accepting", "alphabet")
+    )
+    start = member(document, "start", int, place)
+    if {type(row) for row in rows} - {list} or {type(state) for row in rows for state in row} - {int}:
+        raise FormatError(f'{place}: "transitions" must hold a list of state numbers for each state')
+    # [0, 1] could be flags or the numbers of the accepting states.
+    if {type(flag) for flag in accepting} - {bool}:
+        raise FormatError(f'{place}: "accepting" must hold true or false for each state')
+    try:
+        return DFA(rows, accepting, alphabet, start)
+    except InputError as error:
+        raise FormatError(f"{place}: {error}") from None
+
+
+def read_json(source: Source) -> DFA:
+    """A saved DFA, or the one under ``"dfa"`` in a saved result."""
+    document = parse_json(source)
+    if isinstance(document, dict) and "format" not in document and isinstance(document.get("dfa"), dict):
+        document = document["dfa"]
+    return dfa_from_dict(document, source.name)
+
+
+def to_json(dfa: DFA) -> str:
+    """One member a line, and one line for each state's transitions, so that files compare well."""
+    document = dfa.to_dict()
+    rows = json.dumps(document.pop("transitions")).replace("], [", "],\n    [")[1:-1]
+    members = "".join(f'  "{key}": {json.dumps(value)},\n' for key, value in document.items())
+    return f'{{\n{members}  "transitions": [\n    {rows}\n  ]\n}}\n'

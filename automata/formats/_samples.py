@@ -1,0 +1,92 @@
+"""Words with labels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from automata._arrays import frozen
+from automata._results import Result
+from automata.alphabet import Alphabet, Symbol
+from automata.errors import InputError
+from automata.words import Words, WordsLike
+
+UNLABELLED = -1
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class Samples(Result):
+    """Words in order, each labelled 1 (in the language), 0 (not in it) or -1 (unknown).
+
+    Duplicates are kept. Without an ``alphabet``, it is the symbols that occur, sorted.
+
+    >>> samples = Samples(["ab", "", "b"], [1, 0, -1])
+    >>> samples
+    <3 words over ['a', 'b']: 1 positive, 1 negative, 1 unlabelled>
+    >>> list(samples.labelled().words)
+    [('a', 'b'), ()]
+    """
+
+    words: Words
+    labels: NDArray[np.int8]
+
+    def __init__(self, words: WordsLike, labels: ArrayLike, alphabet: Iterable[Symbol] | None = None) -> None:
+        if alphabet is None:
+            if not isinstance(words, Words | str) and isinstance(words, Iterable):
+                words = list(words)
+            alphabet = words.alphabet if isinstance(words, Words) else _symbols_of(words)
+        batch, marks = Words.of(words, alphabet), np.asarray(labels)
+        if marks.shape != (len(batch),) or not np.isin(marks, (1, 0, UNLABELLED)).all():
+            raise InputError(f"labels must hold one of 1, 0 and -1 for each of the {len(batch):,} words")
+        object.__setattr__(self, "words", batch)
+        object.__setattr__(self, "labels", frozen(marks.astype(np.int8)))
+
+    @property
+    def alphabet(self) -> Alphabet:
+        return self.words.alphabet
+
+    def labelled(self) -> Samples:
+        """The words whose label is known."""
+        known = self.labels != UNLABELLED
+        return self if known.all() else Samples(self.words[known], self.labels[known])
+
+    def to_dict(self) -> dict[str, Any]:
+        """The alphabet, the words and the labels as plain lists."""
+        words = [list(word) for word in self.words]
+        return {"alphabet": list(self.alphabet), "words": words, "labels": self.labels.tolist()}
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Samples):
+            return NotImplemented
+        return self.words == other.words and np.array_equal(self.labels, other.labels)
+
+    def __hash__(self) -> int:
+        return hash(self.labels.tobytes())
+
+    def __repr__(self) -> str:
+        unknown, negative, positive = np.bincount(self.labels + 1, minlength=3).tolist()
+        counts = f"{positive:,} positive, {negative:,} negative" + f", {unknown:,} unlabelled" * (unknown > 0)
+        return f"<{len(self):,} word{'s' * (len(self) != 1)} over {self.alphabet}: {counts}>"
+
+
+def symbol_order(symbol: Symbol) -> tuple[int, int, str]:
+    """The key that sorts numbers by value, and other symbols after them by code point."""
+    text = str(symbol)
+    return (0, len(text), text) if text.isascii() and text.isdigit() else (1, 0, text)
+
+
+def _symbols_of(words: Any) -> list[Symbol]:
+    symbols: set[Symbol] = set()
+    try:
+        for word in words:
+            symbols.update(word.tolist() if hasattr(word, "tolist") else word)
+    except TypeError:
+        raise InputError("expected a list of words, each a string or a sequence of symbols") from None
+    return sorted(symbols, key=lambda symbol: (symbol_order(symbol), isinstance(symbol, str)))
