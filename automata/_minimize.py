@@ -10,7 +10,7 @@ Hashes only choose where to look: two states share a block after their signature
 
 import numpy as np
 
-from automata._arrays import BoolArray, IntArray
+from automata._arrays import BoolArray, IntArray, frozen
 from automata._jit import kernel
 
 # Rounds that fail to double the number of blocks may visit this many times n states in all. At most
@@ -55,7 +55,7 @@ def _equivalence_classes(table: IntArray, accepting: BoolArray) -> tuple[IntArra
 def reachable(table: IntArray, start: int) -> tuple[IntArray, IntArray]:
     """The reachable part of a DFA's table, numbered breadth-first, and each state's old number."""
     renumbered, order = np.empty(table.shape, np.int32), np.empty(len(table), np.int32)
-    count = _breadth_first(table, start, np.zeros(len(table), np.int32), renumbered, order)
+    count = _breadth_first(frozen(table.view()), start, np.zeros(len(table), np.int32), renumbered, order)
     if 2 * count < len(table):  # A view would keep all the unused rows alive.
         return renumbered[:count].copy(), order[:count]
     return renumbered[:count], order[:count]

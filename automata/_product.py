@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import deque
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from automata.dfa import DFA
 
 MAX_PRODUCT_STATES = 10_000_000
+_MAX_PRODUCT_CELLS = 2**27  # The default limit is lower where a large alphabet would pass this.
 _MIX = -7046029254386353131  # 2^64 divided by the golden ratio, as a signed integer.
 
 
@@ -31,10 +34,14 @@ class Product(NamedTuple):
     columns: IntArray
 
 
+def require_dfa(value: object) -> None:
+    if not all(hasattr(value, name) for name in ("transitions", "accepting", "alphabet", "n_states")):
+        raise InputError(f"expected a DFA, not a value of type {type(value).__name__}")
+
+
 def aligned_columns(left: DFA, right: DFA) -> IntArray:
     """Where each symbol of ``left`` stands in the alphabet of ``right``."""
-    if not isinstance(right, type(left)):
-        raise InputError(f"expected another DFA, not {right!r}")
+    require_dfa(right)
     if left.alphabet == right.alphabet:
         return np.arange(len(left.alphabet), dtype=np.int32)
     try:
@@ -43,24 +50,48 @@ def aligned_columns(left: DFA, right: DFA) -> IntArray:
         raise InputError(f"{error}; give both DFAs the same symbols with with_alphabet") from None
 
 
-def product(left: DFA, right: DFA, max_states: int = MAX_PRODUCT_STATES) -> Product:
+def product(left: DFA, right: DFA, max_states: int | None = None) -> Product:
     """The pairs of states that some word reaches, in time and memory linear in the result."""
-    max_states = min(whole_number("max_states", max_states, 1), 2**30)
     columns = aligned_columns(left, right)
-    k = len(columns)
-    pairs, table = np.array([[left.start, right.start]], np.int32), np.empty((1, k), np.int32)
+    table, pairs = deque(_stages(left, right, columns, max_states), maxlen=1)[0]
+    return Product(frozen(table.copy()), pairs[:, 0].copy(), pairs[:, 1].copy(), columns)
+
+
+def first_outside(left: DFA, right: DFA, max_states: int | None) -> Word | None:
+    """The first word that ``left`` accepts and ``right`` rejects. The product is built only that far."""
+    for table, pairs in _stages(left, right, aligned_columns(left, right), max_states):
+        outside = left.accepting[pairs[:, 0]] & ~right.accepting[pairs[:, 1]]
+        if outside.any():
+            # States were numbered as they were found, so the running maximum shows each one's first edge.
+            found = np.maximum.accumulate(table.ravel())
+            state, word = int(outside.argmax()), []
+            while state:
+                state, column = divmod(int(found.searchsorted(np.int32(state))), table.shape[1])
+                word.append(column)
+            return left.alphabet.decode(reversed(word))
+    return None
+
+
+def _stages(
+    left: DFA, right: DFA, columns: IntArray, max_states: int | None
+) -> Iterator[tuple[IntArray, IntArray]]:
+    """The rows filled in and the pairs found so far, about four times as many at each stage."""
+    k, larger = len(columns), max(left.n_states, right.n_states)
+    usual = max(min(MAX_PRODUCT_STATES, _MAX_PRODUCT_CELLS // max(k, 1)), larger)
+    limit = usual if max_states is None else min(whole_number("max_states", max_states, 1), 2**30)
+    pairs, table = np.array([[left.start, right.start]], np.int32), np.empty((0, k), np.int32)
     done, count = 0, 1
     while done < count:
-        room = min(max(4 * count, left.n_states, right.n_states, 64), max_states) + k
+        room = min(max(4 * count, larger, 64), limit) + k
         pairs, table = grown(pairs[:count], room), grown(table[:done], room)
         slots = np.zeros(1 << (2 * room).bit_length(), np.int32)
         done, count = _explore(left.transitions, right.transitions, columns, pairs, table, slots, done, count)
-        if count > max_states:
+        yield table[:done], pairs[:count]
+        if count > limit:
             raise LimitError(
                 f"the product of DFAs with {left.n_states:,} and {right.n_states:,} states has more than "
-                f"{max_states:,} states; minimize them first, or raise max_states"
+                f"{limit:,} states; minimize them first, or raise max_states"
             )
-    return Product(frozen(table[:count].copy()), pairs[:count, 0].copy(), pairs[:count, 1].copy(), columns)
 
 
 def grown(rows: IntArray, room: int) -> IntArray:

@@ -11,6 +11,8 @@ import numpy as np
 from automata._arrays import IntArray
 from automata.errors import InputError, UnknownSymbolError
 
+__all__ = ["Alphabet", "Symbol", "Word", "WordLike", "alphabet_of"]
+
 Symbol: TypeAlias = str | int
 Word: TypeAlias = tuple[Symbol, ...]
 WordLike: TypeAlias = str | Sequence[Symbol]
@@ -94,6 +96,21 @@ class Alphabet(tuple[Symbol, ...]):
     def __str__(self) -> str:
         shown = ", ".join(map(repr, self[:12]))
         return f"[{shown}]" if len(self) <= 12 else f"[{shown}, ... {len(self)} in all]"
+
+
+def alphabet_of(words: Iterable[Iterable[Symbol]]) -> Alphabet:
+    """The symbols that the words use, sorted. A string has one symbol a character.
+
+    >>> alphabet_of(["ba", "", "ac"])
+    ('a', 'b', 'c')
+    """
+    symbols: set[Symbol] = set()
+    for word in words:
+        try:
+            symbols.update(word.tolist() if hasattr(word, "tolist") else word)
+        except TypeError:
+            raise InputError(f"expected symbols, each a string or an integer, not {word!r}") from None
+    return Alphabet(symbols)
 
 
 def _symbol(value: object) -> Symbol:

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from automata import _minimize, _product
+from automata import _algebra, _builders, _counting, _minimize, _patterns, _product, _subsets
 from automata._arrays import BoolArray, IntArray, frozen
 from automata._checks import whole_number
 from automata._jit import kernel
 from automata.alphabet import Alphabet, Symbol, Word, WordLike
 from automata.errors import InputError
-from automata.words import Words, WordsLike
+from automata.words import Words, WordsLike, checked_lengths, generator
+
+__all__ = ["DFA"]
 
 JSON_FORMAT = "nerode-dfa"
 JSON_VERSION = 1
@@ -25,7 +27,11 @@ class DFA:
 
     States are ``0`` to ``n - 1``. ``transitions[s, c]`` is the state after ``s`` on the alphabet's
     symbol ``c``: a read-only int32 table with no gaps, validated once. ``==`` compares tables;
-    ``counterexample`` compares languages.
+    ``counterexample`` and ``is_equivalent`` compare languages.
+
+    The operators ``~ & | - ^ <= <`` work as on sets of words, and ``+`` concatenates. Where the alphabets
+    differ, they use the symbols of both. Their named forms take ``max_states``, past which they raise
+    ``LimitError``: by default ten million states for a product and one million for a subset construction.
 
     >>> even = DFA([[1, 0], [0, 1]], [True, False], "ab")
     >>> even.accepts("aba"), even.query(["", "a"]).tolist()
@@ -52,6 +58,58 @@ class DFA:
         self._accepting = frozen(np.ascontiguousarray(accepting, dtype=np.bool_))
         self._alphabet, self._start = alphabet, int(start)
         return self
+
+    @classmethod
+    def from_dict(
+        cls,
+        transitions: Mapping[Any, Mapping[Any, Any]],
+        start: Hashable,
+        accepting: Hashable | Iterable[Hashable],
+        alphabet: Iterable[Symbol] | None = None,
+    ) -> DFA:
+        """A DFA from ``{state: {symbol: target}}``, with any hashable names.
+
+        States are numbered in the dict's order. Missing transitions lead to a dead state, which comes last.
+
+        >>> DFA.from_dict({"out": {"(": "in"}, "in": {")": "out"}}, "out", ["out"]).transitions.tolist()
+        [[1, 2], [2, 0], [2, 2]]
+        """
+        return cls._adopt(*_builders.from_dict(transitions, start, accepting, alphabet))
+
+    @classmethod
+    def from_regex(
+        cls, pattern: str, alphabet: Iterable[Symbol] | None = None, *, max_states: int | None = None
+    ) -> DFA:
+        """The minimal DFA of the words that ``re.fullmatch`` would match.
+
+        The alphabet defaults to the characters that the pattern names, sorted. A symbol of several
+        characters is written ``<name>``. Lookarounds, back references and flags are refused.
+
+        >>> DFA.from_regex("(a|b)*abb").n_states
+        4
+        """
+        graph = _patterns.compile_pattern(pattern, alphabet)
+        return cls._adopt(*_subsets.determinize(graph, max_states)).minimize()
+
+    @classmethod
+    def from_words(cls, words: WordsLike, alphabet: Iterable[Symbol] | None = None) -> DFA:
+        """The minimal DFA that accepts just these words. The alphabet defaults to their symbols, sorted."""
+        return cls._adopt(*_builders.from_words(Words.of(words, alphabet))).minimize()
+
+    @classmethod
+    def random(
+        cls,
+        n_states: int,
+        alphabet: Iterable[Symbol],
+        seed: int | np.random.Generator = 0,
+        *,
+        minimal: bool = False,
+    ) -> DFA:
+        """A DFA whose states are all reachable: a random spanning tree, with the other targets uniform.
+
+        Each state accepts with probability 1/2. With ``minimal``, no two states are equivalent.
+        """
+        return cls._adopt(*_builders.random_tables(n_states, Alphabet(alphabet), generator(seed), minimal))
 
     @property
     def transitions(self) -> IntArray:
@@ -116,6 +174,103 @@ class DFA:
         """
         return _product.first_difference(self, other)
 
+    def is_equivalent(self, other: DFA) -> bool:
+        """Whether the two accept the same words, even if their alphabets differ."""
+        return _product.first_difference(*_algebra.over_both(self, other)) is None
+
+    def word_outside(self, other: DFA, *, max_states: int | None = None) -> Word | None:
+        """The first shortest word that this accepts and ``other`` rejects, or ``None`` if ``self <= other``."""
+        return _product.first_outside(*_algebra.over_both(self, other), max_states)
+
+    def complement(self) -> DFA:
+        """The other words over this alphabet. The states keep their numbers."""
+        return DFA._adopt(self._transitions, ~self._accepting, self._alphabet, self._start)
+
+    def intersection(self, other: DFA, *, max_states: int | None = None) -> DFA:
+        """The minimal DFA of the words that both accept. The cost is that of the reachable product."""
+        return _algebra.combine(self, other, np.logical_and, max_states)
+
+    def union(self, other: DFA, *, max_states: int | None = None) -> DFA:
+        """The minimal DFA of the words that either accepts."""
+        return _algebra.combine(self, other, np.logical_or, max_states)
+
+    def difference(self, other: DFA, *, max_states: int | None = None) -> DFA:
+        """The minimal DFA of the words that this accepts and ``other`` rejects."""
+        return _algebra.combine(self, other, np.greater, max_states)
+
+    def symmetric_difference(self, other: DFA, *, max_states: int | None = None) -> DFA:
+        """The minimal DFA of the words that just one accepts."""
+        return _algebra.combine(self, other, np.logical_xor, max_states)
+
+    def concatenate(self, other: DFA, *, max_states: int | None = None) -> DFA:
+        """The minimal DFA of a word of this followed by a word of ``other``. It can be exponentially large."""
+        return _algebra.concatenate(self, other, max_states)
+
+    def star(self, *, max_states: int | None = None) -> DFA:
+        """The minimal DFA of any number of these words in a row. It can be exponentially large."""
+        return _algebra.star(self, max_states)
+
+    def reverse(self, *, max_states: int | None = None) -> DFA:
+        """The minimal DFA of these words read backwards. It can be exponentially large."""
+        return _algebra.reverse(self, max_states)
+
+    def shortest_word(self) -> Word | None:
+        """The first shortest accepted word, or ``None`` if there is none. Near-linear time."""
+        nothing = DFA._adopt(
+            np.zeros((1, len(self._alphabet)), np.int32), np.zeros(1, np.bool_), self._alphabet
+        )
+        return self.counterexample(nothing)
+
+    def is_empty(self) -> bool:
+        """Whether no word is accepted."""
+        return self.shortest_word() is None
+
+    def is_finite(self) -> bool:
+        """Whether finitely many words are accepted, in linear time."""
+        return _counting.is_finite(self)
+
+    def live_states(self) -> BoolArray:
+        """For each state, whether some word leads from it to acceptance. Linear time."""
+        return _counting.live_states(self._transitions, self._accepting)
+
+    def count(self, length: int | None = None) -> int:
+        """The exact number of accepted words of one length, or of all lengths if the language is finite.
+
+        It takes at most ``k n length`` additions of big integers.
+
+        >>> DFA.from_regex("[xy]*").count(70)
+        1180591620717411303424
+        """
+        if length is None:
+            return _counting.count_all(self)
+        return _counting.count(self, whole_number("length", length))
+
+    def lengths(self, max_length: int) -> IntArray:
+        """The lengths up to ``max_length`` at which some word is accepted, in O(k n) time a length."""
+        return _counting.lengths(self, whole_number("max_length", max_length))
+
+    def words(self, max_length: int | None = None, *, min_length: int = 0) -> Iterator[Word]:
+        """The accepted words, one at a time, by length and then in the alphabet's order.
+
+        Each length costs O(k n) and each word O(k length). The iterator ends if the language is finite.
+
+        >>> ["".join(word) for word in DFA.from_regex("a*b").words(3)]
+        ['b', 'ab', 'aab']
+        """
+        longest = None if max_length is None else whole_number("max_length", max_length)
+        return _counting.enumerate_words(self, whole_number("min_length", min_length), longest)
+
+    def sample(self, lengths: ArrayLike, seed: int | np.random.Generator = 0) -> Words:
+        """One accepted word of each given length, drawn uniformly up to floating-point rounding.
+
+        A table of counts costs O(k n) for each length up to the longest, and then each symbol costs O(k).
+
+        >>> len(DFA.from_regex("[xy]{70}").sample([70] * 1000))
+        1000
+        """
+        sizes = checked_lengths(lengths)
+        return _counting.Sampler(self, int(sizes.max(initial=0))).draw(sizes, generator(seed))
+
     def with_alphabet(self, alphabet: Iterable[Symbol]) -> DFA:
         """The same language over these symbols, in their order. A new symbol leads to a dead state."""
         alphabet = Alphabet(alphabet)
@@ -139,6 +294,33 @@ class DFA:
             "accepting": self._accepting.tolist(),
             "transitions": self._transitions.tolist(),
         }
+
+    def __contains__(self, word: WordLike) -> bool:
+        return self.accepts(word)
+
+    def __invert__(self) -> DFA:
+        return self.complement()
+
+    def __and__(self, other: DFA) -> DFA:
+        return self.intersection(other) if isinstance(other, DFA) else NotImplemented
+
+    def __or__(self, other: DFA) -> DFA:
+        return self.union(other) if isinstance(other, DFA) else NotImplemented
+
+    def __sub__(self, other: DFA) -> DFA:
+        return self.difference(other) if isinstance(other, DFA) else NotImplemented
+
+    def __xor__(self, other: DFA) -> DFA:
+        return self.symmetric_difference(other) if isinstance(other, DFA) else NotImplemented
+
+    def __add__(self, other: DFA) -> DFA:
+        return self.concatenate(other) if isinstance(other, DFA) else NotImplemented
+
+    def __le__(self, other: DFA) -> bool:
+        return self.word_outside(other) is None if isinstance(other, DFA) else NotImplemented
+
+    def __lt__(self, other: DFA) -> bool:
+        return self <= other and not self.is_equivalent(other) if isinstance(other, DFA) else NotImplemented
 
     def _key(self) -> tuple[Any, ...]:
         return self._alphabet, self._start, self._accepting.tobytes(), self._transitions.tobytes()

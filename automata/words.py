@@ -17,8 +17,10 @@ from numpy.typing import ArrayLike, NDArray
 from automata._arrays import BoolArray, IntArray, frozen
 from automata._checks import whole_number
 from automata._jit import kernel
-from automata.alphabet import Alphabet, Symbol, Word, WordLike
+from automata.alphabet import Alphabet, Symbol, Word, WordLike, alphabet_of
 from automata.errors import InputError, LimitError
+
+__all__ = ["Words", "WordsLike"]
 
 MAX_ENUMERATED_SYMBOLS = 2**29
 
@@ -56,14 +58,17 @@ class Words(Sequence[Word]):
         return self
 
     @classmethod
-    def of(cls, words: WordsLike, alphabet: Iterable[Symbol]) -> Words:
-        """Encode strings or sequences of symbols. A batch over another alphabet is translated."""
-        alphabet = Alphabet(alphabet)
+    def of(cls, words: WordsLike, alphabet: Iterable[Symbol] | None = None) -> Words:
+        """Encode strings or sequences of symbols. A batch over another alphabet is translated.
+
+        Without an alphabet a batch keeps its own, and other words get the symbols that they use, sorted.
+        """
         if isinstance(words, Words):
-            return words._over(alphabet)
+            return words if alphabet is None else words._over(Alphabet(alphabet))
         if isinstance(words, str) or not isinstance(words, Iterable):
             raise InputError(f"expected a list of words, not {words!r}; put a single word in a list")
         listed = list(words)
+        alphabet = alphabet_of(listed) if alphabet is None else Alphabet(alphabet)
         lengths = _plain_lengths(listed, alphabet)
         if lengths is not None:
             try:
@@ -101,15 +106,10 @@ class Words(Sequence[Word]):
         cls, lengths: ArrayLike, alphabet: Iterable[Symbol], *, seed: int | np.random.Generator = 0
     ) -> Words:
         """One word of each given length, with every symbol drawn uniformly."""
-        alphabet, sizes = Alphabet(alphabet), np.asarray(lengths)
-        if sizes.ndim != 1 or (sizes.size and (sizes.dtype.kind not in "iu" or sizes.min() < 0)):
-            raise InputError("lengths must be a list of whole numbers")
-        offsets = offsets_of(sizes.astype(np.int64))
+        alphabet, offsets = Alphabet(alphabet), offsets_of(checked_lengths(lengths))
         if offsets[-1] and not alphabet:
             raise InputError("an empty alphabet has only the empty word")
-        symbols = np.random.default_rng(seed).integers(
-            max(len(alphabet), 1), size=offsets[-1], dtype=np.int32
-        )
+        symbols = generator(seed).integers(max(len(alphabet), 1), size=offsets[-1], dtype=np.int32)
         return cls._adopt(symbols, offsets, alphabet)
 
     @classmethod
@@ -201,6 +201,26 @@ def offsets_of(lengths: IntArray) -> IntArray:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
+
+
+def checked_lengths(lengths: ArrayLike) -> IntArray:
+    """The lengths of words that are about to be drawn, as a flat int64 array."""
+    sizes = np.asarray(lengths)
+    if sizes.ndim != 1 or (sizes.size and (sizes.dtype.kind not in "iu" or sizes.min() < 0)):
+        raise InputError("lengths must be a list of whole numbers, one for each word, such as [20] * 1000")
+    if sizes.sum(dtype=np.float64) > MAX_ENUMERATED_SYMBOLS:
+        raise LimitError(
+            f"the words would hold more than {MAX_ENUMERATED_SYMBOLS:,} symbols; draw them in parts"
+        )
+    return sizes.astype(np.int64)
+
+
+def generator(seed: int | np.random.Generator) -> np.random.Generator:
+    """The random generator that a ``seed`` argument stands for."""
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise InputError(f"seed must be a whole number or a NumPy Generator, not {seed!r}") from None
 
 
 def _plain_lengths(words: list[WordLike], alphabet: Alphabet) -> IntArray | None:
