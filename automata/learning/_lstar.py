@@ -1,0 +1,240 @@
+"""Angluin's L*, with Rivest and Schapire's analysis of counterexamples.
+
+The observation table is one array. Row 0 is the empty word, and row ``1 + s k + a`` is the access word
+of state ``s`` followed by symbol ``a``. Column 0 is the empty suffix. A state is the first row seen
+with its content, so the states' rows all differ and the table is always consistent.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from automata._arrays import BoolArray, IntArray
+from automata._jit import kernel
+from automata._splice import product, product_in_parts, splice
+from automata.dfa import DFA
+from automata.equivalence import EquivalenceOracle
+from automata.learning._run import LearningResult, Run
+from automata.oracles import MembershipOracle
+from automata.words import Words
+
+# A call costs a network far more than a word, so a counterexample is cut in this many places at once.
+_PROBES = 16
+_FIRST_PROBES = np.concatenate([np.arange(1, _PROBES), _PROBES << np.arange(40)])
+
+_Scalar = TypeVar("_Scalar", bound=np.generic)
+
+
+def lstar(
+    oracle: MembershipOracle,
+    equivalence: EquivalenceOracle,
+    max_states: int | None = None,
+    time_limit: float | None = None,
+    max_queries: int | None = None,
+    *,
+    on_hypothesis: Callable[[DFA], object] | None = None,
+) -> LearningResult:
+    """Learn the minimal DFA of an oracle's language with L*, in few large batches.
+
+    For n states, k symbols and counterexamples of length m, it asks O(k n² + n log m) words, and about
+    ``2 k n log₂ n`` for a random DFA. A word keeps its first answer for the whole run.
+
+    Args:
+        oracle: Any object with an ``alphabet`` and ``query(words)``.
+        equivalence: The teacher, from ``automata.equivalence`` or your own.
+        max_states: Stop once the language is known to need more states than this.
+        time_limit: Stop after about this many seconds, even within a round.
+        max_queries: Never ask the oracle about more words than this, the teacher's tests included.
+        on_hypothesis: Called with every hypothesis. Each has more states than the one before.
+
+    A limit returns the best hypothesis so far, and ``stop_reason`` names the limit. With no limit, a
+    language that is not regular may keep the learner going for ever. Oracles that contradict themselves
+    or each other raise ``OracleError``.
+
+    >>> from automata.equivalence import ExactEquivalence
+    >>> from automata.languages import tomita
+    >>> run = lstar(tomita(4), ExactEquivalence(tomita(4)))
+    >>> run.dfa.n_states, run.stop_reason
+    (4, 'proved')
+    """
+    return Run(oracle, equivalence, max_states, time_limit, max_queries, on_hypothesis).learn(_Table)
+
+
+class _Table:
+    def __init__(self, run: Run) -> None:
+        self._run, self._k = run, len(run.alphabet)
+        self._letters = Words._adopt(np.arange(self._k), np.arange(self._k + 1), run.alphabet)
+        self._suffixes = Words._from_columns([[]], run.alphabet)
+        self._rows = Words.stack([self._suffixes, self._letters])
+        self._cells = np.zeros((64, 8), np.bool_)
+        self._n = 1
+        self._state_rows = np.zeros(64, np.int64)
+        self._row_states = np.zeros(64, np.int32)
+        # A decision tree that finds the one state a row can equal. State s > 0 brings node s, which looks
+        # at column nodes[s, 2] and goes on to nodes[s, 0] or nodes[s, 1]. Node 0 leads to the root, and
+        # a negative link ~s is the leaf of state s.
+        self._nodes = np.full((64, 3), ~0, np.int64)
+        # For each suffix, its bytes, and the column of the longest other suffix that it ends with.
+        self._spellings, self._endings = [b""], [0]
+        self._close(0)
+
+    def refine(self, counterexample: Words) -> bool:
+        suffix = self._distinguishing_suffix(0, counterexample, len(counterexample.symbols))
+        if suffix is None:
+            return False
+        while suffix is not None:
+            self._add_column(suffix)
+            suffix = self._suffix_from_table()
+        return True
+
+    def _add_column(self, suffix: Words) -> None:
+        column, spelling, ending = len(self._suffixes), suffix.symbols.tobytes(), 0
+        for other, text in enumerate(self._spellings):
+            if spelling.endswith(text) and len(text) > len(self._spellings[ending]):
+                ending = other
+            if text.endswith(spelling) and len(spelling) > len(self._spellings[self._endings[other]]):
+                self._endings[other] = column
+        self._spellings.append(spelling)
+        self._endings.append(ending)
+        self._suffixes = Words.stack([self._suffixes, suffix])
+        self._close(column)
+
+    def _close(self, first_column: int) -> None:
+        """Fill the columns from this one on, then the rows of each generation of new states; propose."""
+        first_row, width = 0, len(self._suffixes)
+        while first_row < len(self._rows):
+            height = len(self._rows)
+            self._cells = _with_room(self._cells, height, width)
+            self._nodes = _with_room(self._nodes, height, 3)
+            self._state_rows = _with_room(self._state_rows, height)
+            self._row_states = _with_room(self._row_states, height)
+            batches = product_in_parts(self._rows[first_row:], self._suffixes[first_column:])
+            answers = np.concatenate([self._run.query(batch) for batch in batches])
+            self._cells[first_row:height, first_column:width] = answers.reshape(height - first_row, -1)
+            known = self._n
+            self._n = _match_rows(
+                self._cells, first_row, height, width, self._nodes, self._state_rows, self._row_states, known
+            )
+            if self._n > known:
+                self._run.admit(self._n)
+                access = self._rows[self._state_rows[known : self._n]]
+                self._rows = Words.stack([self._rows, product(access, self._letters)])
+            first_row, first_column = height, 0
+        transitions = self._row_states[1 : len(self._rows)].reshape(self._n, self._k).copy()
+        accepting = self._cells[self._state_rows[: self._n], 0]
+        self._hypothesis = DFA._adopt(transitions, accepting, self._run.alphabet)
+        self._run.propose(self._hypothesis)
+
+    def _suffix_from_table(self) -> Words | None:
+        """A new suffix, if the hypothesis contradicts its own table. If it does not, it is minimal."""
+        suffixes = self._suffixes
+        state, column, head = _contradiction(
+            self._cells,
+            self._state_rows,
+            self._hypothesis.transitions,
+            suffixes.symbols,
+            suffixes.offsets,
+            np.array(self._endings),
+        )
+        return None if state < 0 else self._distinguishing_suffix(state, suffixes[column : column + 1], head)
+
+    def _distinguishing_suffix(self, start: int, word: Words, end: int) -> Words | None:
+        """A suffix of the word that splits a state, or None if the answers at 0 and ``end`` agree.
+
+        The *answer at i* is the oracle's once the first ``i`` symbols, read from state ``start``, are
+        replaced by the access word of the state they reach. Where two neighbours differ, the rest of
+        the word tells a transition from its target. Every later row pays for the length of that rest,
+        so the first probes crowd the end of the word, and the last change is the one pursued.
+        """
+        hypothesis = self._hypothesis
+        states = DFA._adopt(hypothesis.transitions, hypothesis.accepting, word.alphabet, start).trace(word)
+
+        def answers_at(cuts: IntArray) -> BoolArray:
+            rows = self._state_rows[states[cuts]]
+            return self._run.query(splice(self._rows, rows, word, np.zeros(len(cuts), np.int64), cuts))
+
+        cuts = np.concatenate([[end], end - _FIRST_PROBES[end > _FIRST_PROBES], [0]])
+        answers = answers_at(cuts)
+        if answers[0] == answers[-1]:
+            return None
+        while True:
+            change = int((answers != answers[0]).argmax())
+            high, low = int(cuts[change - 1]), int(cuts[change])
+            if high - low == 1:
+                return Words._adopt(
+                    word.symbols[high:], np.array([0, len(word.symbols) - high]), word.alphabet
+                )
+            steps = min(high - low, 2 * _PROBES)
+            cuts = high - np.arange(steps + 1) * (high - low) // steps
+            answers = answers_at(cuts)
+
+
+def _with_room(array: NDArray[_Scalar], *shape: int) -> NDArray[_Scalar]:
+    """The array, or a copy with each side that is shorter than asked at least doubled."""
+    if all(size >= wanted for size, wanted in zip(array.shape, shape, strict=True)):
+        return array
+    sizes = [s if s >= wanted else max(2 * s, wanted) for s, wanted in zip(array.shape, shape, strict=True)]
+    larger: NDArray[Any] = np.zeros(sizes, array.dtype)
+    larger[tuple(map(slice, array.shape))] = array
+    return larger
+
+
+@kernel
+def _match_rows(
+    cells: BoolArray,
+    first: int,
+    last: int,
+    width: int,
+    nodes: IntArray,
+    state_rows: IntArray,
+    row_states: IntArray,
+    n: int,
+) -> int:
+    """Give each row the state with the same content, or make it a new state. Returns the new count."""
+    for row in range(first, last):
+        node, side = 0, 0
+        while nodes[node, side] >= 0:
+            node = nodes[node, side]
+            side = 1 if cells[row, nodes[node, 2]] else 0
+        state = ~nodes[node, side]
+        twin, column = state_rows[state], 0
+        while column < width and cells[row, column] == cells[twin, column]:
+            column += 1
+        if column < width:
+            mine = 1 if cells[row, column] else 0
+            nodes[node, side] = n
+            nodes[n, mine], nodes[n, 1 - mine], nodes[n, 2] = ~n, ~state, column
+            state_rows[n] = row
+            state = n
+            n += 1
+        row_states[row] = state
+    return n
+
+
+@kernel
+def _contradiction(
+    cells: BoolArray,
+    state_rows: IntArray,
+    transitions: IntArray,
+    symbols: IntArray,
+    offsets: IntArray,
+    endings: IntArray,
+) -> tuple[int, int, int]:
+    """A state and a column whose cell the hypothesis gets wrong, and how much of the suffix it took.
+
+    A suffix is followed only until what is left of it is another column, whose own check covers the rest.
+    """
+    for column in range(len(endings) - 1, 0, -1):
+        ending = endings[column]
+        stop = offsets[column + 1] - (offsets[ending + 1] - offsets[ending])
+        for start in range(len(transitions)):
+            state = start
+            for at in range(offsets[column], stop):
+                state = transitions[state, symbols[at]]
+            if cells[state_rows[start], column] != cells[state_rows[state], ending]:
+                return start, column, stop - offsets[column]
+    return -1, 0, 0

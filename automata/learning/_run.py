@@ -1,0 +1,211 @@
+"""The loop that every active learner shares: propose a hypothesis, get a counterexample, refine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal, Protocol, TypeAlias
+
+import numpy as np
+
+from automata._arrays import BoolArray
+from automata._checks import whole_number
+from automata._evidence import Evidence, Limit, LimitReached
+from automata._results import Result
+from automata.alphabet import Word
+from automata.dfa import DFA
+from automata.equivalence import EquivalenceOracle, consult, require_equivalence
+from automata.errors import InputError, OracleError
+from automata.learning._budget import BudgetedOracle
+from automata.oracles import CachedOracle, MembershipOracle, name_word
+from automata.words import Words, WordsLike
+
+StopReason: TypeAlias = Literal["proved", "tested", "inconclusive"] | Limit
+
+_OUTCOMES: dict[StopReason, str] = {
+    "proved": "proved equal to the target",
+    "tested": "passed its tests, which is not a proof",
+    "inconclusive": "not converged: the equivalence oracle gave up",
+    "state_limit": "not converged: the language needs more than max_states states",
+    "time_limit": "not converged: stopped at time_limit",
+    "query_limit": "not converged: stopped at max_queries",
+}
+_FIRST_AUDIT = 64
+
+
+@dataclass(frozen=True)
+class LearningResult(Result):
+    """What an active learner found.
+
+    Attributes:
+        dfa: The minimal DFA of the last hypothesis or, after a limit, of the best one so far.
+        stop_reason: ``"proved"`` or ``"tested"`` if the equivalence oracle passed it. Otherwise
+            ``"state_limit"``, ``"time_limit"``, ``"query_limit"``, or ``"inconclusive"`` if the
+            equivalence oracle gave up on its own account.
+        evidence: What the last check of ``dfa`` established, or None if it was refuted or never checked.
+        membership_queries: Every word that reached the membership oracle.
+        test_queries: How many of those the equivalence oracle asked.
+        oracle_calls: The batches in which they went out.
+        equivalence_queries: How many hypotheses went to the equivalence oracle.
+        counterexamples: The words that it returned, in order.
+        seconds: The time taken, not counting the compilation of kernels.
+    """
+
+    dfa: DFA
+    stop_reason: StopReason
+    evidence: Evidence | None
+    membership_queries: int
+    test_queries: int
+    oracle_calls: int
+    equivalence_queries: int
+    counterexamples: Words
+    seconds: float
+
+    @property
+    def converged(self) -> bool:
+        """Whether the equivalence oracle passed ``dfa``, by proof or by test."""
+        return self.stop_reason in ("proved", "tested")
+
+    def __str__(self) -> str:
+        lines = [f"{self.dfa.n_states:,}-state DFA, {_OUTCOMES[self.stop_reason]}"]
+        if self.evidence is not None and not self.evidence.proved:
+            lines.append(f"evidence: {self.evidence}")
+        lines.append(
+            f"membership queries: {self.membership_queries:,} (calls: {self.oracle_calls:,}), "
+            f"equivalence queries: {self.equivalence_queries:,}, time: {self.seconds:.3g} s"
+        )
+        return "\n".join(lines)
+
+
+class Learner(Protocol):
+    """Built from a ``Run``, to which it proposes a first hypothesis."""
+
+    def refine(self, counterexample: Words) -> bool:
+        """Propose a larger hypothesis, or return False if the oracle agrees with this one on the word."""
+
+
+class Run:
+    """One run's limits, cache and hypotheses. It is the membership oracle of learner and teacher alike."""
+
+    def __init__(
+        self,
+        oracle: MembershipOracle,
+        equivalence: EquivalenceOracle,
+        max_states: int | None,
+        time_limit: float | None,
+        max_queries: int | None,
+        on_hypothesis: Callable[[DFA], object] | None,
+    ) -> None:
+        if on_hypothesis is not None and not callable(on_hypothesis):
+            raise InputError(f"on_hypothesis must be a function that takes a DFA, not {on_hypothesis!r}")
+        self._max_states = None if max_states is None else whole_number("max_states", max_states, 1)
+        max_queries = None if max_queries is None else whole_number("max_queries", max_queries)
+        self._budget = BudgetedOracle(oracle, time_limit, max_queries)
+        self._cache = CachedOracle(self._budget)
+        self._equivalence, self._on_hypothesis = require_equivalence(equivalence), on_hypothesis
+        self.alphabet = self._cache.alphabet
+        self._hypothesis: DFA | None = None
+        self._checked: DFA | None = None
+        self._evidence: Evidence | None = None
+        self._counterexamples = Words._from_columns([], self.alphabet)
+        self._labels: BoolArray = np.zeros(0, np.bool_)
+        self._checks = self._test_queries = 0
+        self._next_audit = _FIRST_AUDIT
+
+    def query(self, words: WordsLike) -> BoolArray:
+        self._budget.check_time()
+        return self._cache.query(words)
+
+    def admit(self, n_states: int) -> None:
+        """Note that this many prefixes are known to lead to different states."""
+        if self._max_states is not None and n_states > self._max_states:
+            with suppress(LimitReached):
+                self._audit(n_states)
+            raise LimitReached("state_limit")
+        if n_states >= self._next_audit:
+            self._next_audit = 4 * n_states
+            self._audit(n_states)
+
+    def propose(self, hypothesis: DFA) -> None:
+        self._hypothesis = hypothesis
+        if self._on_hypothesis is not None:
+            self._on_hypothesis(hypothesis)
+
+    def learn(self, start: Callable[[Run], Learner]) -> LearningResult:
+        reason: StopReason
+        try:
+            reason = self._converge(start(self))
+        except LimitReached as limit:
+            reason = limit.reason
+        dfa = self._best() if self._evidence is None or self._checked is None else self._checked
+        return LearningResult(
+            dfa=dfa.minimize(),
+            stop_reason=reason,
+            evidence=self._evidence,
+            membership_queries=self._budget.queries,
+            test_queries=self._test_queries,
+            oracle_calls=self._budget.calls,
+            equivalence_queries=self._checks,
+            counterexamples=self._counterexamples,
+            seconds=self._budget.deadline.elapsed,
+        )
+
+    def _converge(self, learner: Learner) -> StopReason:
+        while True:
+            hypothesis = self._hypothesis
+            assert hypothesis is not None
+            # An old counterexample costs nothing, so the teacher sees only hypotheses that pass them all.
+            failed = np.flatnonzero(hypothesis.query(self._counterexamples) != self._labels)
+            row = int(failed[-1]) if len(failed) else len(self._labels)
+            if not len(failed):
+                outcome = self._consult(hypothesis)
+                if isinstance(outcome, Evidence):
+                    self._evidence = outcome
+                    return self._verdict(outcome)
+                word = Words.of([outcome], self.alphabet)
+                self._counterexamples = Words.stack([self._counterexamples, word])
+                self._labels = np.append(self._labels, ~hypothesis.query(word))
+            word = self._counterexamples[row : row + 1]
+            if not learner.refine(word):
+                verb = "reject" if self._labels[row] else "accept"
+                raise OracleError(
+                    f"the oracles contradict each other: the equivalence oracle gave {name_word(word)} as a "
+                    f"counterexample, but the hypothesis and the membership oracle both {verb} it; "
+                    "they must describe one language and give a word the same answer every time"
+                )
+
+    def _consult(self, hypothesis: DFA) -> Word | Evidence:
+        self._budget.check_time()
+        self._checked, before = hypothesis, self._budget.queries
+        self._checks += 1
+        outcome = consult(self._equivalence, hypothesis, self, self._budget.deadline)
+        self._test_queries += self._budget.queries - before
+        return outcome
+
+    def _verdict(self, evidence: Evidence) -> StopReason:
+        if evidence.proved:
+            return "proved"
+        if self._budget.reached is not None:
+            return self._budget.reached
+        if evidence.complete:
+            return "tested"
+        return "time_limit" if self._budget.deadline.expired else "inconclusive"
+
+    def _audit(self, n_states: int) -> None:
+        # Behind the cache, a random oracle looks like a language with no end of states. A teacher that
+        # knows the target exposes it at once, but one that only tests the same oracle never would.
+        if self._test_queries:
+            self._budget.audit(max(n_states, 256))
+
+    def _best(self) -> DFA:
+        """The latest hypothesis, unless the last one that the teacher saw fits the recent answers as well.
+
+        Halfway through one noisy word, the latest has gained states and nothing else.
+        """
+        candidates = [dfa for dfa in dict.fromkeys([self._checked, self._hypothesis]) if dfa is not None]
+        if not candidates:
+            loops = np.zeros((1, len(self.alphabet)), np.int32)
+            candidates = [DFA(loops, [accepts], self.alphabet) for accepts in (False, True)]
+        recent = self._budget.recent
+        return min(candidates, key=lambda dfa: sum(int((dfa.query(w) != a).sum()) for w, a in recent))
