@@ -23,6 +23,10 @@ EmptyToken = Annotated[
 Nonlinearity = Annotated[
     str, typer.Option(metavar="tanh|relu", help="Of an Elman checkpoint, whose weights cannot tell.")
 ]
+Ignore = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="A tensor of the checkpoint that plays no part, such as 'aux.*'."),
+]
 Device = Annotated[str | None, typer.Option(metavar="D", help="Where the network runs, such as cuda:0.")]
 
 SPEC_HELP = "A built-in name (tomita3, parity, mod4), a DFA file, or a regular expression."

@@ -1,0 +1,96 @@
+"""Opening the network that a command names."""
+
+from __future__ import annotations
+
+import csv
+import importlib.util
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from automata._extras import require
+from automata.errors import InputError, NerodeError
+
+
+def open_network(
+    model: str,
+    alphabet: str | None,
+    token_ids: str | None = None,
+    bos: int | None = None,
+    empty_token: int | None = None,
+    nonlinearity: str = "tanh",
+    device: str | None = None,
+    ignore: list[str] | None = None,
+) -> Any:
+    """The network in a checkpoint, or the one that ``file.py:factory`` makes."""
+    import neural
+
+    symbols = None if alphabet is None else split_symbols(alphabet)
+    ids = None if token_ids is None else _split_ids(token_ids)
+    file, colon, name = model.rpartition(":")
+    if not (colon and file.endswith(".py")):
+        if model.endswith(".py"):
+            raise InputError(f"name the function that makes the model too, as in {model}:make_model")
+        Path(model).stat()  # A mistyped name should not wait for torch to load.
+        return neural.load_network(
+            model, symbols, ids, bos, empty_token, nonlinearity, device=device, ignore=ignore or ()
+        )
+
+    made = _call_factory(Path(file), name)
+    if hasattr(made, "state_dict"):
+        known = symbols or getattr(made, "alphabet", None)
+        if known is None:
+            raise InputError(f"{model} gives a torch module, so give its symbols with --alphabet")
+        return neural.wrap(made, known, token_ids=ids, bos=bos, empty_token=empty_token, device=device)
+    network = require("neural._sources").as_oracle(made)
+    if (ids, bos, empty_token, device) != (None,) * 4:
+        raise InputError(f"{model} gives a finished network, so set its tokens and its device there")
+    if symbols is not None and sorted(symbols) != sorted(map(str, network.alphabet)):
+        raise InputError(f"{model} has the alphabet {list(network.alphabet)}, not {symbols}")
+    return network
+
+
+def split_symbols(text: str) -> list[str]:
+    """The symbols of ``a,b,c``. One that holds a comma or an outer space stands in double quotes."""
+    try:
+        symbols = next(csv.reader([text.strip()], skipinitialspace=True), [])
+    except csv.Error:
+        symbols = []
+    if not symbols or not all(symbols):
+        raise InputError(f"--alphabet takes symbols between commas, such as a,b,c, not {text!r}")
+    return symbols
+
+
+def _split_ids(text: str) -> list[int]:
+    try:
+        return [int(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(
+            f"--token-ids takes whole numbers between commas, such as 1,2,3, not {text!r}"
+        ) from None
+
+
+def _call_factory(file: Path, name: str) -> Any:
+    file.stat()
+    spec = importlib.util.spec_from_file_location(f"_nerode_model_{file.stem}", file)
+    assert spec is not None
+    assert spec.loader is not None
+    script = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    sys.path.insert(
+        0, str(file.resolve().parent)
+    )  # As Python does for a script, so that it finds its neighbours.
+    try:
+        with redirect_stdout(sys.stderr):  # Standard output is for the result alone.
+            spec.loader.exec_module(script)
+            if not hasattr(script, name):
+                raise InputError(f"{file} defines nothing called {name!r}")
+            made = getattr(script, name)
+            finished = not isinstance(made, type) and (
+                hasattr(made, "state_dict") or hasattr(made, "alphabet")
+            )
+            return made if finished else made()
+    except NerodeError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{file}:{name} failed with {type(error).__name__}: {error}") from error

@@ -1,0 +1,235 @@
+"""Making a network of a torch module, and holding it against the module's own forward pass."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from automata._arrays import FloatArray
+from automata.alphabet import Alphabet
+from automata.errors import InputError, OracleError
+from automata.words import Words
+from neural._forward import Forward, placement, summary
+from neural._prefixes import run_margins
+from neural._stepping import CellNetwork, CellSource
+from neural._tokens import Tokens
+from neural._tracing import linear_heads, recurrent_parts, spliced_head, trace_weights
+from neural.network import Network, RecurrentNetwork
+from neural.protocols import RecurrentSource
+from neural.weights import Weights
+
+# Short, because a chaotic network blows rounding up along a long word. No length equals the batch size.
+_PROBE_LENGTHS = (1, 2, 3, 4, 7)
+_PROBE_BATCH = 6
+_FROM_START = "the empty word is judged from the start state"
+
+
+def resolve_device(device: str | torch.device) -> torch.device:
+    """A device that can be used here."""
+    try:
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        raise InputError(f"the device {str(device)!r} cannot be used here ({summary(error)})") from None
+
+
+def on_device(module: nn.Module, device: torch.device | None) -> nn.Module:
+    """The module itself, or a copy of it if it is on another device."""
+    return module if device in (None, placement(module, device)[0]) else copy.deepcopy(module).to(device)
+
+
+def input_rows(module: nn.Module | None, k: int) -> tuple[int | None, int | None]:
+    """How many tokens the module tells apart, and its padding token, where these can be seen."""
+    parts = [] if module is None else list(module.modules())
+    tables = [
+        part for part in parts if isinstance(part, nn.Embedding) and part.num_embeddings > min(1, k - 1)
+    ]
+    if tables:
+        table = next((table for table in tables if table.num_embeddings in (k, k + 1)), tables[0])
+        return table.num_embeddings, table.padding_idx
+    widths = [part.input_size for part in parts if isinstance(part, nn.RNNBase | nn.RNNCellBase)][:1]
+    projections = [part for part in parts if isinstance(part, nn.Linear) and [part.out_features] == widths]
+    widths += [part.in_features for part in projections if part.in_features in (k, k + 1)]
+    fitting = [width for width in widths if width in (k, k + 1)]
+    # A layer of width 1 is fed the id itself.
+    return next(iter(fitting or [width for width in widths if width > 1]), None), None
+
+
+def _probes(alphabet: Alphabet) -> Words:
+    return Words.random(np.repeat(_PROBE_LENGTHS, _PROBE_BATCH), alphabet, seed=0)
+
+
+def _calls(plain: Forward, rows: int | None, probabilities: bool | None) -> Iterator[Callable[[], Forward]]:
+    """The ways in which a module may want to be called, the likeliest first."""
+    assert plain.module is not None
+    layers = [part for part in plain.module.modules() if isinstance(part, nn.RNNBase)]
+    time_first = bool(layers) and not layers[0].batch_first
+    embeds = any(isinstance(part, nn.Embedding) for part in plain.module.modules())
+    for one_hot in [None] if embeds or rows is None else [None, rows]:
+        for axis in (time_first, not time_first):
+            yield partial(replace(plain, one_hot=one_hot, time_first=axis).calibrated, probabilities)
+
+
+def _difference(words: Words, ours: FloatArray, theirs: FloatArray, forward: Forward) -> str | None:
+    """Where two sets of margins differ by more than rounding can explain."""
+    device, dtype = placement(forward.module, forward.device)
+    # A GPU may multiply float32 with ten bits of mantissa.
+    slack = max(16 * torch.finfo(dtype).eps, 2e-4 if device.type == "cpu" else 5e-3)
+    left, right = (np.tanh(side / 2) if forward.probabilities else side for side in (ours, theirs))
+    scale = 1 + np.abs(right[np.isfinite(right)]).max(initial=0)
+    wrong = np.flatnonzero(~np.isclose(left, right, rtol=0, atol=slack * scale, equal_nan=True))
+    if not len(wrong):
+        return None
+    at = wrong[0]
+    return f"on the word {words.alphabet.show(words[at])} the margins are {theirs[at]:.6g} and {ours[at]:.6g}"
+
+
+def check_against(source: RecurrentSource, forward: Forward) -> None:
+    """Raise unless stepping gives the margins of the forward pass."""
+    words = _probes(source.alphabet)
+    if forward.empty_margin() is not None:
+        words = Words.stack([words, Words.of([()], words.alphabet)])
+    if difference := _difference(words, run_margins(source, words), forward.margins(words), forward):
+        raise InputError(f"its forward pass differs from stepping through the word: {difference}")
+
+
+def check_batches(alphabet: Alphabet, forward: Forward) -> Forward:
+    """Raise unless a word has the same margin alone as in a batch."""
+    words = _probes(alphabet)[-2 * _PROBE_BATCH :]
+    alone = np.concatenate([forward.margins(words[row : row + 1]) for row in range(len(words))])
+    if difference := _difference(words, alone, forward.margins(words), forward):
+        raise InputError(
+            f"a word's answer in a batch differs from its answer alone: {difference} "
+            "(are the batch and time axes swapped, or is the pass random?)"
+        )
+    return forward
+
+
+def first_that_works(
+    plain: Forward,
+    rows: int | None,
+    probabilities: bool | None,
+    build: Callable[[Forward], Network],
+    cure: str,
+) -> Network:
+    """Try each way of calling the module until ``build`` accepts one."""
+    failures = []
+    with torch.random.fork_rng(devices=[]):
+        for call in _calls(plain, rows, probabilities):
+            fed = None
+            try:
+                fed = call()
+                return build(fed)
+            except Exception as error:  # A module that is fed the wrong thing may raise anything.
+                failures.append((fed, error))
+    # A call that ran says more than one that did not.
+    fed, cause = next((failure for failure in failures if failure[0] is not None), failures[0])
+    how = "" if fed is None else f" when fed {fed.describe()}"
+    raise InputError(f"cannot wrap {type(plain.module).__name__}{how}: {summary(cause)}; {cure}") from cause
+
+
+def forward_network(forward: Forward, alphabet: Alphabet, accepts_empty: bool | None) -> Network:
+    """A membership oracle and no more."""
+    check_batches(alphabet, forward)
+
+    def margins(words: Words) -> FloatArray:
+        if accepts_empty is None:
+            return forward.margins(words)
+        scores = forward.margins(words, lambda: 0.0)
+        return np.where(words.lengths == 0, 1.0 if accepts_empty else -1.0, scores)
+
+    return Network(alphabet, margins, module=forward.module, assumptions=forward.tokens.assumptions)
+
+
+def recurrent_network(
+    source: RecurrentSource, forward: Forward, kind: type[RecurrentNetwork] = RecurrentNetwork
+) -> RecurrentNetwork:
+    """A source with the forward pass that it agrees with."""
+    check_against(source, forward)
+    margins = partial(forward.margins, empty=lambda: float(source.margin(source.start(1))[0]))
+    assumed = (*forward.tokens.assumptions, *[_FROM_START] * (forward.empty_margin() is None))
+    return kind(source, margins, module=forward.module, assumptions=assumed)
+
+
+def described_network(module: Any, alphabet: Alphabet, assumptions: tuple[str, ...] = ()) -> RecurrentNetwork:
+    """The network of a module that states its own weights, and reads columns of its own alphabet."""
+    ids = alphabet.columns_in(Alphabet(module.alphabet))
+    order = None if np.array_equal(ids, np.arange(len(ids))) else ids.tolist()
+
+    def describe() -> Weights[Tensor]:
+        weights: Weights[Tensor] = module.describe()
+        return replace(
+            weights, alphabet=alphabet, inputs=weights.inputs if order is None else weights.inputs[order]
+        )
+
+    def call(columns: Tensor) -> Any:
+        return module(columns, torch.full((len(columns),), columns.shape[1], device=columns.device))
+
+    source = CellSource(alphabet, describe)
+    forward = Forward(call, module, Tokens(tuple(ids.tolist()), assumptions=assumptions))
+    return recurrent_network(source, forward, CellNetwork)
+
+
+class _Watched:
+    """The traced weights of a user's module, traced again if the module has changed since."""
+
+    def __init__(
+        self, module: nn.Module, trace: Callable[[], Weights[Tensor]], weights: Weights[Tensor]
+    ) -> None:
+        self._module, self._trace, self._weights = module, trace, weights
+        self._seen = [tensor.detach().clone() for tensor in self._tensors()]
+
+    def _tensors(self) -> list[Tensor]:
+        return [*self._module.parameters(), *self._module.buffers()]
+
+    def __call__(self) -> Weights[Tensor]:
+        now = self._tensors()
+        if len(now) != len(self._seen) or not all(map(_same, now, self._seen)):
+            self._weights = self._trace()
+            self._seen = [tensor.detach().clone() for tensor in now]
+        return self._weights
+
+
+def _same(left: Tensor, right: Tensor) -> bool:
+    return left.device == right.device and left.dtype == right.dtype and torch.equal(left, right)
+
+
+def _with_linear_head(forward: Forward, weights: Weights[Tensor]) -> Weights[Tensor] | None:
+    assert forward.module is not None
+    for candidate in linear_heads(forward.module, weights):
+        try:
+            check_against(CellSource(weights.alphabet, partial(replace, candidate)), forward)
+        except InputError:
+            continue
+        return candidate
+    return None
+
+
+def traced_network(forward: Forward, alphabet: Alphabet) -> RecurrentNetwork:
+    """The network of an ordinary recurrent module."""
+    assert forward.module is not None
+    weights, parts = trace_weights(forward, alphabet)
+    linear = _with_linear_head(forward, weights)
+
+    def retrace() -> Weights[Tensor]:
+        fresh = trace_weights(forward, alphabet)[0]
+        found = fresh if linear is None else _with_linear_head(forward, fresh)
+        if found is None:
+            raise OracleError("the module has changed, and no longer has a linear head; wrap it again")
+        return found
+
+    watched = _Watched(forward.module, retrace, linear or weights)
+    if linear is not None:
+        return recurrent_network(CellSource(alphabet, watched), forward, CellNetwork)
+    return recurrent_network(CellSource(alphabet, watched, spliced_head(forward, parts)), forward)
+
+
+def has_prefix_states(module: nn.Module) -> bool:
+    parts = recurrent_parts(module)
+    return bool(parts) and not any(getattr(part, "bidirectional", False) for part in parts)

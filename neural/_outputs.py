@@ -1,0 +1,26 @@
+"""Turning a model's outputs into margins. Nothing here needs torch."""
+
+from typing import Any
+
+import numpy as np
+
+from automata._arrays import FloatArray
+
+
+def to_numpy(array: Any) -> Any:
+    """An array's values on the host. NumPy has no bfloat16, so torch's narrow floats are widened."""
+    if not hasattr(array, "element_size"):
+        return np.asarray(array)
+    if array.is_floating_point() and array.element_size() < 4:
+        array = array.float()
+    return array.numpy(force=True)
+
+
+def margins_of(outputs: Any, probabilities: bool) -> FloatArray:
+    """The margin in each row of a table of one or two outputs."""
+    values = np.asarray(to_numpy(outputs), dtype=np.float64)
+    if probabilities:
+        pair = values if values.shape[1] == 2 else np.hstack([1 - values, values])
+        values = np.log(np.maximum(pair, np.finfo(np.float32).tiny))
+    with np.errstate(invalid="ignore"):
+        return values[:, 0] if values.shape[1] == 1 else values[:, 1] - values[:, 0]

@@ -1,0 +1,191 @@
+"""Reading a user's recurrent module by watching one forward pass.
+
+Names say little about how a module is wired. What its recurrent layers are handed says all: their order,
+the vector for each symbol, a begin token, and the start state, however the module computes them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from itertools import islice
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
+
+from automata._arrays import IntArray
+from automata.alphabet import Alphabet
+from automata.errors import InputError
+from neural._forward import Forward
+from neural._outputs import margins_of
+from neural._stepping import Head, precision_of
+from neural.weights import Kind, Layer, Weights
+
+Recurrent: TypeAlias = nn.RNNBase | nn.RNNCellBase
+
+# Longer than the usual truncation lengths, so that a model that cuts its input is noticed.
+_TRACE_LENGTH = 260
+_TRACE_BATCH = 3
+
+
+def recurrent_parts(module: nn.Module) -> list[Recurrent]:
+    return [part for part in module.modules() if isinstance(part, nn.RNNBase | nn.RNNCellBase)]
+
+
+@contextmanager
+def _hooked(parts: Sequence[nn.Module], hook: Callable[..., Any]) -> Iterator[None]:
+    with ExitStack() as handles:
+        for part in parts:
+            handles.enter_context(part.register_forward_hook(hook, with_kwargs=True))
+        yield
+
+
+class Trace:
+    """What each recurrent part was handed during one pass, in the order of their first calls."""
+
+    def __init__(self, forward: Forward, columns: IntArray) -> None:
+        assert forward.module is not None
+        self._inputs: dict[Recurrent, list[Tensor]] = {}
+        self.starts: dict[Recurrent, Any] = {}
+        with _hooked(recurrent_parts(forward.module), self._record):
+            forward.outputs(columns)
+        self.parts = list(self._inputs)
+
+    def _record(self, part: Recurrent, args: Any, kwargs: Any, result: Any) -> None:
+        fed = args[0] if args else kwargs["input"]
+        if isinstance(fed, PackedSequence):
+            fed = pad_packed_sequence(fed)[0]
+        elif isinstance(part, nn.RNNCellBase):
+            fed = fed[None]
+        elif part.batch_first:
+            fed = fed.transpose(0, 1)
+        self._inputs.setdefault(part, []).append(fed)
+        self.starts.setdefault(part, args[1] if len(args) > 1 else kwargs.get("hx"))
+
+    def inputs(self) -> Tensor:
+        """The lowest layer's input, as [time, batch, width]."""
+        return torch.cat(self._inputs[self.parts[0]])
+
+
+def trace_weights(forward: Forward, alphabet: Alphabet) -> tuple[Weights[Tensor], list[Recurrent]]:
+    """A copy of the module's input vectors, layers and start state, with a head of zeros."""
+    k = len(alphabet)
+    length = max(_TRACE_LENGTH, k)
+    columns = np.random.default_rng(0).integers(k, size=(_TRACE_BATCH, length))
+    columns[0, :k] = np.arange(k)
+    trace = Trace(forward, columns)
+    if not trace.parts:
+        raise InputError("it never calls its recurrent layer")
+    fed = trace.inputs()
+    lead = len(fed) - length
+    if fed.ndim != 3 or fed.shape[1] != _TRACE_BATCH or lead not in (0, 1):
+        raise InputError(
+            f"for {_TRACE_BATCH} words of {length} symbols its recurrent layer reads {fed.shape[1]} words "
+            f"of {len(fed)} steps (is batch_first right?)"
+        )
+    vectors = fed[lead : lead + k, 0].clone()
+    if not _alike(fed[lead:], vectors[torch.from_numpy(columns.T).to(fed.device)]):
+        raise InputError(
+            "what its recurrent layer reads for a symbol depends on the position or the other symbols"
+        )
+    layers = tuple(layer for part in trace.parts for layer in _layers(part, trace.starts[part]))
+    weights = Weights(
+        alphabet,
+        vectors,
+        layers,
+        vectors.new_zeros(1, len(layers[-1].h0)),
+        vectors.new_zeros(1),
+        fed[0, 0].clone() if lead else None,
+        _empty_vector(forward, lead),
+        precision_of(vectors),
+    )
+    return weights, trace.parts
+
+
+def _alike(seen: Tensor, expected: Tensor) -> bool:
+    slack = 16 * torch.finfo(seen.dtype).eps
+    return torch.allclose(seen, expected, rtol=slack, atol=slack, equal_nan=True)
+
+
+def _empty_vector(forward: Forward, lead: int) -> Tensor | None:
+    """The vector that is fed in place of the empty word, if there is one."""
+    if forward.empty_margin() is None:
+        return None
+    trace = Trace(forward, np.zeros((_TRACE_BATCH, 0), np.int32))
+    return trace.inputs()[-1, 0].clone() if trace.parts and len(trace.inputs()) == lead + 1 else None
+
+
+def _kind(part: Recurrent) -> Kind:
+    if isinstance(part, nn.LSTM | nn.LSTMCell):
+        return "lstm"
+    if isinstance(part, nn.GRU | nn.GRUCell):
+        return "gru"
+    return "relu" if part.nonlinearity == "relu" else "tanh"
+
+
+def _layers(part: Recurrent, start: Any) -> Iterator[Layer[Tensor]]:
+    kind, stacked = _kind(part), isinstance(part, nn.RNNBase)
+    h, c = start if kind == "lstm" and start is not None else (start, None)
+    for depth in range(part.num_layers if isinstance(part, nn.RNNBase) else 1):
+        suffix = f"_l{depth}" if stacked else ""
+        names = ("weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr")
+        found = {name: getattr(part, name + suffix, None) for name in names}
+        tensors = {name: tensor.detach().clone() for name, tensor in found.items() if tensor is not None}
+        zeros = tensors["weight_hh"].new_zeros
+        for name in ("bias_ih", "bias_hh"):
+            tensors.setdefault(name, zeros(len(tensors["weight_hh"])))
+        h0, c0 = zeros(tensors["weight_hh"].shape[1]), zeros(part.hidden_size) if kind == "lstm" else None
+        if h is not None:
+            h0 = _start_row(h[depth] if stacked else h)
+        if c is not None:
+            c0 = _start_row(c[depth] if stacked else c)
+        yield Layer(kind, tensors, h0, c0)
+
+
+def _start_row(rows: Tensor) -> Tensor:
+    if not _alike(rows, rows[:1].expand_as(rows)):
+        raise InputError("its start state differs from word to word (is it random?)")
+    return rows[0].detach().clone()
+
+
+def linear_heads(module: nn.Module, weights: Weights[Tensor]) -> Iterator[Weights[Tensor]]:
+    """The weights with each of the module's linear layers that could be its head."""
+    for part in module.modules():
+        if isinstance(part, nn.Linear) and part.out_features in (1, 2):
+            matrix = part.weight.detach().clone()
+            bias = matrix.new_zeros(len(matrix)) if part.bias is None else part.bias.detach().clone()
+            if part.in_features == weights.head_weight.shape[1]:
+                yield replace(weights, head_weight=matrix, head_bias=bias)
+
+
+def spliced_head(forward: Forward, parts: Sequence[Recurrent]) -> Head:
+    """Any head: run the forward pass on one symbol, with the layers' results swapped for a given state."""
+
+    def head(state: Sequence[Tensor]) -> Tensor:
+        remaining, of_part = iter(state), {}
+        for part in parts:
+            depth = part.num_layers if isinstance(part, nn.RNNBase) else 1
+            of_part[part] = list(islice(remaining, depth * (2 if _kind(part) == "lstm" else 1)))
+        with _hooked(parts, lambda part, args, kwargs, result: _swap(part, of_part[part], result)):
+            outputs = forward.outputs(np.zeros((len(state[0]), 1), np.int32))
+        return torch.from_numpy(margins_of(outputs, forward.probabilities))
+
+    return head
+
+
+def _swap(part: Recurrent, state: list[Tensor], result: Any) -> Any:
+    lstm = _kind(part) == "lstm"
+    if isinstance(part, nn.RNNCellBase):
+        return (state[0].clone(), state[1].clone()) if lstm else state[0].clone()
+    h = torch.stack(state[::2] if lstm else state)
+    top, sequence = h[-1], result[0]
+    if isinstance(sequence, PackedSequence):
+        top = top if sequence.sorted_indices is None else top[sequence.sorted_indices]
+        sequence = sequence._replace(data=top.repeat(len(sequence.batch_sizes), 1))
+    else:
+        sequence = top.unsqueeze(int(part.batch_first)).expand_as(sequence).clone()
+    return sequence, (h, torch.stack(state[1::2])) if lstm else h

@@ -1,0 +1,180 @@
+"""``wrap``: any model as a ``Network``."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from automata.alphabet import Alphabet, Symbol
+from automata.errors import InputError
+from neural._functions import FunctionSource
+from neural._outputs import to_numpy
+from neural._tokens import TokenIds, resolve_tokens
+from neural.network import Network, RecurrentNetwork
+
+
+def wrap(
+    module: Any,
+    alphabet: Iterable[Symbol],
+    *,
+    token_ids: TokenIds | None = None,
+    bos: int | None = None,
+    empty_token: int | None = None,
+    device: Any = None,
+    start: Callable[[int], Any] | None = None,
+    step: Callable[[Any, Any], Any] | None = None,
+    output: Callable[[Any], Any] | None = None,
+    forward: Callable[..., Any] | None = None,
+    probabilities: bool | None = None,
+    accepts_empty: bool | None = None,
+) -> Network:
+    """Make a model a membership oracle and, if it is recurrent, a source of hidden states.
+
+    An ordinary torch module needs only its alphabet. Its wiring is read from one forward pass, and the
+    result is checked against that pass. The module is never changed, and the network follows later
+    changes to its weights.
+
+    Args:
+        module: A torch module. With ``step`` or ``forward`` it may be None.
+        alphabet: The symbols.
+        token_ids: Each symbol's id, in the alphabet's order or as a dict. By default k input rows mean
+            0 to k - 1, and k + 1 rows mean all but the padding token, which is 0 unless the model says.
+        bos: A token to feed before every word.
+        empty_token: A token to feed in place of the empty word.
+        device: Where to run. On another device than the module's own, a copy runs.
+        start, step, output: For any other recurrent model: ``start(n)`` gives ``n`` start states,
+            ``step(state, ids)`` the next ones, and ``output(state)`` one or two logits a row. A state is
+            a torch, NumPy or JAX array, or a tuple of them, with the batch first.
+        forward: For a model without prefix states: a function from a LongTensor of ids
+            ``[batch, time]``, never padded, to one or two logits a word.
+        probabilities: Whether the outputs are probabilities. A final torch sigmoid or softmax is noticed.
+        accepts_empty: The answer for the empty word, for a model without prefix states.
+    """
+    alphabet = Alphabet(alphabet)
+    steps = (start, step, output)
+    if any(steps) and not all(steps):
+        raise InputError("start, step and output go together; give all three")
+    if not hasattr(module, "state_dict"):
+        if callable(module) and forward is None and step is None:
+            forward = module
+        elif forward is None and step is None:
+            raise InputError(f"cannot wrap a {type(module).__name__}; give a torch module, step or forward")
+        module = None
+    elif device is not None and (step or forward):
+        _require_in_place(module, device)
+
+    if start and step and output:
+        _refuse_accepts_empty(accepts_empty)
+        tokens = resolve_tokens(alphabet, _embedding_rows(module, token_ids), token_ids, bos, empty_token)
+        return _stepped(FunctionSource(alphabet, tokens, start, step, output), module, forward, probabilities)
+
+    from neural import _modules
+    from neural._forward import Forward, summary
+
+    where = None if device is None else _modules.resolve_device(device)
+    module = None if module is None else _modules.on_device(module, where)
+    special = (token_ids, bos, empty_token)
+    if forward is None and hasattr(module, "describe") and hasattr(module, "alphabet"):
+        _refuse_accepts_empty(accepts_empty)
+        if any(option is not None for option in special):
+            raise InputError("this model knows its own tokens; leave out token_ids, bos and empty_token")
+        return _modules.described_network(module, alphabet)
+
+    rows, padding = _modules.input_rows(module, len(alphabet))
+    plain = Forward(forward or module, module, resolve_tokens(alphabet, rows, *special, padding), where)
+    oracle_only = partial(_modules.forward_network, alphabet=alphabet, accepts_empty=accepts_empty)
+    if forward is not None and forward is not module:
+        try:
+            return oracle_only(plain.calibrated(probabilities))
+        except Exception as error:
+            raise InputError(f"cannot use the forward function: {summary(error)}") from error
+    attempt = partial(_modules.first_that_works, plain, rows, probabilities)
+    if forward is not None or not _modules.has_prefix_states(module):
+        return attempt(oracle_only, "give a forward function from token ids [batch, time] to logits")
+    _refuse_accepts_empty(accepts_empty)
+    return attempt(
+        partial(_modules.traced_network, alphabet=alphabet),
+        "give start, step and output functions, or forward=module for membership queries alone",
+    )
+
+
+def _refuse_accepts_empty(accepts_empty: bool | None) -> None:
+    if accepts_empty is not None:
+        raise InputError("a recurrent network judges the empty word itself; leave out accepts_empty")
+
+
+def _require_in_place(module: Any, device: Any) -> None:
+    from neural._forward import placement
+    from neural._modules import resolve_device
+
+    wanted = resolve_device(device)
+    if placement(module, wanted)[0] != wanted:
+        raise InputError(f"your functions call the module itself, so move it to {wanted} before you wrap it")
+
+
+def _embedding_rows(module: Any, token_ids: TokenIds | None) -> int | None:
+    """The rows of the module's one embedding. Where there is none, the functions get the columns."""
+    parts = () if module is None or token_ids is not None else module.modules()
+    rows = [part.num_embeddings for part in parts if hasattr(part, "num_embeddings")]
+    return rows[0] if len(rows) == 1 else None
+
+
+def _stepped(
+    source: FunctionSource, module: Any, forward: Callable[..., Any] | None, probabilities: bool | None
+) -> Network:
+    """The network of a user's step functions, checked against a forward pass if there is one to call."""
+    assumed = source.tokens.assumptions
+    if "torch" not in sys.modules:
+        return RecurrentNetwork(_numpy_calibrated(source, probabilities), assumptions=assumed)
+
+    from neural import _modules
+    from neural._forward import Forward, Squashes, borrowed, summary
+
+    source = replace(source, context=partial(borrowed, module))
+    state = source.step(source.start(3), np.zeros(3, np.int32))
+    with Squashes() as squashes:
+        outputs = source.outputs(state)
+    if hasattr(outputs, "element_size"):
+        source = replace(
+            source, probabilities=squashes.made(outputs) if probabilities is None else probabilities
+        )
+    else:
+        source = _numpy_calibrated(source, probabilities)
+
+    if forward is not None or module is not None:
+        call = Forward(forward or module, module, source.tokens)
+        try:
+            call = _modules.check_batches(source.alphabet, call.calibrated(probabilities))
+        except Exception as error:
+            if forward is not None:
+                raise InputError(f"cannot use the forward function: {summary(error)}") from error
+            assumed += (
+                "the step function is right; the module's forward pass does not take token ids [batch, time]",
+            )
+        else:
+            return _modules.recurrent_network(source, call)
+    return RecurrentNetwork(source, module=module, assumptions=assumed)
+
+
+def _numpy_calibrated(source: FunctionSource, probabilities: bool | None) -> FunctionSource:
+    """Outside torch a sigmoid cannot be seen, and probabilities read as logits would accept every word."""
+    if probabilities is None:
+        rng, state, seen = np.random.default_rng(0), source.start(64), []
+        for _ in range(12):
+            seen.append(to_numpy(source.outputs(state)))
+            state = source.step(state, rng.integers(len(source.alphabet), size=64))
+        values = np.array(seen)
+        if (
+            values[0].size == 64
+            and np.all((values >= 0) & (values <= 1))
+            and np.any((values > 0) & (values < 1))
+        ):
+            raise InputError(
+                "every output lies between 0 and 1; pass probabilities=True, or False for logits"
+            )
+    return replace(source, probabilities=bool(probabilities))

@@ -1,0 +1,135 @@
+"""A network as a membership oracle. Nothing here needs torch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from automata._arrays import BoolArray, FloatArray, IntArray
+from automata.alphabet import Alphabet, Symbol, WordLike
+from automata.errors import InputError, OracleError
+from automata.words import Words, WordsLike
+from neural._prefixes import batch_rows, run_margins
+from neural.protocols import RecurrentSource
+
+__all__ = ["Network", "RecurrentNetwork"]
+
+_Scoring: TypeAlias = Callable[[Words], FloatArray]
+
+
+class Network:
+    """A classifier of words, as made by ``wrap``, ``load_network`` and ``train``.
+
+    Attributes:
+        alphabet: The symbols.
+        module: The torch module behind the network, or None.
+        assumptions: One sentence for each thing that was assumed because the model could not tell it.
+    """
+
+    def __init__(
+        self,
+        alphabet: Iterable[Symbol],
+        forward: _Scoring,
+        *,
+        module: Any = None,
+        assumptions: Iterable[str] = (),
+    ) -> None:
+        self.alphabet = Alphabet(alphabet)
+        self.module = module
+        self.assumptions = tuple(assumptions)
+        self._forward = self._fastest = forward
+
+    @property
+    def device(self) -> Any:
+        """The torch device that the module is on, or None without a module."""
+        parameters = () if self.module is None else (*self.module.parameters(), *self.module.buffers())
+        return parameters[0].device if parameters else None
+
+    def query(self, words: WordsLike) -> BoolArray:
+        """Whether the network accepts each word."""
+        return self.margins(words) > 0
+
+    def accepts(self, word: WordLike) -> bool:
+        """Whether the network accepts one word. Use ``query`` for many."""
+        return bool(self.query([word])[0])
+
+    def margins(self, words: WordsLike) -> FloatArray:
+        """The logit of each word, or the second logit less the first. Above 0 accepts."""
+        return self._score(self._fastest, words)
+
+    def forward_margins(self, words: WordsLike) -> FloatArray:
+        """The margins from the model's own forward pass, with no padding and no shared prefixes."""
+        return self._score(self._forward, words)
+
+    def _score(self, scoring: _Scoring, words: WordsLike) -> FloatArray:
+        batch = Words.of(words, self.alphabet)
+        margins = scoring(batch) if len(batch) else np.empty(0)
+        broken = np.flatnonzero(np.isnan(margins))
+        if len(broken):
+            word = batch[broken[batch.lengths[broken].argmin()]]
+            shown = self.alphabet.show(word[:60]) + f"... ({len(word):,} symbols)" * (len(word) > 60)
+            raise OracleError(
+                f"the network's output is NaN on the word {shown}; check its weights and inputs"
+            )
+        return margins
+
+    def __repr__(self) -> str:
+        kind = "" if self.module is None else f" {type(self.module).__name__}"
+        return f"<{type(self).__name__}{kind} over {self.alphabet}>"
+
+
+class RecurrentNetwork(Network):
+    """A network that is also a ``RecurrentSource``. Its queries compute each distinct prefix once."""
+
+    def __init__(
+        self,
+        source: RecurrentSource,
+        forward: _Scoring | None = None,
+        *,
+        module: Any = None,
+        assumptions: Iterable[str] = (),
+    ) -> None:
+        self._source = source
+        super().__init__(source.alphabet, forward or self._stepped, module=module, assumptions=assumptions)
+        self._fastest = self._stepped
+
+    def _stepped(self, words: Words) -> FloatArray:
+        return run_margins(self._source, words)
+
+    @property
+    def batch_rows(self) -> int:
+        """How many words are stepped at once."""
+        return batch_rows(self._source)
+
+    def start(self, n: int) -> Any:
+        """``n`` copies of the state before the first symbol."""
+        return self._source.start(n)
+
+    def step(self, state: Any, symbols: IntArray) -> Any:
+        """The state after row ``i`` reads the alphabet's column ``symbols[i]``."""
+        columns = np.asarray(symbols)
+        if columns.size and (
+            columns.dtype.kind not in "iu" or not 0 <= columns.min() <= columns.max() < len(self.alphabet)
+        ):
+            raise InputError(f"step takes columns of the alphabet, from 0 to {len(self.alphabet) - 1}")
+        return self._source.step(state, columns)
+
+    def select(self, state: Any, rows: IntArray) -> Any:
+        """The given rows of a state, in that order."""
+        return self._source.select(state, np.asarray(rows))
+
+    def features(self, state: Any) -> FloatArray:
+        """Every layer's ``h``, and ``c`` after it for an LSTM, side by side with one row a word."""
+        features = np.asarray(self._source.features(state))
+        if np.isnan(features).any():
+            raise OracleError("a hidden state of the network is NaN; check its weights and inputs")
+        return features
+
+    def margin(self, state: Any) -> FloatArray:
+        """One score a row. Above 0 accepts."""
+        margins = np.asarray(self._source.margin(state), dtype=np.float64)
+        if np.isnan(margins).any():
+            raise OracleError("the network's output is NaN; check its weights and inputs")
+        return margins
