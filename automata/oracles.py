@@ -132,6 +132,11 @@ class CachedOracle:
         self.hits += len(batch) - len(missing)
         return self._table.read(places)
 
+    def _assume(self, words: Words, answers: BoolArray) -> None:
+        """Take these answers, unasked, for the words that have none yet."""
+        places, missing = self._table.find(words)
+        self._table.write(places[missing], answers[missing])
+
 
 def alphabet_of(oracle: MembershipOracle) -> Alphabet:
     """An oracle's alphabet, or advice if the object is no oracle."""

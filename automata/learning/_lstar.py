@@ -8,16 +8,15 @@ with its content, so the states' rows all differ and the table is always consist
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from automata._arrays import BoolArray, IntArray
 from automata._jit import kernel
 from automata._splice import product, product_in_parts, splice
 from automata.dfa import DFA
 from automata.equivalence import EquivalenceOracle
+from automata.learning._growth import with_room
 from automata.learning._run import LearningResult, Run
 from automata.oracles import MembershipOracle
 from automata.words import Words
@@ -25,8 +24,6 @@ from automata.words import Words
 # A call costs a network far more than a word, so a counterexample is cut in this many places at once.
 _PROBES = 16
 _FIRST_PROBES = np.concatenate([np.arange(1, _PROBES), _PROBES << np.arange(40)])
-
-_Scalar = TypeVar("_Scalar", bound=np.generic)
 
 
 def lstar(
@@ -108,10 +105,10 @@ class _Table:
         first_row, width = 0, len(self._suffixes)
         while first_row < len(self._rows):
             height = len(self._rows)
-            self._cells = _with_room(self._cells, height, width)
-            self._nodes = _with_room(self._nodes, height, 3)
-            self._state_rows = _with_room(self._state_rows, height)
-            self._row_states = _with_room(self._row_states, height)
+            self._cells = with_room(with_room(self._cells, height), width, axis=1)
+            self._nodes = with_room(self._nodes, height)
+            self._state_rows = with_room(self._state_rows, height)
+            self._row_states = with_room(self._row_states, height)
             batches = product_in_parts(self._rows[first_row:], self._suffixes[first_column:])
             answers = np.concatenate([self._run.query(batch) for batch in batches])
             self._cells[first_row:height, first_column:width] = answers.reshape(height - first_row, -1)
@@ -171,16 +168,6 @@ class _Table:
             steps = min(high - low, 2 * _PROBES)
             cuts = high - np.arange(steps + 1) * (high - low) // steps
             answers = answers_at(cuts)
-
-
-def _with_room(array: NDArray[_Scalar], *shape: int) -> NDArray[_Scalar]:
-    """The array, or a copy with each side that is shorter than asked at least doubled."""
-    if all(size >= wanted for size, wanted in zip(array.shape, shape, strict=True)):
-        return array
-    sizes = [s if s >= wanted else max(2 * s, wanted) for s, wanted in zip(array.shape, shape, strict=True)]
-    larger: NDArray[Any] = np.zeros(sizes, array.dtype)
-    larger[tuple(map(slice, array.shape))] = array
-    return larger
 
 
 @kernel

@@ -117,6 +117,14 @@ class Run:
         self._budget.check_time()
         return self._cache.query(words)
 
+    def take_on_trust(self, counterexample: Words, answer: bool) -> None:
+        """Spare the oracle a word whose answer the teacher has implied.
+
+        Counterexamples 1, 2, 4, 8 and so on are still asked, so a faulty teacher cannot go on for ever.
+        """
+        if self._checks.bit_count() > 1:
+            self._cache._assume(counterexample, np.array([answer]))
+
     def admit(self, n_states: int) -> None:
         """Note that this many prefixes are known to lead to different states."""
         if self._max_states is not None and n_states > self._max_states:

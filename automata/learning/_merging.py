@@ -1,0 +1,201 @@
+"""Learning from labelled words by merging the states of their prefix tree: RPNI and EDSM.
+
+The smallest DFA that fits a sample is NP-hard to find. Both learners are greedy: the result agrees with
+every label, but a smaller DFA may do so too.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from automata._arrays import IntArray
+from automata._clock import Deadline
+from automata._evidence import LimitReached
+from automata._results import Result
+from automata.alphabet import Symbol
+from automata.dfa import DFA
+from automata.errors import InputError
+from automata.formats import Samples
+from automata.learning._prefix_tree import CONFLICT, ROOT, PrefixTree
+from automata.words import WordsLike
+
+# EDSM weighs at most this many blue nodes at a time, which bounds a step over a large alphabet.
+_WINDOW = 256
+
+
+@dataclass(frozen=True)
+class MergingResult(Result):
+    """What a learner found in labelled words.
+
+    Attributes:
+        dfa: A minimal DFA that agrees with every label. On other words it is a guess.
+        stop_reason: ``"merged"`` if no merge is left, or ``"time_limit"``, in which case the DFA is only
+            partly merged and may be nearly as large as the sample.
+        positives, negatives, unlabelled: How many words had each label. Unlabelled words are ignored.
+        seconds: The time taken, not counting the compilation of kernels.
+    """
+
+    dfa: DFA
+    stop_reason: Literal["merged", "time_limit"]
+    positives: int
+    negatives: int
+    unlabelled: int
+    seconds: float
+
+    def __str__(self) -> str:
+        lines = [
+            f"{self.dfa.n_states:,}-state DFA that agrees with all {self.positives:,} positive and "
+            f"{self.negatives:,} negative words, time: {self.seconds:.3g} s"
+        ]
+        if self.stop_reason == "time_limit":
+            lines.append("not finished: stopped at time_limit with states left to merge")
+        if not (self.positives and self.negatives):
+            lines.append("every label is the same, so nothing kept any two states apart")
+        return "\n".join(lines)
+
+
+def rpni(
+    words: Samples | WordsLike,
+    labels: ArrayLike | None = None,
+    *,
+    alphabet: Iterable[Symbol] | None = None,
+    time_limit: float | None = None,
+) -> MergingResult:
+    """Fit a DFA to labelled words with Oncina and García's RPNI.
+
+    Each node in breadth-first order is merged with the first state that it does not contradict. Given a
+    characteristic sample, such as all words shorter than 2n, that finds the n-state target exactly. It
+    tries O(k n²) merges for a result of n states, each linear in the sample's size at worst.
+
+    Args:
+        words: A ``Samples``, or a list of words.
+        labels: For a list, 1 or True, 0 or False, or -1 for a word to ignore.
+        alphabet: By default, the symbols that occur. A transition that no word takes rejects.
+        time_limit: Stop merging after about this many seconds.
+
+    A word with both labels raises ``InputError``.
+
+    >>> fit = rpni(["", "a", "aa", "aaa"], [1, 0, 1, 0])
+    >>> fit.dfa.n_states, fit.dfa.accepts("aaaaaa")
+    (2, True)
+    """
+    return _fit(_merge_in_order, _samples(words, labels, alphabet), time_limit)
+
+
+def edsm(
+    words: Samples | WordsLike,
+    labels: ArrayLike | None = None,
+    *,
+    alphabet: Iterable[Symbol] | None = None,
+    time_limit: float | None = None,
+) -> MergingResult:
+    """Fit a DFA to labelled words with Lang, Pearlmutter and Price's evidence-driven state merging.
+
+    Of the merges between a state and a node on the fringe (its first 256 nodes, breadth-first), it makes
+    the one that joins the most equal labels. That needs fewer words than ``rpni``, and up to 256 times as
+    many trial merges. The arguments are those of ``rpni``.
+    """
+    return _fit(_merge_by_evidence, _samples(words, labels, alphabet), time_limit)
+
+
+def _samples(
+    words: Samples | WordsLike, labels: ArrayLike | None, alphabet: Iterable[Symbol] | None
+) -> Samples:
+    if isinstance(words, Samples):
+        if labels is not None:
+            raise InputError("these Samples have their own labels; to use others, pass samples.words")
+        return words if alphabet is None else Samples(words.words, words.labels, alphabet)
+    if labels is None:
+        raise InputError("give a label for each word, or pass the Samples that read_samples returns")
+    return Samples(words, labels, alphabet)
+
+
+def _fit(
+    strategy: Callable[[PrefixTree, Deadline], None], samples: Samples, time_limit: float | None
+) -> MergingResult:
+    deadline = Deadline(time_limit)
+    unlabelled, negatives, positives = np.bincount(samples.labels + 1, minlength=3).tolist()
+    if not positives + negatives:
+        raise InputError("no word has a label, so there is nothing to learn; label words with 1 and 0")
+    tree = PrefixTree(samples)
+    reason: Literal["merged", "time_limit"] = "merged"
+    try:
+        strategy(tree, deadline)
+    except LimitReached:
+        reason = "time_limit"
+    return MergingResult(tree.to_dfa(), reason, positives, negatives, unlabelled, deadline.elapsed)
+
+
+class _Fringe:
+    """The blue nodes that wait their turn, breadth-first."""
+
+    def __init__(self, tree: PrefixTree) -> None:
+        self._tree = tree
+        self._heap: list[tuple[tuple[int, int], int]] = []
+        self.add(tree.promote(ROOT))
+
+    def add(self, blues: IntArray) -> None:
+        for blue in blues.tolist():
+            heapq.heappush(self._heap, (self._tree.rank(blue), blue))
+
+    def take(self, count: int) -> IntArray:
+        return np.array([heapq.heappop(self._heap)[1] for _ in range(min(count, len(self._heap)))], np.int32)
+
+
+def _merge_in_order(tree: PrefixTree, deadline: Deadline) -> None:
+    fringe = _Fringe(tree)
+    while len(blue := fringe.take(1)):
+        scores = _scores(tree, tree.reds, blue.repeat(len(tree.reds)), deadline, until_success=True)
+        if scores[-1] == CONFLICT:
+            fringe.add(tree.promote(blue[0]))
+        else:
+            fringe.add(tree.merge(tree.reds[len(scores) - 1], blue[0]))
+
+
+def _merge_by_evidence(tree: PrefixTree, deadline: Deadline) -> None:
+    fringe = _Fringe(tree)
+    window = np.zeros(0, np.int32)
+    # The merges not yet ruled out, as rows of reds and blues. A conflict stays one whatever is merged
+    # later, and only a merge changes a score, so just the pairs past len(scores) need scoring.
+    pairs, scores = np.zeros((2, 0), np.int32), np.zeros(0, np.int32)
+    while True:
+        newcomers = fringe.take(_WINDOW - len(window))
+        window = np.append(window, newcomers)
+        if not len(window):
+            return
+        pairs = np.hstack([pairs, _every_pair(tree.reds, newcomers)])
+        reds, blues = pairs[0, len(scores) :].copy(), pairs[1, len(scores) :].copy()
+        scores = np.append(scores, _scores(tree, reds, blues, deadline))
+        pairs, scores = pairs[:, scores != CONFLICT], scores[scores != CONFLICT]
+        stranded = window[~np.isin(window, pairs[1])]
+        if len(stranded):
+            fringe.add(tree.promote(stranded[0]))
+            window = window[window != stranded[0]]
+            pairs = np.hstack([pairs, _every_pair(stranded[:1], window)])
+        else:
+            red, blue = pairs[:, scores.argmax()]
+            fringe.add(tree.merge(red, blue))
+            window, pairs, scores = window[window != blue], pairs[:, pairs[1] != blue], scores[:0]
+
+
+def _every_pair(reds: IntArray, blues: IntArray) -> IntArray:
+    return np.array([np.tile(reds, len(blues)), blues.repeat(len(reds))])
+
+
+def _scores(
+    tree: PrefixTree, reds: IntArray, blues: IntArray, deadline: Deadline, until_success: bool = False
+) -> IntArray:
+    scores = np.zeros(0, np.int32)
+    while len(scores) < len(reds):
+        if deadline.expired:
+            raise LimitReached("time_limit")
+        scores = np.append(scores, tree.scores(reds[len(scores) :], blues[len(scores) :], until_success))
+        if until_success and scores[-1] != CONFLICT:
+            break
+    return scores
