@@ -1,19 +1,125 @@
-"""Choosing the reader by a file's content, and the writer by its name."""
+"""Automata in files: the content chooses the reader, and the file's name the writer."""
 
+import re
+from collections.abc import Iterable
 from pathlib import Path
 
+from automata._checks import whole_number
 from automata._files import PathLike, write_atomically
+from automata.alphabet import Alphabet, Symbol
 from automata.dfa import DFA
+from automata.errors import InputError, LimitError, UnknownSymbolError
+from automata.formats._att import read_att, to_att, to_symbol_table
 from automata.formats._dot_writer import to_dot
 from automata.formats._json import read_json, to_json
-from automata.formats._text import read_source
+from automata.formats._text import MAX_BYTES, Source, choose_format, path_name, quoted, read_source
+
+SUFFIXES = {
+    ".json": "json",
+    ".dot": "dot",
+    ".gv": "dot",
+    ".att": "att",
+    ".fsm": "att",
+    ".jff": "jflap",
+    ".jflap": "jflap",
+}
 
 
-def read_dfa(path: PathLike) -> DFA:
-    """Read an automaton."""
-    return read_json(read_source(path))
+def read_dfa(
+    path: PathLike,
+    *,
+    alphabet: Iterable[Symbol] | None = None,
+    symbol_table: PathLike | None = None,
+    max_states: int = 1_000_000,
+    max_bytes: int = MAX_BYTES,
+) -> DFA:
+    """Read an automaton in our JSON, DOT, AT&T text or JFLAP, whatever the file is called.
+
+    A deterministic file keeps its states, and gains a dead one if it is partial; that takes time linear in
+    the file. An NFA is determinized, up to ``max_states``. Nothing is minimized.
+
+    The symbols are the ones that the file declares, or else those that occur, as sorted strings. With
+    ``alphabet``, the DFA is over those symbols in that order, and a label that is one of them is never
+    taken for a list, a range or an output. ``symbol_table`` is OpenFst's, for AT&T text.
+
+    Raises ``FormatError`` for a damaged or ambiguous file and for any other kind of machine, and
+    ``LimitError`` past ``max_bytes``, or a quarter of it for DOT and JFLAP, whose parsers need more memory.
+    """
+    given = None if alphabet is None else Alphabet(alphabet)
+    max_states = whole_number("max_states", max_states, 1)
+    source = read_source(path, max_bytes)
+    format = automaton_format(source)
+    if format is None:
+        line, text = next(source.lines(), (None, ""))
+        cause = f"{quoted(text)} does not start an automaton" if text else "the file is empty"
+        raise source.error(f"{cause}; expected JSON, DOT, AT&T text or JFLAP", line)
+    if symbol_table is not None and format != "att":
+        raise InputError(f"{source.name}: a symbol table goes with AT&T text, and this is {format}")
+    if format in ("dot", "jflap") and len(source.text) > max_bytes // 4:
+        raise LimitError(
+            f"{source.name}: {format} is read up to {max_bytes // 4:,} characters, a quarter of max_bytes; "
+            "JSON suits large automata"
+        )
+    if format == "json":
+        dfa = read_json(source)
+    elif format == "att":
+        table = None if symbol_table is None else read_source(symbol_table, max_bytes)
+        dfa = read_att(source, given, table).to_dfa(source, max_states)
+    elif format == "dot":
+        from automata.formats._dot_reader import read_dot
+
+        dfa = read_dot(source, given).to_dfa(source, max_states)
+    else:
+        from automata.formats._jflap import read_jflap
+
+        dfa = read_jflap(source, given).to_dfa(source, max_states)
+    try:
+        return dfa if given is None else dfa.with_alphabet(given)
+    except UnknownSymbolError as error:
+        raise UnknownSymbolError(f"{source.name}: {error}") from None
 
 
-def write_dfa(dfa: DFA, path: PathLike) -> None:
-    """Write an automaton."""
-    write_atomically(path, to_dot(dfa) if Path(path).suffix in (".dot", ".gv") else to_json(dfa))
+def automaton_format(source: Source) -> str | None:
+    """The reader that is due, by how the text starts."""
+    first = next((text.strip() for _, text in source.lines() if not text.startswith("#")), "")
+    if first.startswith(("{", "[")):
+        return "json"
+    if re.match(r"<(\?xml|!|[a-z]+[\s>]+(<|$|\w+=))", first):
+        return "jflap"
+    if re.match(r"[0-9]+(\s|$)", first):
+        return "att"
+    return "dot" if re.search(r"(?i)\b(di)?graph\b", source.text) else None
+
+
+def write_dfa(
+    dfa: DFA,
+    path: PathLike,
+    *,
+    format: str | None = None,
+    name: str | None = None,
+    symbol_table: PathLike | None = None,
+) -> None:
+    """Save a DFA atomically, in time linear in its table.
+
+    ``format`` is ``"json"``, ``"dot"``, ``"att"`` or ``"jflap"``, and defaults to the one that the suffix
+    names. ``name`` is the DOT graph's, by default the file's. ``symbol_table`` is where to write OpenFst's
+    table for AT&T text. A symbol that the format cannot hold raises ``FormatError`` before any writing.
+    """
+    if not isinstance(dfa, DFA):
+        raise InputError(f"write_dfa takes a DFA and then a path, not {quoted(dfa)} first")
+    format = choose_format(path, format, SUFFIXES)
+    if symbol_table is not None and format != "att":
+        raise InputError(f"a symbol table goes with AT&T text, not with {format}")
+    if format == "json":
+        text = to_json(dfa)
+    elif format == "dot":
+        text = to_dot(dfa, Path(path).stem if name is None else name)
+    elif format == "att":
+        text = to_att(dfa)
+    else:
+        from automata.formats._jflap import to_jflap
+
+        text = to_jflap(dfa)
+    if symbol_table is not None:
+        write_atomically(path_name(symbol_table), to_symbol_table(dfa.alphabet))
+    write_atomically(path, text)

@@ -1,10 +1,8 @@
 """Writing DOT, in the dialect that AALpy and AutomataLib read."""
 
-import json
-
 from automata.dfa import DFA
 from automata.formats._dot_text import quote
-from automata.formats._machine import spellings
+from automata.formats._machine import declare_alphabet, spellings
 
 DOT_VERSION = 1
 
@@ -25,7 +23,7 @@ def to_dot(dfa: DFA, name: str = "dfa") -> str:
     }
     """
     labels = [quote(text) for text in spellings(dfa.alphabet, "DOT")]
-    alphabet = quote(json.dumps(list(dfa.alphabet), ensure_ascii=False))
+    alphabet = quote(declare_alphabet(dfa.alphabet))
     lines = [
         f"digraph {quote(name)} {{",
         f"graph [rankdir=LR, nerode_version={DOT_VERSION}, nerode_alphabet={alphabet}];",

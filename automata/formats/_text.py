@@ -3,7 +3,8 @@
 import codecs
 import os
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from automata._checks import whole_number
@@ -89,6 +90,27 @@ def path_name(path: PathLike) -> str:
     if not isinstance(path, str | os.PathLike) or "\0" in os.fsdecode(path):
         raise InputError(f"expected the path of a file, not {quoted(path)}")
     return os.fsdecode(path)
+
+
+def choose_format(path: PathLike, format: str | None, suffixes: Mapping[str, str]) -> str:
+    """The format to write: the one asked for, or else the one that the file's suffix names."""
+    name = path_name(path)
+    if format is None:
+        format = suffixes.get(os.path.splitext(name)[1].lower())
+        if format is None:
+            raise InputError(f"{name}: the name tells no format; end it in one of {', '.join(suffixes)}")
+    if format not in suffixes.values():
+        raise InputError(
+            f"format must be one of {', '.join(dict.fromkeys(suffixes.values()))}, not {format!r}"
+        )
+    return format
+
+
+def composed(text: str) -> str:
+    """The text with each accent joined to its letter, since some editors store the two apart."""
+    if text.isascii() or not any(map(unicodedata.combining, set(text))):
+        return text
+    return unicodedata.normalize("NFC", text)
 
 
 def quoted(value: object) -> str:

@@ -1,0 +1,184 @@
+"""AT&T text, as OpenFst, foma and HFST print it, and OpenFst's symbol tables.
+
+A line is an arc (source, target, input, and optionally output and weight) or an accepting state (and
+optionally its weight). The first line starts at the start state.
+"""
+
+import math
+import re
+from collections.abc import Collection, Iterator
+
+from automata.alphabet import Alphabet
+from automata.dfa import DFA
+from automata.errors import FormatError, LimitError
+from automata.formats._machine import Machine, spellings, texts_of
+from automata.formats._text import Source, composed, quoted
+
+MAX_ID = 2**31 - 1  # OpenFst's own limit.
+
+_EMPTY_MOVES = {"<eps>", "<EPS>", "<epsilon>", "ε", "@0@", "@_EPSILON_SYMBOL_@"}
+_HFST_SPELLINGS = {"@_SPACE_@": " ", "@_TAB_@": "\t", "@_COLON_@": ":"}
+_SPECIAL = re.compile(r"@_[A-Z_]+_@|@[PNRDCU]\..+@|<(?:phi|rho|sigma)>")
+
+
+def read_att(source: Source, given: Alphabet | None, table: Source | None) -> Machine:
+    arcs: list[tuple[int, str, int]] = []
+    lines: dict[str, int] = {}  # Where each label first stands.
+    states: dict[int, None] = {}
+    accepting: set[int] = set()
+    for line, fields in _records(source):
+        if len(fields) > 5:
+            raise source.error(f"a line of AT&T text has 1 to 5 columns, and this has {len(fields)}", line)
+        state = _number(fields[0], "a state", source, line)
+        states[state] = None
+        if len(fields) > 2:
+            target = _number(fields[1], "a state", source, line)
+            states[target] = None
+            _check_acceptor(fields, source, line)
+            arcs.append((state, fields[2], target))
+            lines.setdefault(fields[2], line)
+        elif len(fields) == 2 and _weight(fields[1]) == math.inf:
+            accepting.discard(state)
+        else:
+            _check_weights(fields[1:], source, line)
+            accepting.add(state)
+    if not arcs and len(states) != 1:
+        raise source.error("there is no transition, so this is not an automaton; is it a list of words?")
+
+    known = texts_of(given)
+    if table is None:
+        alphabet, meanings = None, {label: _meaning(label, known, source, at) for label, at in lines.items()}
+        if "0" in lines and given is None and all(map(str.isdigit, lines)) and not _zero_is_a_symbol(arcs):
+            raise source.error(
+                "the label 0 may be a symbol, or OpenFst's empty move; give the alphabet or a symbol table",
+                lines["0"],
+            )
+        if given is not None and "0" not in known:
+            meanings["0"] = None if all(map(str.isdigit, lines)) else "0"
+    else:
+        alphabet, meanings = _through_table(lines, table, source)
+    edges = [(state, meanings[label], target) for state, label, target in arcs]
+    return Machine([*sorted(states)], [*edges], [next(iter(states))], {*accepting}, alphabet)
+
+
+def _records(source: Source) -> Iterator[tuple[int, list[str]]]:
+    for line, text in source.lines():
+        fields = text.split()
+        if "\t" in text and " " in text:  # Between tabs, a space may be a symbol or a part of one.
+            cells = [cell.strip() or cell for cell in text.strip().split("\t")]
+            fields = (
+                cells if all(cells) and cells[0] == fields[0] and " " not in "".join(cells[:2]) else fields
+            )
+        if not (fields[0].startswith("#") and not fields[-1].isdigit()):
+            yield line, fields
+
+
+def _number(text: str, what: str, source: Source, line: int) -> int:
+    if not (text.isascii() and text.isdigit()):
+        raise source.error(f"expected the number of {what}, not {quoted(text)}", line)
+    if len(text) > 10 or int(text) > MAX_ID:
+        raise LimitError(f"{source.place(line)}: the number {quoted(text)} is above the limit of {MAX_ID:,}")
+    return int(text)
+
+
+def _weight(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None
+
+
+def _check_acceptor(fields: list[str], source: Source, line: int) -> None:
+    label, rest = fields[2], fields[3:]
+    if rest and (rest[0] == label or {label, rest[0]} <= _EMPTY_MOVES):
+        rest = rest[1:]
+    elif len(rest) == 2 or (rest and (_weight(rest[0]) is None or (label + rest[0]).isdigit())):
+        raise source.error(
+            f"the labels {quoted(label)} and {quoted(rest[0])} differ, so this is a transducer; "
+            "project it onto one side first",
+            line,
+        )
+    _check_weights(rest, source, line)
+
+
+def _check_weights(weights: list[str], source: Source, line: int) -> None:
+    for text in weights:
+        if _weight(text) != 0:
+            raise source.error(
+                f"{quoted(text)} stands in the place of a weight, so this is a weighted or probabilistic "
+                "automaton, or no automaton; a DFA has no weights other than 0",
+                line,
+            )
+
+
+def _meaning(label: str, known: Collection[str], source: Source, line: int) -> str | None:
+    if label in known:
+        return label
+    if label in _EMPTY_MOVES:
+        return None
+    if label not in _HFST_SPELLINGS and _SPECIAL.fullmatch(label):
+        raise source.error(f"{quoted(label)} is a wildcard or a flag, not a symbol; expand it first", line)
+    return _HFST_SPELLINGS.get(label) or composed(label)
+
+
+def _zero_is_a_symbol(arcs: list[tuple[int, str, int]]) -> bool:
+    """Whether the arcs are a DFA's, and such that nobody would have meant 0 as the empty move."""
+    moves = {(state, label): target for state, label, target in arcs}
+    if len(moves) < len(set(arcs)):
+        return False
+    labels, sources = {label for _, label in moves}, {state for state, _ in moves}
+    complete = len(moves) == len(labels) * len(sources)
+    beside = {(state, target) for state, label, target in arcs if label != "0"}
+    idle = any(state == target or (state, target) in beside for state, label, target in arcs if label == "0")
+    return complete or idle or labels <= {"0", "1"}
+
+
+def _through_table(
+    lines: dict[str, int], table: Source, source: Source
+) -> tuple[Alphabet, dict[str, str | None]]:
+    """The table's alphabet, and the symbol of each label, whether labels are its names or its numbers."""
+    names: dict[int, str] = {}
+    for line, text in table.lines():
+        fields = text.rsplit(None, 1)
+        if len(fields) != 2:
+            raise table.error("a line of a symbol table holds a symbol and its number", line)
+        number = _number(fields[1], "a symbol", table, line)
+        if names.setdefault(number, fields[0].strip()) != fields[0].strip():
+            raise table.error(f"the number {number} is given to two symbols", line)
+    by_name = {name: composed(name) if number else None for number, name in sorted(names.items())}
+    if 0 in names and len(names[0]) == 1 and names[0].isascii() and names[0].isalnum():
+        raise table.error(f"the number 0 is the empty move, but this gives it to {quoted(names[0])}")
+    by_number = {str(number): by_name[name] for number, name in names.items()}
+    for meanings in (by_name, by_number):
+        if lines.keys() <= meanings.keys():
+            return Alphabet(dict.fromkeys(s for s in by_name.values() if s is not None)), meanings
+    label = next(
+        label for label in lines if label not in (by_number if lines.keys() & by_number else by_name)
+    )
+    raise source.error(f"the label {quoted(label)} is not in the symbol table {table.name}", lines[label])
+
+
+def to_att(dfa: DFA) -> str:
+    """Arcs with the symbol as both input and output, which ``fstcompile`` reads by default."""
+    labels = _labels(dfa.alphabet)
+    rows, accepting = dfa.transitions.tolist(), dfa.accepting.tolist()
+    if not labels:  # Only the start state can be reached.
+        return "0\n" if accepting[dfa.start] else "0\tInfinity\n"
+    order = [dfa.start, *range(dfa.start), *range(dfa.start + 1, dfa.n_states)]
+    arcs = [
+        f"{s}\t{to}\t{label}\t{label}\n" for s in order for to, label in zip(rows[s], labels, strict=True)
+    ]
+    return "".join(arcs + [f"{state}\n" for state in order if accepting[state]])
+
+
+def to_symbol_table(alphabet: Alphabet) -> str:
+    return "".join(f"{label}\t{number}\n" for number, label in enumerate(["<eps>", *_labels(alphabet)]))
+
+
+def _labels(alphabet: Alphabet) -> list[str]:
+    labels = spellings(alphabet, "AT&T text")
+    for label in labels:
+        reserved = label in _EMPTY_MOVES or _SPECIAL.fullmatch(label) or composed(label) != label
+        if reserved or label.split() != [label] or not label.isprintable():
+            raise FormatError(f"AT&T text cannot hold the symbol {label!r}; write JSON or DOT")
+    return labels

@@ -1,0 +1,144 @@
+"""Reading the automaton in a DOT drawing."""
+
+import re
+from collections.abc import Collection
+
+from automata.alphabet import Alphabet
+from automata.formats import _dot_states
+from automata.formats._dot_syntax import Edge, Graph, Html, parse_dot
+from automata.formats._dot_text import unescape
+from automata.formats._dot_writer import DOT_VERSION
+from automata.formats._edge_labels import UnreadableLabel, range_members, symbols_of
+from automata.formats._json import check_version
+from automata.formats._machine import Machine, declared_alphabet, texts_of
+from automata.formats._text import Source, quoted
+
+_FONT_TAG = re.compile(r"</?(?:i|b|u|font)\b[^<>]*>", re.IGNORECASE)
+
+
+def read_dot(source: Source, given: Alphabet | None) -> Machine:
+    graph = parse_dot(source)
+    if not graph.directed:
+        raise source.error("the graph is undirected, so it is not an automaton; an automaton is a digraph")
+    if graph.name == "MONA_DFA":
+        raise source.error("MONA labels its edges with patterns of bits, which are not symbols")
+    declared = _our_alphabet(graph, source)
+    known = texts_of(declared, given)
+    graph.edges = [_forward(edge, source) for edge in graph.edges]
+    arrows = _dot_states.start_arrows(graph)
+    markers = {edge.source for edge in arrows}
+    moves = [edge for edge in graph.edges if edge.source not in markers and not _is_scaffolding(edge)]
+    joined = {name for edge in moves for name in edge[:2]} | {edge.target for edge in arrows}
+    states = {
+        name: node
+        for name, node in graph.nodes.items()
+        if name in joined
+        or not (name in markers or _dot_states.is_hidden(node) or name.startswith("__start"))
+    }
+    labels = [_label(edge, known, source) for edge in moves]
+    if graph.strict:
+        _check_strict(moves, labels, source)
+
+    counted = _dot_states.has_class_counts(states)
+    meanings = _meanings(moves, labels, known, counted, source)
+    starts = _dot_states.start_states(states, arrows, source)
+    if counted:
+        accepting = _dot_states.accepting_by_counts(states, source)
+    else:
+        accepting = _dot_states.accepting_states(states, starts, source)
+    if "__start0" in markers and any(node.get("shape") == "doublecircle" for node in states.values()):
+        _check_ranges(moves, labels, known, len(states), source)
+    edges = [
+        (edge.source, symbol, edge.target)
+        for edge, label in zip(moves, labels, strict=True)
+        for symbol in meanings[label]
+    ]
+    return Machine([*states], [*edges], [*starts], {*accepting}, declared)
+
+
+def _our_alphabet(graph: Graph, source: Source) -> Alphabet | None:
+    if "nerode_version" in graph.attributes:
+        version = graph.attributes["nerode_version"]
+        number = int(version) if re.fullmatch("[0-9]{1,9}", version) else version
+        check_version(number, "Nerode's DOT", DOT_VERSION, source.name)
+    text = graph.attributes.get("nerode_alphabet")
+    return None if text is None else declared_alphabet(unescape(text), source)
+
+
+def _forward(edge: Edge, source: Source) -> Edge:
+    """The edge as its arrowhead shows it."""
+    direction = edge.attributes.get("dir")
+    if direction == "both":
+        raise source.error("the edge has an arrowhead at each end; write one edge each way", edge.line)
+    return edge._replace(source=edge.target, target=edge.source) if direction == "back" else edge
+
+
+def _is_scaffolding(edge: Edge) -> bool:
+    """An invisible edge without a label only steers the layout."""
+    return _dot_states.is_hidden(edge.attributes) and not edge.attributes.get("label", "").strip()
+
+
+def _label(edge: Edge, known: Collection[str], source: Source) -> str:
+    text = edge.attributes.get("label") or edge.attributes.get("xlabel", "")
+    if isinstance(text, Html):
+        text = _FONT_TAG.sub("", text).replace("\\", "\\\\")
+        if "<" in text:
+            cause = "has several parts, as a Mealy machine's input and output do; a DFA's edge has a symbol"
+            raise source.error(f"the HTML label {quoted(text)} {cause}", edge.line)
+    label = unescape(text)
+    if label not in known and not label.strip():
+        raise source.error(
+            f"the edge from {quoted(edge.source)} to {quoted(edge.target)} has no label; "
+            "label it with a symbol, or with ε for the empty move",
+            edge.line,
+        )
+    return label
+
+
+def _meanings(
+    moves: list[Edge], labels: list[str], known: Collection[str], counted: bool, source: Source
+) -> dict[str, list[str | None]]:
+    lines: dict[str, int] = {}
+    for edge, label in zip(moves, labels, strict=True):
+        lines.setdefault(label, edge.line)
+    # OpenFst draws an acceptor's symbol twice, as a:a.
+    doubled = all(label == f"{label.partition(':')[0]}:" + label.partition(":")[0] for label in lines)
+    meanings: dict[str, list[str | None]] = {}
+    for label, line in lines.items():
+        try:
+            if counted and len(label.split()) > 1:
+                raise UnreadableLabel(label, "holds a frequency, so this is a probabilistic machine")
+            text = label.partition(":")[0] if doubled and label not in known and label != ":" else label
+            meanings[label] = [text.strip()] if counted else symbols_of(text, known)
+        except UnreadableLabel as error:
+            raise source.error(str(error), line) from None
+    symbols = {symbol for meaning in meanings.values() for symbol in meaning}
+    if {None, "α"} <= symbols and not known:
+        line = next(lines[label] for label, meaning in meanings.items() if None in meaning)
+        raise source.error("among Greek symbols, this may be one or the empty move; give the alphabet", line)
+    return meanings
+
+
+def _check_strict(moves: list[Edge], labels: list[str], source: Source) -> None:
+    seen: dict[tuple[str, str], str] = {}
+    for edge, label in zip(moves, labels, strict=True):
+        if seen.setdefault((edge.source, edge.target), label) != label:
+            raise source.error(
+                "in a strict graph this edge replaces an earlier one with another label; "
+                "remove the word 'strict', or one of the edges",
+                edge.line,
+            )
+
+
+def _check_ranges(
+    moves: list[Edge], labels: list[str], known: Collection[str], n_states: int, source: Source
+) -> None:
+    """AALpy and AutomataLib write one edge a symbol, so where every state has ``a-c``, it may be a symbol."""
+    if len({(edge.source, label) for edge, label in zip(moves, labels, strict=True)}) == n_states * len(
+        {*labels}
+    ):
+        for edge, label in zip(moves, labels, strict=True):
+            if label not in known and range_members(label) and not {*range_members(label)} <= {*known}:
+                raise source.error(
+                    f"{quoted(label)} may be a range or one symbol; give the alphabet", edge.line
+                )
