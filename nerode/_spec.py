@@ -26,7 +26,7 @@ def read_language(text: str, alphabet: Iterable[Symbol] | None = None) -> DFA | 
     symbols = None if alphabet is None else Alphabet(alphabet)
     found = languages._lookup(text)
     if found is None:
-        found = read_dfa(text) if os.path.exists(text) else _pattern(text, symbols)
+        found = read_dfa(text, alphabet=symbols) if os.path.exists(text) else _pattern(text, symbols)
     if symbols is None:
         return found
     if isinstance(found, DFA):

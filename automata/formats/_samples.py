@@ -16,6 +16,8 @@ from automata.errors import InputError
 from automata.words import Words, WordsLike
 
 UNLABELLED = -1
+SAMPLES_FORMAT = "nerode-samples"
+SAMPLES_VERSION = 1
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
@@ -55,9 +57,14 @@ class Samples(Result):
         return self if known.all() else Samples(self.words[known], self.labels[known])
 
     def to_dict(self) -> dict[str, Any]:
-        """The alphabet, the words and the labels as plain lists."""
-        words = [list(word) for word in self.words]
-        return {"alphabet": list(self.alphabet), "words": words, "labels": self.labels.tolist()}
+        """The samples in the versioned JSON format that ``write_samples`` saves."""
+        return {
+            "format": SAMPLES_FORMAT,
+            "version": SAMPLES_VERSION,
+            "alphabet": list(self.alphabet),
+            "words": [list(word) for word in self.words],
+            "labels": self.labels.tolist(),
+        }
 
     def __len__(self) -> int:
         return len(self.words)

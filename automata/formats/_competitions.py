@@ -1,0 +1,134 @@
+"""The formats of the learning competitions: Abbadingo, PAutomaC (and TAYSIR) and StaMinA."""
+
+import re
+from itertools import chain, islice
+
+from automata.alphabet import Alphabet
+from automata.formats._machine import texts_of
+from automata.formats._samples import Samples
+from automata.formats._text import Source, quoted
+from automata.formats._word_text import Rows, is_label
+
+_GLANCE = 200
+_MAX_TITLE_LINES = 10
+# A spreadsheet that saved the file has put its own separator between the numbers.
+_HEADER = re.compile(r"\s*([0-9]{1,18})(:\S+)?(\s+|[,;])([0-9]{1,18})(:\S+)?[\s,;]*")
+_ANNOTATED = re.compile(r"([^/:]+)[/:].+")
+_SIGNED = re.compile(r"\s*[-+?]( |\s*$)")
+
+
+def looks_counted(source: Source) -> bool:
+    """Whether the lines give their own lengths, as Abbadingo's and PAutomaC's do."""
+    head = list(islice(source.lines(), _GLANCE))
+    at = _header_at(head)
+    header = None if at is None else _HEADER.fullmatch(head[at][1])
+    if at is None or header is None:
+        rows = [text.split() for _, text in head]
+        return len(rows) > 2 and max(map(len, rows)) > 3 and all(_fits(row, 1) for row in rows)
+    rows = [row for _, text in head[at + 1 :] if (row := _tokens(text, header[3]))]
+    fitting = [row for row in rows if _fits(row, 0) or _fits(row, 1)]
+    if 2 * len(fitting) > len(rows) and any(len(row) > 2 for row in fitting):
+        return True
+    if " " not in header[3] or (rows and not fitting):
+        return False
+    return not rows or int(header[1]) == sum(1 for _ in source.lines()) - at - 1
+
+
+def read_counted(source: Source, alphabet: Alphabet | None, format: str | None) -> Rows:
+    """A header of the numbers of words and symbols; then for each word a label or none, a length, symbols."""
+    lines = list(source.lines())
+    at = _header_at(lines)
+    header = None if at is None else _HEADER.fullmatch(lines[at][1])
+    if at is None or header is None:
+        cause = (
+            "Abbadingo starts with the number of words and the number of symbols, and that line is missing"
+        )
+        raise source.error(cause, lines[0][0] if lines else None)
+    body = [(line, row) for line, text in lines[at + 1 :] if (row := _tokens(text, header[3]))]
+    with_labels, without = (sum(_fits(row, skip) for _, row in body) for skip in (1, 0))
+    labelled = with_labels >= without if format is None else format == "abbadingo"
+    rows = Rows(source)
+    for line, row in body:
+        if not _fits(row, labelled):
+            length, *symbols = row[labelled:] or ["missing"]
+            raise source.error(f"the length is {quoted(length)}, but {len(symbols)} symbols follow it", line)
+        rows.add(line, row[labelled + 1 :], row[0] if labelled else "?")
+    if len(body) != int(header[1]):
+        raise source.error(
+            f"the header counts {int(header[1]):,} words, but the file has {len(body):,}; "
+            "if none is lost, correct the header",
+            lines[at][0],
+        )
+    _drop_annotations(rows, int(header[4]), bool(header[5]), alphabet)
+    return rows
+
+
+def _header_at(lines: list[tuple[int, str]]) -> int | None:
+    for at, (_, text) in enumerate(lines[:_MAX_TITLE_LINES]):
+        if _HEADER.fullmatch(text):
+            return at
+        if text.lstrip()[0] in "0123456789" and not re.search("[A-Za-z]{2}", text):
+            break
+    return None
+
+
+def _tokens(text: str, separator: str) -> list[str]:
+    return (text if separator.isspace() else text.replace(separator, " ")).split()
+
+
+def _fits(row: list[str], skip: int) -> bool:
+    """Whether a length stands after ``skip`` labels, and that many symbols follow."""
+    return len(row) > skip and row[skip] == str(len(row) - skip - 1)
+
+
+def _drop_annotations(rows: Rows, size: int, announced: bool, alphabet: Alphabet | None) -> None:
+    """FlexFringe allows ``symbol:attributes`` and ``symbol/data``; the header tells them from odd symbols."""
+    tokens = set(chain.from_iterable(rows.words))
+    bare = {t: match[1] for t in tokens - texts_of(alphabet) if (match := _ANNOTATED.fullmatch(t))}
+    if not bare:
+        return
+    if announced or alphabet is not None or len({bare.get(t, t) for t in tokens}) <= size < len(tokens):
+        rows.words = [[bare.get(token, token) for token in word] for word in rows.words]
+    elif len(bare) == len(tokens) or len(tokens) > size:
+        line, token = next(
+            (at, t) for at, word in zip(rows.lines, rows.words, strict=True) for t in word if t in bare
+        )
+        raise rows.source.error(
+            f"{quoted(token)} may be a symbol, or a symbol with data; give the alphabet", line
+        )
+
+
+def looks_signed(source: Source) -> bool:
+    """Whether the lines start with a sign and a space, as StaMinA's do."""
+    head = [text for _, text in islice(source.lines(), _GLANCE)]
+    signed = [text for text in head if _SIGNED.match(text)]
+    return 2 * len(signed) > len(head) and not any(
+        re.search(r"\S\s*[\t,;:]\s*\S+\s*$", text) for text in signed
+    )
+
+
+def read_signed(source: Source, alphabet: Alphabet | None) -> Rows:
+    rows = Rows(source)
+    for index, (line, text) in enumerate(source.lines()):
+        sign, *symbols = text.split()
+        is_title = not rows.words and index < _MAX_TITLE_LINES and sign[0] not in "+-?" and not is_label(sign)
+        if sign in ("+", "-", "?"):
+            rows.add(line, symbols, sign)
+        elif not (sign.startswith("#") or (is_title and re.search("[A-Za-z]{3}", text))):
+            raise source.error(
+                f"a line of StaMinA starts with +, - or ? and a space, not {quoted(sign)}", line
+            )
+    if alphabet is None and all(len(word) < 2 for word in rows.words):
+        for word, line in zip(rows.words, rows.lines, strict=True):
+            if word and len(word[0]) > 1:
+                raise source.error(f"{quoted(word[0])} may be one symbol or several; give the alphabet", line)
+    elif alphabet is not None and all(len(word) < 2 for word in rows.words):
+        rows.words = ["".join(word) for word in rows.words]
+    return rows
+
+
+def to_abbadingo(samples: Samples) -> str:
+    lines = [f"{len(samples)} {len(samples.alphabet)}"]
+    for word, label in zip(samples.words, samples.labels.tolist(), strict=True):
+        lines.append(" ".join(map(str, (label, len(word), *word))))
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,219 @@
+"""Tables of words and labels: TSV, CSV and ``word:True``, as programs and spreadsheets save them."""
+
+import csv
+import re
+from itertools import islice
+from typing import NamedTuple
+
+from automata.errors import FormatError
+from automata.formats._samples import UNLABELLED, Samples
+from automata.formats._text import Source, quoted
+from automata.formats._word_text import Rows, is_label
+
+WORD_HEADINGS = {
+    *"word words string strings sequence sequences seq input inputs text trace sample example x".split(),
+    *"tokens symbols".split(),
+}
+_SPACED_HEADINGS = {"tokens", "symbols"}
+_LABEL_HEADINGS = set(
+    "label labels class target y accepted accepts accept accepting member membership output result".split()
+)
+_DELIMITERS = {"tsv": "\t", "csv": ",;", "colon": ":"}
+_GLANCE = 200
+_MAX_TITLE_LINES = 10
+
+# A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
+_FORMULA = re.compile(r"'*[=+\-@]")
+_TEXT_FORMULA = re.compile(r'="([^"]*)"')
+
+
+class Layout(NamedTuple):
+    """The columns of the word and the label, and where the data start."""
+
+    delimiter: str
+    word: int
+    label: int
+    first_line: int
+    header: list[str] | None = None
+
+
+def find_layout(source: Source, format: str | None) -> Layout | None:
+    """The delimiter and the columns that put a label in most rows, if any do."""
+    head = list(islice(source.lines(), _GLANCE))
+    best: tuple[int, Layout] | None = None
+    for delimiter in _DELIMITERS[format] if format else "\t,;:|" + " " * _is_spaced(head):
+        rows = [
+            (line, _cells(text, delimiter)) for line, text in head if delimiter in text or delimiter == " "
+        ]
+        layout = _by_header(rows, delimiter) or _by_content(rows, delimiter)
+        if layout is None:
+            continue
+        labelled = sum(_has_label(cells, layout) for _, cells in rows)
+        data = sum(line >= layout.first_line and bool(text.strip(delimiter + " ")) for line, text in head)
+        score = labelled + (layout.header is not None)
+        if (layout.header is not None or 2 * labelled >= data) and (best is None or score > best[0]):
+            best = score, layout
+    return None if best is None else best[1]
+
+
+def read_table(source: Source, layout: Layout) -> Rows:
+    rows = Rows(source)
+    above: list[tuple[int, list[str]]] = []
+    minus_one = None
+    for line, text in source.lines():
+        cells = _cells(text, layout.delimiter, layout.label)
+        if line < layout.first_line:
+            above.append((line, cells))
+        elif any(cells) and cells != layout.header:
+            if text.startswith("#") and not _has_label(cells, layout):
+                continue
+            word, label = _word_and_label(cells, layout, source, line)
+            rows.add(line, word, label or "?")
+            minus_one = minus_one or (line if label.startswith("-1") else None)
+    if layout.header is None:
+        _check_skipped(above, layout, rows)
+    elif _heading(layout.header[layout.word]) in _SPACED_HEADINGS:
+        rows.words = [str(word).split() for word in rows.words]
+    if minus_one and 0 not in rows.labels:
+        raise source.error(
+            "-1 may mean negative or unlabelled; write 0 for one and ? for the other", minus_one
+        )
+    return rows
+
+
+def _cells(text: str, delimiter: str, label: int = 1) -> list[str]:
+    if delimiter in ": ":  # No quoting here, so only the delimiter next to the label counts.
+        text = text.strip()
+        cells = text.rsplit(delimiter, 1) if label else text.split(delimiter, 1)
+        if delimiter == " " and len(cells) == 1 and is_label(text):
+            cells.insert(1 - label, "")
+    elif '"' not in text:
+        cells = text.split(delimiter)
+    else:
+        try:
+            cells = next(
+                csv.reader([text.strip(" ")], delimiter=delimiter, skipinitialspace=True, strict=True)
+            )
+        except csv.Error:  # The quote is a symbol, in a file that does not quote.
+            cells = text.split(delimiter)
+    return [cell.strip() for cell in cells]
+
+
+def _is_spaced(head: list[tuple[int, str]]) -> bool:
+    """Whether a space sets off the label. Usually spaces only separate symbols, and 0 and 1 may be symbols."""
+    rows = [text.split() for _, text in head]
+    for edge, rest in ((-1, slice(None, -1)), (0, slice(1, None))):
+        data = [row for row in rows if is_label(row[edge])]
+        labels, symbols = {row[edge] for row in data}, {token for row in data for token in row[rest]}
+        whole_words = all(len(row) <= 2 for row in data) and any(len(token) > 1 for token in symbols)
+        set_apart = labels.isdisjoint(symbols) and (
+            len(labels) > 1 or any(len(label) > 3 for label in labels)
+        )
+        if (
+            symbols
+            and len(data) >= max(len(rows) - _MAX_TITLE_LINES, len(rows) / 2)
+            and (whole_words or set_apart)
+        ):
+            return True
+    return False
+
+
+def _heading(cell: str) -> str:
+    return cell.lower().strip("# ")
+
+
+def _by_header(rows: list[tuple[int, list[str]]], delimiter: str) -> Layout | None:
+    for line, cells in rows[:_MAX_TITLE_LINES]:
+        words = [i for i, cell in enumerate(cells) if _heading(cell) in WORD_HEADINGS]
+        labels = [i for i, cell in enumerate(cells) if _heading(cell) in _LABEL_HEADINGS]
+        if len(words) == len(labels) == 1:
+            return Layout(delimiter, words[0], labels[0], line + 1, cells)
+    return None
+
+
+def _by_content(rows: list[tuple[int, list[str]]], delimiter: str) -> Layout | None:
+    if delimiter in ": ":  # These split in two, and where depends on the side of the label.
+        texts = [(line, delimiter.join(cells)) for line, cells in rows]
+        views = {label: [(line, _cells(text, delimiter, label)) for line, text in texts] for label in (1, 0)}
+    else:
+        # Empty columns may stand on the left; the empty word alone must not look like one.
+        margin = min(
+            (next(i for i, cell in enumerate(cells) if cell) for _, cells in rows if any(cells)), default=0
+        )
+        views = dict.fromkeys((margin + 1, margin), rows)
+    best: tuple[int, Layout] | None = None
+    for label, view in views.items():
+        other = next(column for column in views if column != label)
+        if other > label > 0 and not any(any(cells[other:]) for _, cells in view):
+            other = label - 1
+        layout = Layout(delimiter, other, label, 0)
+        lines = [line for line, cells in view if _has_label(cells, layout) and len(cells) > other]
+        if lines and (best is None or len(lines) > best[0]):
+            best = len(lines), layout._replace(first_line=lines[0])
+    return None if best is None else best[1]
+
+
+def _has_label(cells: list[str], layout: Layout) -> bool:
+    return len(cells) > layout.label and is_label(cells[layout.label])
+
+
+def _word_and_label(cells: list[str], layout: Layout, source: Source, line: int) -> tuple[str, str]:
+    if len(cells) <= max(layout.word, layout.label):
+        raise source.error(f"expected a word and a label, separated by {layout.delimiter!r}", line)
+    word, label = cells[layout.word], cells[layout.label]
+    if len(cells) > 2:
+        named = len(layout.header or ())
+        if any(cell for i, cell in enumerate(cells) if i >= named and i not in (layout.word, layout.label)):
+            raise source.error(
+                "the row has more cells than a word and a label; quote a word that holds "
+                f"{layout.delimiter!r}, or name the columns in a header: word, label",
+                line,
+            )
+    if word.startswith('="') and (match := _TEXT_FORMULA.fullmatch(word)):
+        word = match[1]  # How people make a spreadsheet keep leading zeros.
+    elif word.startswith("'") and layout.header is not None and _FORMULA.match(word):
+        word = word[1:]
+    return word, label
+
+
+def _check_skipped(above: list[tuple[int, list[str]]], layout: Layout, rows: Rows) -> None:
+    """Titles and an unknown header may stand above the data, but a damaged row must not pass for one."""
+    above = [(line, cells) for line, cells in above if any(cells) and not cells[0].startswith("#")]
+    symbols = set("".join(map(str, rows.words))) if above else set()
+    for index, (line, cells) in enumerate(above):
+        word = cells[layout.word] if len(cells) > layout.word else cells[0]
+        label = cells[layout.label] if len(cells) > layout.label else ""
+        if _heading(word) in WORD_HEADINGS or _heading(label) in _LABEL_HEADINGS:
+            continue
+        if index >= _MAX_TITLE_LINES or set(word) <= symbols:
+            raise rows.source.error(
+                f"this row has no valid label ({quoted(label)}), and does not look like a title; "
+                "correct it, or use the header: word, label",
+                line,
+            )
+
+
+def to_table(samples: Samples, delimiter: str) -> str:
+    """A header and a row for each word. The heading ``tokens`` says that spaces separate the symbols."""
+    spaced = any(len(str(symbol)) != 1 for symbol in samples.alphabet)
+    lines = [f"{'tokens' if spaced else 'word'}{delimiter}label"]
+    for word, label in zip(samples.words, samples.labels.tolist(), strict=True):
+        cell = (" " if spaced else "").join(map(str, word))
+        if _FORMULA.match(cell):
+            cell = "'" + cell
+        if re.search('[",;\t]', cell):
+            cell = '"' + cell.replace('"', '""') + '"'
+        lines.append(f"{cell}{delimiter}{'?' if label == UNLABELLED else label}")
+    return "\n".join(lines) + "\n"
+
+
+def to_colon(samples: Samples) -> str:
+    """``word:True`` lines, which have no header and no quoting."""
+    joint = " " if any(len(str(symbol)) != 1 for symbol in samples.alphabet) else ""
+    lines = []
+    for word, label in zip(samples.words, samples.labels.tolist(), strict=True):
+        text = joint.join(map(str, word))
+        if re.search(r'(^|[,;\t])"?[=+\-@]', text):
+            raise FormatError(f"a spreadsheet would run {quoted(text)} as a formula; write CSV or TSV")
+        lines.append(f"{text}:{('False', 'True', '?')[label]}\n")
+    return "".join(lines)

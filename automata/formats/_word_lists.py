@@ -1,0 +1,117 @@
+"""One word a line: bare lists, and the data sets that keep their labels or targets in a second file."""
+
+import os
+import re
+from itertools import chain
+
+from automata.alphabet import Alphabet
+from automata.formats._delimited import WORD_HEADINGS
+from automata.formats._machine import texts_of
+from automata.formats._text import Source, quoted, read_source
+from automata.formats._word_text import Rows
+
+_MAX_TITLE_LINES = 10
+_BHATTAMISHRA = re.compile(r"(.*(?:train|val|test)_)(src|tgt)((?:_bin[0-9]+)?\.txt)", re.DOTALL)
+
+
+def flare_words_file(name: str) -> str | None:
+    """FLaRe's file of words, if the name is that file's, its folder's, or that of the labels beside it."""
+    if name.endswith(".tok"):
+        return name
+    words = (
+        os.path.join(name, "main.tok")
+        if os.path.isdir(name)
+        else name.removesuffix("labels.txt") + "main.tok"
+    )
+    return words if os.path.isfile(words) and (os.path.isdir(name) or name.endswith("labels.txt")) else None
+
+
+def read_flare(source: Source, max_bytes: int) -> Rows:
+    """Spaces separate tokens, a blank line is the empty word, and ``labels.txt`` runs in parallel."""
+    words = [text.split() for text in source.text.removesuffix("\n").split("\n")] if source.text else []
+    name = source.name.removesuffix("main.tok") + "labels.txt"
+    if not (source.name.endswith("main.tok") and os.path.isfile(name)):
+        rows = Rows(source)
+        for line, word in enumerate(words, 1):
+            rows.add(line, word)
+        return rows
+    labels = Rows(read_source(name, max_bytes))
+    for line, text in labels.source.lines():
+        labels.add(line, "", text.strip())
+    count = len(labels.labels)
+    if len(words) < count or any(words[count:]):
+        raise source.error(
+            f"there are {len(words):,} lines, but {name} has {count:,} labels; they must pair up"
+        )
+    return Rows(source, [*words[:count]], labels.labels, list(range(1, count + 1)))
+
+
+def read_list(source: Source, alphabet: Alphabet | None, max_bytes: int, guessed: bool) -> Rows:
+    """A word a line. ``guessed`` says that no other format fitted, so a damaged table may have come here."""
+    lines = [(line, text.strip()) for line, text in source.lines()]
+    lines = lines[_count_titles([text for _, text in lines], texts_of(alphabet)) :]
+    if guessed:
+        _check_bare(source, lines, alphabet)
+    label = "1" if _has_targets(source, lines, max_bytes) else "?"
+    rows = Rows(source)
+    for line, text in lines:
+        rows.add(line, text, label)
+    return rows
+
+
+def _count_titles(texts: list[str], known: frozenset[str]) -> int:
+    """A title is a known heading, a comment or a phrase, made of characters that the words do not have."""
+    count = 0
+    for text in texts[: min(_MAX_TITLE_LINES, len(texts) - 1)]:
+        is_phrase = " " in text and re.search(r"[^\W\d]{3}", text)
+        if not (is_phrase or text.startswith("#") or (len(text) > 1 and text.lower() in WORD_HEADINGS)):
+            break
+        count += 1
+    if not count or (known and known.issuperset(texts[0].split())):
+        return 0
+    characters = set(chain.from_iterable(texts[count:]))
+    spaced = " " in characters and any(re.search(r"[^\W\d]{3}", text) for text in texts[count:])
+    return 0 if spaced or any(characters.issuperset(text) for text in texts[:count]) else count
+
+
+def _check_bare(source: Source, lines: list[tuple[int, str]], alphabet: Alphabet | None) -> None:
+    delimiters = set("\t,;:") - set("".join(texts_of(alphabet)))
+    for line, text in lines:
+        if not delimiters.isdisjoint(text):
+            raise source.error(
+                f"{quoted(text)} looks like a row of a table, but no column holds labels such as 1 and 0 or "
+                "true and false; for a bare list of such words, give the format 'words'",
+                line,
+            )
+    if lines and lines[-1][0] - lines[0][0] >= len(lines) and any(" " in text for _, text in lines):
+        blank = next(
+            lines[0][0] + index for index, (line, _) in enumerate(lines) if line != lines[0][0] + index
+        )
+        raise source.error(
+            "in a list of tokens, a blank line may be the empty word; "
+            "give the format 'flare' if it is, or 'words' if it is not",
+            blank,
+        )
+
+
+def _has_targets(source: Source, lines: list[tuple[int, str]], max_bytes: int) -> bool:
+    """Whether this is one of Bhattamishra's lists of members, known by the file of targets beside it."""
+    match = _BHATTAMISHRA.fullmatch(source.name)
+    if match is None:
+        return False
+    other = match[1] + ("tgt" if match[2] == "src" else "src") + match[3]
+    if not os.path.isfile(other):
+        return False
+    here, there = (
+        [text for _, text in lines],
+        [text.strip() for _, text in read_source(other, max_bytes).lines()],
+    )
+    words, targets = (here, there) if match[2] == "src" else (there, here)
+    if len(words) != len(targets) or not words or not all(target.isdigit() for target in targets):
+        return False
+    width = len(targets[0]) // len(words[0])
+    if any(len(target) != width * len(word) for word, target in zip(words, targets, strict=True)):
+        return False
+    if match[2] == "tgt":
+        raise source.error(f"this holds a target for each position of the words in {other}; read that file")
+    return True

@@ -1,0 +1,105 @@
+"""How files of words spell a label, and how they spell a word."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+
+from automata.alphabet import Alphabet, WordLike
+from automata.errors import InputError, UnknownSymbolError
+from automata.formats._edge_labels import EMPTY_WORD_SIGNS
+from automata.formats._samples import UNLABELLED, Samples, symbol_order
+from automata.formats._text import Source, composed, quoted
+from automata.words import Words
+
+# Spreadsheets translate TRUE and FALSE.
+_POSITIVE = "1 +1 1.0 + true t yes y accept accepted accepting positive pos wahr vrai verdadero vero waar"
+_NEGATIVE = "0 0.0 - − false f no n reject rejected rejecting negative neg falsch faux falso onwaar"
+_UNKNOWN = "? -1 -1.0 na n/a nan none null unknown unlabelled unlabeled"
+LABELS = (
+    dict.fromkeys(_POSITIVE.split(), 1)
+    | dict.fromkeys(_NEGATIVE.split(), 0)
+    | dict.fromkeys(_UNKNOWN.split(), UNLABELLED)
+)
+
+_SPREADSHEET_NUMBER = re.compile(r"\d([.,]\d+)?E\+\d\d+")
+_LIST = re.compile(r"[^,](, ?[^,])+|[\[(]\s*(['\"]\w+['\"]|\w+\s*,)[\w'\", ]*[\])]")
+
+
+def is_label(text: str) -> bool:
+    return text.lower() in LABELS
+
+
+@dataclass
+class Rows:
+    """What a reader found: a word, its label and its line, for each row. A word is text or tokens."""
+
+    source: Source
+    words: list[str | list[str]] = field(default_factory=list)
+    labels: list[int] = field(default_factory=list)
+    lines: list[int] = field(default_factory=list)
+
+    def add(self, line: int, word: str | list[str], label: str = "?") -> None:
+        value = LABELS.get(label.lower())
+        if value is None:
+            raise self.source.error(
+                f"{quoted(label)} is not a label; use 1, + or true, 0, - or false, or ? for unknown", line
+            )
+        self.words.append(word)
+        self.labels.append(value)
+        self.lines.append(line)
+
+    def samples(self, alphabet: Alphabet | None) -> Samples:
+        """Encode the rows, over the given alphabet or else over the symbols that occur."""
+        words: Sequence[WordLike] = self.words
+        if any(isinstance(word, str) for word in self.words):
+            words = self._spell([composed(str(word)) for word in self.words], alphabet)
+        if alphabet is None:
+            alphabet = Alphabet(sorted(set(chain.from_iterable(words)), key=symbol_order))
+        try:
+            return Samples(Words.of(words, alphabet), self.labels)
+        except InputError:
+            for word, line in zip(words, self.lines, strict=True):
+                try:
+                    alphabet.encode(word)
+                except InputError as error:
+                    raise UnknownSymbolError(f"{self.source.place(line)}: {error}") from None
+            raise
+
+    def _spell(self, texts: list[str], alphabet: Alphabet | None) -> Sequence[WordLike]:
+        """One symbol a character, unless spaces separate the symbols in this file."""
+        known = {str(symbol) for symbol in alphabet or ()}
+        for sign in EMPTY_WORD_SIGNS.intersection(texts) - known:
+            if not any(sign in text and sign != text for text in texts):
+                texts = ["" if text == sign else text for text in texts]
+        if alphabet is not None:
+            spaces = any(" " in symbol for symbol in known)
+            return [text if spaces or " " not in text else text.split() for text in texts]
+        self._refuse_damage(texts)
+        if not any(" " in text or "\xa0" in text for text in texts):
+            return texts
+        words = [text.split() for text in texts]
+        tokens = {token for word in words if len(word) > 1 for token in word}
+        joined = [
+            i for i, word in enumerate(words) if len(word) == 1 < len(word[0]) and word[0] not in tokens
+        ]
+        if joined and (2 * len(joined) >= len(words) or any({*texts[i]} <= tokens for i in joined)):
+            spaced = next(i for i, word in enumerate(words) if len(word) > 1)
+            raise self.source.error(
+                f"spaces separate the symbols of {quoted(texts[spaced])}, but not those of "
+                f"{quoted(texts[joined[0]])} on line {self.lines[joined[0]]}; give the alphabet",
+                self.lines[spaced],
+            )
+        return words
+
+    def _refuse_damage(self, texts: list[str]) -> None:
+        for text, line in zip(texts, self.lines, strict=True):
+            if "E+" in text and _SPREADSHEET_NUMBER.fullmatch(text):
+                cure = "import the column as text, and save it again"
+                raise self.source.error(
+                    f"a spreadsheet has turned a word into the number {text}; {cure}", line
+                )
+        long = [(text, line) for text, line in zip(texts, self.lines, strict=True) if len(text) > 2]
+        if long and all(_LIST.fullmatch(text) for text, _ in long):
+            cure = "separate symbols by spaces, or give the alphabet if its punctuation is meant"
+            raise self.source.error(f"{quoted(long[0][0])} looks like a list of symbols; {cure}", long[0][1])
