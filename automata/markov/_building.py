@@ -1,0 +1,115 @@
+"""Chains for those who have only a language, or only words."""
+
+import math
+
+import numpy as np
+
+from automata._arrays import BoolArray, IntArray
+from automata._checks import real_number
+from automata._extras import require
+from automata.dfa import DFA
+from automata.errors import InputError
+from automata.markov._chain import EdgeMarkovChain, checked_dfa
+from automata.markov._graph import steps_to
+from automata.markov._mixture import Mixture
+from automata.words import Words, WordsLike
+
+_MAX_TILT = 30.0
+
+
+def default_chain(dfa: DFA, mean_length: float = 20.0) -> EdgeMarkovChain:
+    """A chain whose possible words are exactly those that ``dfa`` accepts.
+
+    Each state picks evenly among the symbols that can still lead to acceptance, and the weight of
+    ending is tuned to give ``mean_length``. If such a walk takes too long to be accepted at all,
+    its detours are made rarer. A mean that this family cannot reach, as for a finite language or
+    one of long words only, gives the nearest that it can: see the result's ``mean_length``.
+
+    >>> from automata.languages import tomita
+    >>> round(default_chain(tomita(4), mean_length=12).mean_length, 6)
+    12.0
+    """
+    table = checked_dfa("dfa", dfa).transitions
+    mean_length = real_number("mean_length", mean_length, 0, 1e9)
+    distance = steps_to(table, np.ones(table.shape, np.bool_), dfa.accepting)
+    if distance[dfa.start] < 0:
+        raise InputError("the language is empty, so no chain can draw its words")
+    live = distance[table] >= 0
+    allowed = np.column_stack([live, dfa.accepting | (distance < 0)])
+    endless = _endless(table, live)
+    ending = np.column_stack([endless[:, None] & ~endless[table], endless])
+    detour = np.pad(distance[table] >= distance[:, None], ((0, 0), (0, 1)))
+
+    def tilted(tilt: float) -> EdgeMarkovChain:
+        weights = allowed * np.where(ending if tilt > 0 else detour, math.exp(-abs(tilt)), 1.0)
+        weights /= weights.sum(axis=1, keepdims=True)
+        return EdgeMarkovChain(dfa, weights[:, :-1], weights[:, -1])
+
+    def excess(tilt: float) -> float:
+        return math.log1p(tilted(tilt).mean_length) - math.log1p(mean_length)
+
+    if not endless[dfa.start]:
+        return tilted(0.0)
+    if distance[dfa.start] >= mean_length:  # Aim just above the shortest word, to keep some variety.
+        mean_length = distance[dfa.start] + 1.0
+    # Rising from short words to long ones never meets a walk of astronomical length.
+    low = -_MAX_TILT
+    for high in (-10.0, -3.0, -1.0, 0.0, 3.0, 10.0, _MAX_TILT):
+        if excess(high) >= 0:
+            break
+        low = high
+    if low == high or excess(low) >= 0:
+        return tilted(low)
+    return tilted(require("scipy.optimize").brentq(excess, low, high, xtol=1e-10))
+
+
+def _endless(table: IntArray, live: BoolArray) -> BoolArray:
+    """The states from which live edges lead to a cycle."""
+    sparse, n = require("scipy.sparse"), len(table)
+    graph = sparse.csr_array((np.ones(live.sum()), (np.nonzero(live)[0], table[live])), shape=(n, n))
+    component = require("scipy.sparse.csgraph").connected_components(graph, connection="strong")[1]
+    return steps_to(table, live, (live & (component[table] == component[:, None])).any(axis=1)) >= 0
+
+
+def default_mixture(dfa: DFA, mean_length: float = 20.0) -> Mixture:
+    """The even mixture of the default chains of a language and of its complement, in that order.
+
+    If one of the two has no words, the mixture holds the other alone.
+    """
+    complement = DFA(checked_dfa("dfa", dfa).transitions, ~dfa.accepting, dfa.alphabet, dfa.start)
+    return Mixture(default_chain(side, mean_length) for side in (dfa, complement) if not side.is_empty())
+
+
+def fit_chain(
+    dfa: DFA, words: WordsLike, *, smoothing: float = 0.0, fixed_length: bool = False
+) -> EdgeMarkovChain:
+    """The chain over ``dfa`` under which the words are most likely, in time linear in their length.
+
+    ``smoothing`` is added to the count of every symbol, and of stopping, in every state; above 0 it
+    makes every word possible. A state that no word visits gets an even row. With ``fixed_length``
+    the words must all be of one length, which becomes the chain's.
+
+    >>> from automata.languages import parity
+    >>> fit_chain(parity(), ["0", "10", "0", "01"]).stop.tolist()
+    [0.0, 0.8]
+    """
+    batch = Words.of(words, checked_dfa("dfa", dfa).alphabet)
+    smoothing = real_number("smoothing", smoothing, 0, 1e100)
+    if not len(batch):
+        raise InputError("there are no words to fit a chain to")
+    n, k = dfa.transitions.shape
+    outcomes = np.insert(batch.symbols, batch.offsets[1:], k)
+    counts = np.bincount(dfa.trace(batch).astype(np.int64) * (k + 1) + outcomes, minlength=n * (k + 1))
+    rows = counts.reshape(n, k + 1) + smoothing
+    if fixed_length:
+        if batch.lengths.min() != batch.lengths.max():
+            raise InputError(
+                f"the words have lengths from {batch.lengths.min()} to {batch.lengths.max()}, "
+                "so they do not fit a chain of fixed length"
+            )
+        rows = rows[:, :-1]
+    rows[rows.sum(axis=1) == 0] = 1
+    rows /= rows.sum(axis=1, keepdims=True)
+    if fixed_length:
+        return EdgeMarkovChain(dfa, rows, length=int(batch.lengths[0]))
+    return EdgeMarkovChain(dfa, rows[:, :-1], rows[:, -1])

@@ -1,0 +1,48 @@
+"""Breadth-first search along the open edges of a transition table."""
+
+import numpy as np
+
+from automata._arrays import BoolArray, IntArray
+from automata._jit import kernel
+from automata.words import offsets_of
+
+
+def reached(table: IntArray, open_edges: BoolArray, start: int) -> IntArray:
+    """The states that open edges lead to from ``start``, nearest first."""
+    rows = offsets_of(open_edges.sum(axis=1))
+    return _search(rows, table[open_edges].astype(np.int64), np.array([start], np.int64))[0]
+
+
+def steps_to(table: IntArray, open_edges: BoolArray, goals: BoolArray) -> IntArray:
+    """The fewest open edges from each state to a goal, or -1."""
+    targets = table[open_edges]
+    sources = np.nonzero(open_edges)[0][np.argsort(targets)]
+    rows = offsets_of(np.bincount(targets, minlength=len(table)))
+    return _search(rows, sources, np.flatnonzero(goals))[1]
+
+
+def renumbered(table: IntArray, kept: IntArray) -> IntArray:
+    """The rows of the kept states, numbered in that order. An edge to any other state leads to 0."""
+    number = np.zeros(len(table), np.int32)
+    number[kept] = np.arange(len(kept))
+    return number[table[kept]]
+
+
+@kernel
+def _search(rows: IntArray, neighbours: IntArray, sources: IntArray) -> tuple[IntArray, IntArray]:
+    depth = np.empty(len(rows) - 1, np.int64)
+    queue = np.empty(len(rows) - 1, np.int64)
+    for state in range(len(depth)):
+        depth[state] = -1
+    for at in range(len(sources)):
+        queue[at], depth[sources[at]] = sources[at], 0
+    done, count = 0, len(sources)
+    while done < count:
+        state = queue[done]
+        for edge in range(rows[state], rows[state + 1]):
+            if depth[neighbours[edge]] < 0:
+                depth[neighbours[edge]] = depth[state] + 1
+                queue[count] = neighbours[edge]
+                count += 1
+        done += 1
+    return queue[:count], depth

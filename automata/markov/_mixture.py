@@ -1,0 +1,128 @@
+"""Mixtures of chains, such as the paper's even mix of positive and negative words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from automata._arrays import FloatArray
+from automata._checks import whole_number
+from automata.alphabet import Alphabet, Symbol
+from automata.errors import InputError
+from automata.markov._chain import JSON_FORMAT, JSON_VERSION, EdgeMarkovChain
+from automata.markov._rows import EPS, numbers
+from automata.markov._sampling import check_room
+from automata.markov._shifts import ShiftKind
+from automata.words import Words, WordsLike
+
+
+class Mixture:
+    """Pick one of ``chains`` by ``weights``, which default to equal, and draw the word from it.
+
+    The chains may have different DFAs and lengths, and may share words.
+
+    >>> from automata.languages import parity
+    >>> positive = EdgeMarkovChain.from_matrix(parity(), [[0.2, 0.8, 0], [0.7, 0.2, 0.1]])
+    >>> negative = EdgeMarkovChain.from_matrix(parity(), [[0.7, 0.2, 0.1], [0.8, 0.2, 0]])
+    >>> Mixture([positive, negative]).probability(["", "0"]).round(9).tolist()
+    [0.05, 0.04]
+    """
+
+    def __init__(self, chains: Iterable[EdgeMarkovChain], weights: ArrayLike | None = None) -> None:
+        listed = list(chains) if isinstance(chains, Iterable) else []
+        if not listed or not all(isinstance(chain, EdgeMarkovChain) for chain in listed):
+            raise InputError("a mixture takes a list of one or more edge Markov chains")
+        alphabet = joint_alphabet([chain.alphabet for chain in listed])
+        self._chains = tuple(chain._over(alphabet) for chain in listed)
+        m = len(listed)
+        shares, tolerance = numbers("weights", np.full(m, 1 / m) if weights is None else weights, (m,))
+        if not ((shares >= 0).all() and (shares <= 2).all() and abs(shares.sum() - 1) <= tolerance):
+            raise InputError(f"the weights must be from 0 to 1 and sum to 1, not {shares.tolist()}")
+        if abs(shares.sum() - 1) > m * EPS:
+            shares /= shares.sum()
+        self._weights: tuple[float, ...] = tuple(shares.tolist())
+
+    @property
+    def chains(self) -> tuple[EdgeMarkovChain, ...]:
+        return self._chains
+
+    @property
+    def weights(self) -> tuple[float, ...]:
+        return self._weights
+
+    @property
+    def alphabet(self) -> Alphabet:
+        return self._chains[0].alphabet
+
+    @property
+    def mean_length(self) -> float:
+        return sum(weight * chain.mean_length for weight, chain in parts_of(self))
+
+    def sample(self, n: int, seed: int = 0) -> Words:
+        """``n`` independent words. Each picks its own chain, so the chains' counts vary."""
+        n, rng = whole_number("n", n), np.random.default_rng(whole_number("seed", seed))
+        check_room(n, min(n, 10**30) * (self.mean_length + 2), copies=3)
+        counts = rng.multinomial(n, self._weights).tolist()
+        seeds = rng.integers(2**63, size=len(counts)).tolist()
+        draws = zip(self._chains, counts, seeds, strict=True)
+        return Words.stack([chain.sample(count, own) for chain, count, own in draws])[rng.permutation(n)]
+
+    def log_probability(self, words: WordsLike) -> FloatArray:
+        """The natural logarithm of each word's probability: -inf if it has none."""
+        batch = Words.of(words, self.alphabet)
+        logs = [np.log(weight) + chain.log_probability(batch) for weight, chain in parts_of(self)]
+        return np.asarray(np.logaddexp.reduce(logs))
+
+    def probability(self, words: WordsLike) -> FloatArray:
+        """Each word's probability."""
+        return np.exp(self.log_probability(words))
+
+    def length_distribution(self, max_length: int) -> FloatArray:
+        """The probability of each length from 0 to ``max_length``."""
+        return np.asarray(sum(w * chain.length_distribution(max_length) for w, chain in parts_of(self)))
+
+    def shifted(self, epsilon: float, kind: ShiftKind = "loops", seed: int = 0) -> Mixture:
+        """The mixture of each chain's ``shifted``, with the same weights."""
+        return Mixture([chain.shifted(epsilon, kind, seed) for chain in self._chains], self._weights)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The mixture in the versioned JSON format that ``write_chain`` saves."""
+        head = {"format": JSON_FORMAT, "version": JSON_VERSION, "weights": list(self._weights)}
+        return head | {"chains": [chain.to_dict() for chain in self._chains]}
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Mixture):
+            return NotImplemented
+        return self._weights == other._weights and self._chains == other._chains
+
+    def __hash__(self) -> int:
+        return hash((self._weights, self._chains))
+
+    def __repr__(self) -> str:
+        return f"<Mixture over {self.alphabet}: weights {', '.join(f'{w:g}' for w in self._weights)}>"
+
+
+Distribution: TypeAlias = EdgeMarkovChain | Mixture
+
+
+def parts_of(distribution: Distribution) -> list[tuple[float, EdgeMarkovChain]]:
+    """The chains of positive weight. A lone chain is a mixture of one."""
+    if isinstance(distribution, EdgeMarkovChain):
+        return [(1.0, distribution)]
+    if not isinstance(distribution, Mixture):
+        raise InputError(f"expected an EdgeMarkovChain or a Mixture, not {type(distribution).__name__}")
+    return [(w, chain) for w, chain in zip(distribution.weights, distribution.chains, strict=True) if w > 0]
+
+
+def joint_alphabet(alphabets: Sequence[Alphabet]) -> Alphabet:
+    """The first alphabet, followed by the symbols that only the others have."""
+    joint = alphabets[0]
+    for other in alphabets[1:]:
+        new: list[Symbol] = [symbol for symbol in other if symbol not in joint._columns]
+        joint = Alphabet([*joint, *new])
+        if len({joint.column(symbol) for symbol in other}) < len(other):
+            raise InputError(f"the alphabet {joint} does not tell apart the symbols of {other}")
+    return joint
