@@ -25,5 +25,13 @@ class OracleError(NerodeError, ValueError):
     """An oracle or a network gave an unusable answer: NaN, the wrong shape, or a contradiction."""
 
 
+class WordLengthError(OracleError):
+    """A model cannot take words as long as ``length``, say because it has too few positions."""
+
+    def __init__(self, message: str, length: int = 0) -> None:
+        super().__init__(message)
+        self.length = length
+
+
 class MissingExtraError(NerodeError, ImportError):
     """An optional library is not installed."""

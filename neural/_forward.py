@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from automata._arrays import FloatArray, IntArray
-from automata.errors import InputError, OracleError
+from automata.errors import InputError, OracleError, WordLengthError
 from automata.words import Words
 from neural._outputs import margins_of, to_numpy
 from neural._stepping import indices
@@ -165,9 +165,9 @@ class Forward:
         try:
             return margins_of(self.outputs(columns), self.probabilities)
         except (RuntimeError, IndexError, AssertionError) as error:
-            raise OracleError(
-                f"the forward pass failed on words of {columns.shape[1]:,} symbols ({summary(error)})"
-            ) from error
+            length = columns.shape[1]
+            message = f"the forward pass failed on words of {length:,} symbols ({summary(error)})"
+            raise WordLengthError(message, length) from error
 
 
 def _no_empty_word() -> float:
