@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from automata import _algebra, _builders, _counting, _minimize, _patterns, _product, _subsets
 from automata._arrays import BoolArray, IntArray, frozen
 from automata._checks import whole_number
+from automata._files import PathLike
 from automata._jit import kernel
 from automata.alphabet import Alphabet, Symbol, Word, WordLike
 from automata.errors import InputError
@@ -284,6 +285,14 @@ class DFA:
         table[:n, columns] = self._transitions
         return DFA._adopt(table, np.append(self._accepting, np.zeros(dead, np.bool_)), alphabet, self._start)
 
+    def draw(
+        self, path: PathLike, word: WordLike | None = None, *, hide_dead: bool = False, max_states: int = 50
+    ) -> None:
+        """Save the state diagram as SVG, PNG or PDF, as ``automata.drawing.draw`` does."""
+        from automata.drawing import draw
+
+        draw(self, path, word, hide_dead=hide_dead, max_states=max_states)
+
     def to_dict(self) -> dict[str, Any]:
         """The DFA in the versioned JSON format that ``write_dfa`` saves."""
         return {
@@ -333,6 +342,11 @@ class DFA:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return DFA, (self._transitions, self._accepting, tuple(self._alphabet), self._start)
+
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
+        from automata.drawing._diagram import mimebundle
+
+        return mimebundle(self)
 
     def __repr__(self) -> str:
         states = f"{self.n_states:,} state{'s' * (self.n_states != 1)}"

@@ -10,6 +10,7 @@ from automata.alphabet import Alphabet, Symbol
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError, UnknownSymbolError
 from automata.formats import read_dfa
+from automata.formats._samples import union_of
 from automata.languages import Dyck
 
 _FILE_SUFFIX = re.compile(r"\.(json|dot|gv|att|fsm|fst|dfa|jff|jflap|xml|txt|csv|tsv|pt|safetensors)$", re.I)
@@ -45,6 +46,27 @@ def read_regular(text: str, alphabet: Iterable[Symbol] | None = None) -> DFA:
     if not isinstance(found, DFA):
         raise InputError(f"{text} is not a regular language, so it has no DFA")
     return found
+
+
+def read_pair(first: str, second: str, alphabet: Iterable[Symbol] | None = None) -> tuple[DFA, DFA]:
+    """Two regular languages over the symbols of both. A pattern's ``.`` ranges over the other's symbols."""
+    if alphabet is not None:
+        return read_regular(first, alphabet), read_regular(second, alphabet)
+    if _is_pattern(first) and not _is_pattern(second):
+        return read_pair(second, first)[::-1]
+    left = read_regular(first)
+    try:
+        right = read_regular(second)
+    except InputError:
+        if _is_pattern(first) or not _is_pattern(second):
+            raise
+        right = read_regular(second, left.alphabet)
+    symbols = union_of(left.alphabet, right.alphabet)
+    return left.with_alphabet(symbols), right.with_alphabet(symbols)
+
+
+def _is_pattern(text: str) -> bool:
+    return not os.path.exists(text) and languages._lookup(text) is None
 
 
 def _pattern(text: str, alphabet: Alphabet | None) -> DFA:

@@ -127,7 +127,11 @@ def _by_header(rows: list[tuple[int, list[str]]], delimiter: str) -> Layout | No
         words = [i for i, cell in enumerate(cells) if _heading(cell) in WORD_HEADINGS]
         labels = [i for i, cell in enumerate(cells) if _heading(cell) in _LABEL_HEADINGS]
         if len(words) == len(labels) == 1:
-            return Layout(delimiter, words[0], labels[0], line + 1, cells)
+            layout = Layout(delimiter, words[0], labels[0], line + 1, cells)
+            # The row "x,accept" may be data: it is, if it follows data or if other rows have its label.
+            data = [(at, other) for at, other in rows if other != cells and _has_label(other, layout)]
+            if not any(at < line or other[layout.label] == cells[layout.label] for at, other in data):
+                return layout
     return None
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -81,6 +81,20 @@ class Samples(Result):
         unknown, negative, positive = np.bincount(self.labels + 1, minlength=3).tolist()
         counts = f"{positive:,} positive, {negative:,} negative" + f", {unknown:,} unlabelled" * (unknown > 0)
         return f"<{len(self):,} word{'s' * (len(self) != 1)} over {self.alphabet}: {counts}>"
+
+
+def stack(parts: Sequence[Samples]) -> Samples:
+    """The words of several samples in order, over the symbols of them all."""
+    alphabet = union_of(*(part.alphabet for part in parts))
+    words = Words.stack([Words.of(part.words, alphabet) for part in parts])
+    return Samples(words, np.concatenate([part.labels for part in parts]))
+
+
+def union_of(first: Alphabet, *others: Alphabet) -> Alphabet:
+    """The first alphabet, and then the symbols that only the others have. ``1`` and ``"1"`` count as one."""
+    known = set(map(str, first))
+    added = {str(symbol): symbol for other in others for symbol in other if str(symbol) not in known}
+    return Alphabet([*first, *added.values()])
 
 
 def symbol_order(symbol: Symbol) -> tuple[int, int, str]:

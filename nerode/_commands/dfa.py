@@ -1,0 +1,299 @@
+"""``nerode dfa``: automata on their own, without a network."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nerode._console import emit, status
+from nerode._options import SPEC_HELP, Json
+
+if TYPE_CHECKING:
+    from automata.dfa import DFA
+
+DIFFERENT = 1
+
+command = typer.Typer(
+    help="Inspect, convert, minimize, compare, draw and learn DFAs.\n\nExample: nerode dfa info tomita3",
+    rich_markup_mode=None,
+)
+
+
+class Format(StrEnum):
+    json = "json"
+    dot = "dot"
+    att = "att"
+    jflap = "jflap"
+
+
+class Method(StrEnum):
+    edsm = "edsm"
+    rpni = "rpni"
+
+
+Language = Annotated[str, typer.Argument(metavar="LANGUAGE", help=SPEC_HELP)]
+Symbols = Annotated[
+    str | None,
+    typer.Option("--alphabet", metavar="a,b,c", help="The symbols, if the input lacks some or is ambiguous."),
+]
+SymbolTable = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The OpenFst symbol table of an AT&T input.")
+]
+Output = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", metavar="FILE", help="Save the DFA: .json, .dot, .att or .jff."),
+]
+OutputFormat = Annotated[
+    Format | None, typer.Option("--to", help="The format to save, if the name tells none.")
+]
+
+
+@command.command()
+def info(
+    language: Language, alphabet: Symbols = None, symbol_table: SymbolTable = None, as_json: Json = False
+) -> None:
+    """Show a DFA's size, its minimal size and its shortest words.
+
+    Example: nerode dfa info "(ab|ba)*"
+    """
+    from automata.drawing._summary import Facts
+
+    with status("Reading"):
+        facts = Facts.of(_read(language, alphabet, symbol_table))
+    emit(facts, as_json)
+
+
+@command.command()
+def convert(
+    language: Language,
+    target: Annotated[Path | None, typer.Argument(metavar="[OUTPUT]", help="The same as --output.")] = None,
+    output: Output = None,
+    to: OutputFormat = None,
+    alphabet: Symbols = None,
+    symbol_table: SymbolTable = None,
+    write_symbols: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also save the symbol table of an AT&T output.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Save a DFA in another format. An NFA is determinized.
+
+    Example: nerode dfa convert tomita3 -o tomita3.jff
+    """
+    from automata.errors import InputError
+    from automata.formats import write_dfa
+
+    path = target or output
+    if path is None or (target and output):
+        raise InputError("name one file to write, as in: nerode dfa convert tomita3 -o tomita3.dot")
+    _check_output(path, to)
+    with status("Converting"):
+        dfa = _read(language, alphabet, symbol_table)
+        write_dfa(dfa, path, format=to, symbol_table=write_symbols)
+    emit({"states": dfa.n_states, "output": path}, as_json, f"Wrote {_states(dfa)} to {path}.")
+
+
+@command.command()
+def minimize(
+    language: Language,
+    output: Output = None,
+    to: OutputFormat = None,
+    alphabet: Symbols = None,
+    symbol_table: SymbolTable = None,
+    as_json: Json = False,
+) -> None:
+    """Find the minimal complete DFA. A dead state counts.
+
+    Example: nerode dfa minimize learned.dot -o minimal.dot
+    """
+    _check_output(output, to)
+    with status("Minimizing"):
+        dfa = _read(language, alphabet, symbol_table)
+        minimal = dfa.minimize()
+    result = {"states": dfa.n_states, "minimal_states": minimal.n_states, "output": output, "dfa": minimal}
+    text = f"{_states(dfa)}; the minimal DFA has {minimal.n_states:,}."
+    emit(result, as_json, text + _save(minimal, output, to))
+
+
+@command.command()
+def compare(
+    first: Annotated[str, typer.Argument(metavar="FIRST", help=SPEC_HELP)],
+    second: Annotated[str, typer.Argument(metavar="SECOND", help="Another.")],
+    alphabet: Symbols = None,
+    as_json: Json = False,
+) -> None:
+    """Decide whether two languages are equal. The exit status is 0 if they are, and 1 if not.
+
+    Each rejects the words that hold a symbol only the other has.
+
+    Example: nerode dfa compare tomita3 tomita3-adjacent
+    """
+    from automata.drawing._summary import show_word
+    from nerode._spec import read_pair
+
+    with status("Comparing"):
+        left, right = read_pair(first, second, _alphabet(alphabet))
+        word = left.counterexample(right)
+        only = (None, None) if word is None else (left.word_outside(right), right.word_outside(left))
+    lines = ["The languages are equal." if word is None else "The languages differ."]
+    if word is not None:
+        for name, other, witness in ((first, second, only[0]), (second, first, only[1])):
+            shown = show_word(witness, left.alphabet)
+            lines.append(
+                f"Every word of {name} is in {other}."
+                if witness is None
+                else f"Shortest word only in {name}: {shown}"
+            )
+    result = {
+        "equivalent": word is None,
+        "counterexample": word,
+        "only_in_first": only[0],
+        "only_in_second": only[1],
+        "alphabet": left.alphabet,
+    }
+    emit(result, as_json, "\n".join(lines))
+    if word is not None:
+        raise typer.Exit(DIFFERENT)
+
+
+@command.command()
+def draw(
+    language: Language,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="An .svg, .png or .pdf file.")
+    ],
+    word: Annotated[str | None, typer.Option(metavar="WORD", help="Mark this word's path.")] = None,
+    hide_dead: Annotated[
+        bool, typer.Option("--hide-dead", help="Leave out states that never accept.")
+    ] = False,
+    max_states: Annotated[int, typer.Option(min=1, help="Above this, draw a summary instead.")] = 50,
+    rings: Annotated[
+        bool, typer.Option("--rings", help="Draw the language as rings, one for each length. Works for Dyck.")
+    ] = False,
+    max_length: Annotated[int | None, typer.Option(min=0, help="The outermost ring's length.")] = None,
+    alphabet: Symbols = None,
+    symbol_table: SymbolTable = None,
+    as_json: Json = False,
+) -> None:
+    """Draw a state diagram, or a language's concentric rings.
+
+    Example: nerode dfa draw tomita3 --word 1101 -o tomita3.svg
+    """
+    from automata import drawing
+    from automata.drawing._diagram import too_large
+    from automata.errors import InputError
+    from nerode._spec import read_language
+
+    if (rings and word is not None) or (max_length is not None and not rings):
+        raise InputError("--max-length goes with --rings, and --word with a state diagram")
+    picture, text = "rings" if rings else "diagram", f"Wrote {output}."
+    with status("Drawing"):
+        if rings:
+            oracle = _read(language, alphabet, symbol_table) if symbol_table else None
+            drawing.rings(oracle or read_language(language, _alphabet(alphabet)), max_length, path=output)
+        else:
+            dfa = _read(language, alphabet, symbol_table)
+            drawing.draw(dfa, output, word, hide_dead=hide_dead, max_states=max_states)
+            if reason := too_large(dfa, max_states, hide_dead):
+                picture = "summary"
+                text = f"{drawing.summary(dfa)}\nWrote this summary to {output}: {reason} (--max-states)."
+    emit({"picture": picture, "output": output}, as_json, text)
+
+
+@command.command()
+def learn(
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="FILE...", help="Labelled words: Abbadingo, StaMinA, FLaRe, TSV, CSV."),
+    ] = None,
+    output: Output = None,
+    to: OutputFormat = None,
+    method: Annotated[Method, typer.Option(help="How to choose merges.")] = Method.edsm,
+    positive: Annotated[Path | None, typer.Option(metavar="FILE", help="A bare list of members.")] = None,
+    negative: Annotated[Path | None, typer.Option(metavar="FILE", help="A bare list of non-members.")] = None,
+    test: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Labelled words to score the DFA on.")
+    ] = None,
+    format: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The files' format, if their content leaves a doubt.")
+    ] = None,
+    alphabet: Symbols = None,
+    time_limit: Annotated[
+        float | None, typer.Option(min=0, metavar="SECONDS", help="Stop merging after this long.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Learn a small DFA that agrees with every labelled word.
+
+    Example: nerode dfa learn train.tsv --test dev.tsv -o learned.dot
+    """
+    import numpy as np
+
+    from automata import learning
+    from automata.errors import InputError
+    from automata.formats import Samples, read_samples
+    from automata.formats._samples import stack, union_of
+
+    _check_output(output, to)
+    symbols = _alphabet(alphabet)
+    sources = [(path, None) for path in files or ()] + [(positive, 1), (negative, 0)]
+    with status("Reading") as say:
+        parts = [read_samples(p, label=label, alphabet=symbols, format=format) for p, label in sources if p]
+        if not parts:
+            raise InputError("name a file of labelled words, as in: nerode dfa learn train.tsv")
+        samples = stack(parts)
+        held_out: Samples | None = None
+        if test is not None:
+            held_out = read_samples(test, alphabet=symbols, format=format).labelled()
+        for name, words in (("no word", samples.labelled()), (f"no word in {test}", held_out)):
+            if words is not None and not len(words):
+                raise InputError(f"{name} has a label; give bare lists to --positive and --negative")
+        say(f"Merging the prefixes of {len(samples):,} words")
+        fit = getattr(learning, method)(samples, time_limit=time_limit)
+    result, lines = {**fit.to_dict(), "output": output}, [str(fit)]
+    if held_out is not None:
+        dfa = fit.dfa.with_alphabet(union_of(fit.dfa.alphabet, held_out.alphabet))
+        right = int(np.sum(dfa.query(held_out.words) == held_out.labels))
+        result |= {"test_words": len(held_out), "test_accuracy": right / len(held_out)}
+        lines.append(f"Right on {right:,} of the {len(held_out):,} labelled words of {test}.")
+    emit(result, as_json, "\n".join(lines) + _save(fit.dfa, output, to))
+
+
+def _alphabet(text: str | None) -> list[str] | None:
+    from nerode._models import split_symbols
+
+    return None if text is None else split_symbols(text)
+
+
+def _read(language: str, alphabet: str | None, symbol_table: Path | None = None) -> DFA:
+    from automata.formats import read_dfa
+    from nerode._spec import read_regular
+
+    if symbol_table is None:
+        return read_regular(language, _alphabet(alphabet))
+    return read_dfa(language, alphabet=_alphabet(alphabet), symbol_table=symbol_table)
+
+
+def _check_output(output: Path | None, format: Format | None) -> None:
+    """Refuse an unknown suffix before the work, not after it."""
+    from automata.formats._automaton_files import SUFFIXES
+    from automata.formats._text import choose_format
+
+    if output is not None:
+        choose_format(output, format, SUFFIXES)
+
+
+def _save(dfa: DFA, output: Path | None, format: Format | None) -> str:
+    from automata.formats import write_dfa
+
+    if output is None:
+        return ""
+    write_dfa(dfa, output, format=format)
+    return f"\nWrote {output}."
+
+
+def _states(dfa: DFA) -> str:
+    return f"{dfa.n_states:,} state{'s' * (dfa.n_states != 1)}"
