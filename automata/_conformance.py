@@ -9,14 +9,12 @@ import numpy as np
 
 from automata._arrays import IntArray
 from automata._checks import whole_number
-from automata._evidence import Evidence, WordTest
+from automata._evidence import MAX_TEST_WORDS, Evidence, WordTest, check_size
 from automata._splice import BATCH_VOLUME, product, product_in_parts, spans, splice
 from automata.alphabet import Alphabet
 from automata.dfa import DFA
-from automata.errors import LimitError
 from automata.words import Words, offsets_of
 
-MAX_TEST_WORDS = 50_000_000
 _BLOCK = 4096
 
 
@@ -32,7 +30,7 @@ class ExhaustiveEquivalence(WordTest):
 
     def _plan(self, hypothesis: DFA) -> Iterator[Words | Evidence]:
         alphabet = hypothesis.alphabet
-        _check_size(_count_up_to(self.max_length, len(alphabet)), self.max_words, "max_length")
+        check_size(_count_up_to(self.max_length, len(alphabet)), self.max_words, "lower max_length")
         for length in range(self.max_length + 1 if alphabet else 1):
             yield from _words_of_length(length, alphabet)
             yield Evidence(exhaustive_length=length)
@@ -49,7 +47,7 @@ class _ConformanceTest(WordTest):
         suffixes = _Suffixes(dfa)
         middles = _count_up_to(self.extra_states, len(dfa.alphabet))
         size = middles * (len(access) * len(suffixes.words) + len(fringe) * self._fringe_width(suffixes))
-        _check_size(size, self.max_words, "extra_states")
+        check_size(size, self.max_words, "lower extra_states")
         for extra in range(self.extra_states + 1):
             for prefixes in _extended(access, extra):
                 yield from product_in_parts(prefixes, suffixes.words)
@@ -169,8 +167,3 @@ def _words_of_length(length: int, alphabet: Alphabet) -> Iterator[Words]:
 def _count_up_to(length: int, k: int) -> int:
     """How many words have at most this length, or a number past every limit."""
     return length + 1 if k == 1 else sum(k**n for n in range(min(length, 128) + 1))
-
-
-def _check_size(words: int, limit: int, argument: str) -> None:
-    if words > limit:
-        raise LimitError(f"this test needs more than {limit:,} words; lower {argument} or raise max_words")

@@ -14,10 +14,14 @@ from automata._results import Result
 from automata._splice import BATCH_VOLUME
 from automata.alphabet import Word
 from automata.dfa import DFA
+from automata.errors import LimitError
 from automata.oracles import MembershipOracle, alphabet_of, ask
 from automata.words import Words
 
 Limit: TypeAlias = Literal["state_limit", "time_limit", "query_limit"]
+
+# A learner's cache of this many words takes about 2 GB.
+MAX_TEST_WORDS = 50_000_000
 
 _FIRST_BATCH = 128
 _GROWTH = 8
@@ -40,8 +44,8 @@ class Evidence(Result):
         proved: It equals the target on every word.
         exhaustive_length: It agrees with the oracle on every word up to this length.
         state_bound: It equals the oracle's language if that has a DFA of at most this many states.
-        epsilon, delta: It errs on at most ``epsilon`` of the sampled distribution, except with
-            probability ``delta`` over all the rounds together.
+        epsilon, delta, distribution: It errs on at most ``epsilon`` of the sampled ``distribution``,
+            except with probability ``delta`` over all the rounds together.
         words_tested: How many words were compared, repeats included.
         complete: False if a limit cut the check short. What the other fields say still holds.
         notes: Anything else that was checked, in words.
@@ -52,6 +56,7 @@ class Evidence(Result):
     state_bound: int | None = None
     epsilon: float | None = None
     delta: float | None = None
+    distribution: str | None = None
     words_tested: int = 0
     complete: bool = True
     notes: tuple[str, ...] = ()
@@ -65,7 +70,8 @@ class Evidence(Result):
         if self.state_bound is not None:
             facts.append(f"equal if the target has at most {self.state_bound:,} states")
         if self.epsilon is not None and self.delta is not None:
-            facts.append(f"error at most {self.epsilon:g} with confidence {1 - self.delta:.12g}")
+            where = f" on {self.distribution}" if self.distribution else ""
+            facts.append(f"error at most {self.epsilon:g}{where}, with confidence {1 - self.delta:.12g}")
         facts += self.notes
         return "; ".join((facts or ["no counterexample found"]) + ["cut short"] * (not self.complete))
 
@@ -84,10 +90,16 @@ def combined(first: Evidence, second: Evidence) -> Evidence:
         state_bound=largest(first.state_bound, second.state_bound),
         epsilon=sampled.epsilon,
         delta=sampled.delta,
+        distribution=sampled.distribution,
         words_tested=first.words_tested + second.words_tested,
         complete=proved or (first.complete and second.complete),
         notes=(*first.notes, *second.notes),
     )
+
+
+def check_size(words: float, max_words: int, cure: str) -> None:
+    if words > max_words:
+        raise LimitError(f"this test needs more than {max_words:,} words; {cure}, or allow more max_words")
 
 
 class WordTest:

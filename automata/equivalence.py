@@ -15,7 +15,7 @@ import numpy as np
 from automata._checks import real_number, whole_number
 from automata._clock import Deadline
 from automata._conformance import ExhaustiveEquivalence, WMethodEquivalence, WpMethodEquivalence
-from automata._evidence import Evidence, LimitReached, WordTest, combined
+from automata._evidence import MAX_TEST_WORDS, Evidence, LimitReached, WordTest, check_size, combined
 from automata._splice import BATCH_VOLUME
 from automata.alphabet import Alphabet, Word, WordLike
 from automata.dfa import DFA
@@ -87,6 +87,7 @@ class RandomEquivalence(WordTest):
     By default a word's length is uniform from ``min_length`` to ``max_length``, and so is each symbol.
     ``sampler(n, rng)`` may give ``n`` independent words of any other distribution. The bound says
     nothing about words that the distribution rarely holds: for ``(10)*`` that is nearly every member.
+    A check that needs more than ``max_words`` raises ``LimitError``.
     """
 
     def __init__(
@@ -98,12 +99,14 @@ class RandomEquivalence(WordTest):
         max_length: int = 30,
         sampler: Callable[[int, np.random.Generator], WordsLike] | None = None,
         seed: int = 0,
+        max_words: int = MAX_TEST_WORDS,
     ) -> None:
         self.epsilon, self.delta = _probability("epsilon", epsilon), _probability("delta", delta)
         self.min_length = whole_number("min_length", min_length)
         self.max_length = whole_number("max_length", max_length, self.min_length)
         if sampler is not None and not callable(sampler):
             raise InputError(f"sampler must be a function of (n, rng) that returns n words, not {sampler!r}")
+        self.max_words = whole_number("max_words", max_words, 1)
         self._sampler = sampler
         self._rng = np.random.default_rng(whole_number("seed", seed))
         self._round = 0
@@ -111,14 +114,16 @@ class RandomEquivalence(WordTest):
     def _plan(self, hypothesis: DFA) -> Iterator[Words | Evidence]:
         self._round += 1
         surprise = math.log(self._round * (self._round + 1)) - math.log(self.delta)
-        left = math.ceil(surprise / -math.log1p(-self.epsilon))
-        block = 128
+        needed = surprise / -math.log1p(-self.epsilon)
+        check_size(needed, self.max_words, "raise epsilon")
+        left, block = math.ceil(needed), 128
         while left:
             n = min(left, block, 1 + BATCH_VOLUME // (self.max_length + 1))
             yield self._draw(n, hypothesis.alphabet)
             left, block = left - n, min(4 * block, 2**14)
-        lengths = f"sampled uniformly from lengths {self.min_length} to {self.max_length}"
-        yield Evidence(epsilon=self.epsilon, delta=self.delta, notes=() if self._sampler else (lengths,))
+        uniform = f"uniform words of lengths {self.min_length} to {self.max_length}"
+        distribution = uniform if self._sampler is None else "the sampler's words"
+        yield Evidence(epsilon=self.epsilon, delta=self.delta, distribution=distribution)
 
     def _draw(self, n: int, alphabet: Alphabet) -> Words:
         if self._sampler is None:
@@ -194,7 +199,7 @@ def consult(
     except LimitReached:
         return Evidence(complete=False)
     if outcome is None:
-        return Evidence(complete=not deadline.expired)
+        return Evidence()
     if isinstance(outcome, Evidence):
         return outcome
     try:

@@ -83,7 +83,7 @@ class BudgetedOracle:
         if len(words) <= count and _volume(words) <= volume:
             return len(words)
         fitting = np.searchsorted(words.offsets + np.arange(len(words) + 1), volume, side="right") - 1
-        return max(1, int(min(count, fitting)))
+        return max(1, int(min(count, int(fitting))))
 
     def _call(self, words: Words) -> BoolArray:
         started = _clock.now()

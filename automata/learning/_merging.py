@@ -97,7 +97,7 @@ def edsm(
 ) -> MergingResult:
     """Fit a DFA to labelled words with Lang, Pearlmutter and Price's evidence-driven state merging.
 
-    Of the merges between a state and a node on the fringe (its first 256 nodes, breadth-first), it makes
+    Of the merges between a state and a node on the fringe (the 256 oldest, if it is wider), it makes
     the one that joins the most equal labels. That needs fewer words than ``rpni``, and up to 256 times as
     many trial merges. The arguments are those of ``rpni``.
     """
@@ -179,7 +179,9 @@ def _merge_by_evidence(tree: PrefixTree, deadline: Deadline) -> None:
             window = window[window != stranded[0]]
             pairs = np.hstack([pairs, _every_pair(stranded[:1], window)])
         else:
-            red, blue = pairs[:, scores.argmax()]
+            reds, blues = pairs[:, scores == scores.max()]
+            blue = window[np.isin(window, blues).argmax()]  # A tie goes to the oldest blue, then red.
+            red = reds[blues == blue][0]
             fringe.add(tree.merge(red, blue))
             window, pairs, scores = window[window != blue], pairs[:, pairs[1] != blue], scores[:0]
 

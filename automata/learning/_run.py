@@ -196,9 +196,9 @@ class Run:
             return "proved"
         if self._budget.reached is not None:
             return self._budget.reached
-        if evidence.complete:
-            return "tested"
-        return "time_limit" if self._budget.deadline.expired else "inconclusive"
+        if self._budget.deadline.expired:  # The teacher may have given up without saying so.
+            return "time_limit"
+        return "tested" if evidence.complete else "inconclusive"
 
     def _audit(self, n_states: int) -> None:
         # Behind the cache, a random oracle looks like a language with no end of states. A teacher that

@@ -1,0 +1,70 @@
+"""What every learner must do: find the right language, at its minimal size."""
+
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+
+from automata.dfa import DFA
+from automata.equivalence import ExactEquivalence, WpMethodEquivalence
+from automata.languages import mod, tomita, tomita3_adjacent
+from automata.learning import edsm, lstar, rpni, ttt
+from automata.strategies import dfas
+from automata.words import Words
+
+
+def from_queries(learner, teacher):
+    return lambda target: learner(target, teacher(target))
+
+
+def from_all_short_words(learner):
+    def learn(target):
+        words = Words.up_to(2 * target.minimize().n_states - 1, target.alphabet)
+        return learner(words, target.query(words))
+
+    return learn
+
+
+def wp(target):
+    return WpMethodEquivalence(target.minimize().n_states - 1)
+
+
+every_learner = pytest.mark.parametrize(
+    "learn",
+    [
+        pytest.param(from_queries(lstar, ExactEquivalence), id="lstar"),
+        pytest.param(from_queries(ttt, ExactEquivalence), id="ttt"),
+        pytest.param(from_queries(lstar, wp), id="lstar-wp"),
+        pytest.param(from_queries(ttt, wp), id="ttt-wp"),
+        pytest.param(from_all_short_words(rpni), id="rpni"),
+        pytest.param(from_all_short_words(edsm), id="edsm"),
+    ],
+)
+
+
+@every_learner
+def test_known_languages(learn):
+    edge_cases = [
+        DFA([[0, 0]], [False], "ab"),
+        DFA([[0, 0]], [True], "ab"),
+        DFA([[1], [1]], [True, False], [7]),
+        DFA([[1, 2], [2, 0], [2, 2]], [True, False, False], ["open", "close"]),
+        DFA(np.zeros((1, 0), int), [True], []),
+    ]
+    for target in [*map(tomita, range(1, 8)), tomita3_adjacent(), mod(6), *edge_cases]:
+        assert learn(target).dfa == target.minimize()
+
+
+@every_learner
+@given(dfas(max_states=5))
+def test_random_languages(learn, target):
+    assert learn(target).dfa == target.minimize()
+
+
+@every_learner
+def test_results_print_and_convert(learn):
+    result = learn(tomita(4))
+    assert str(result).startswith("4-state DFA")
+    saved = json.loads(result.to_json())
+    assert (saved["dfa"], saved["stop_reason"]) == (result.dfa.to_dict(), result.stop_reason)
