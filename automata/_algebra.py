@@ -48,7 +48,7 @@ def concatenate(left: DFA, right: DFA, max_states: int | None) -> DFA:
 
 def star(dfa: DFA, max_states: int | None) -> DFA:
     dfa = dfa.minimize()
-    # The empty word gets a start of its own: if the old start accepted, so would every word that returns to it.
+    # The empty word gets a start of its own, as words that return to the old one must not accept.
     starts, accepting = np.array([0, dfa.n_states]), np.append(dfa.accepting, True)
     edges = np.concatenate([_live_edges(dfa), _empty_moves(dfa.accepting, 0)])
     return _minimal(dfa, Graph(edges, starts, accepting, dfa.alphabet), max_states)

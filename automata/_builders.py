@@ -52,7 +52,7 @@ def from_dict(
         for symbol, target in row.items():
             if not _hashable(target):
                 raise InputError(
-                    f"state {name!r} goes to {target!r} on {symbol!r}; for several targets use automata.nfa.NFA"
+                    f"state {name!r} goes to {target!r} on {symbol!r}; for several targets use an NFA"
                 )
             place = number[name], alphabet.column(symbol)
             if place in edges:

@@ -180,7 +180,7 @@ class DFA:
         return _product.first_difference(*_algebra.over_both(self, other)) is None
 
     def word_outside(self, other: DFA, *, max_states: int | None = None) -> Word | None:
-        """The first shortest word that this accepts and ``other`` rejects, or ``None`` if ``self <= other``."""
+        """The first shortest word that this accepts and ``other`` rejects; ``None`` if ``self <= other``."""
         return _product.first_outside(*_algebra.over_both(self, other), max_states)
 
     def complement(self) -> DFA:
@@ -204,7 +204,7 @@ class DFA:
         return _algebra.combine(self, other, np.logical_xor, max_states)
 
     def concatenate(self, other: DFA, *, max_states: int | None = None) -> DFA:
-        """The minimal DFA of a word of this followed by a word of ``other``. It can be exponentially large."""
+        """The minimal DFA of a word of this and then one of ``other``. It can be exponentially large."""
         return _algebra.concatenate(self, other, max_states)
 
     def star(self, *, max_states: int | None = None) -> DFA:

@@ -8,7 +8,7 @@ import numpy as np
 from automata._arrays import BoolArray, IntArray
 from automata._checks import whole_number
 from automata._jit import kernel
-from automata.alphabet import Alphabet
+from automata.alphabet import Alphabet, WordLike
 from automata.dfa import DFA
 from automata.errors import InputError
 from automata.words import Words, WordsLike
@@ -88,32 +88,51 @@ class Dyck:
             raise InputError(f"Dyck has at most {len(_BRACKETS) // 2} kinds of bracket, not {k}")
         self.alphabet = Alphabet(_BRACKETS[: 2 * k])
 
+    def accepts(self, word: WordLike) -> bool:
+        """Whether one word is balanced. Use ``query`` for many."""
+        return bool(self.query([word])[0])
+
     def query(self, words: WordsLike) -> BoolArray:
         """Whether each word is balanced."""
         batch = Words.of(words, self.alphabet)
-        return _balanced(batch.symbols, batch.offsets, int(batch.lengths.max(initial=0)))
+        return np.asarray(self.trace(batch)[batch.offsets[1:] + np.arange(len(batch))] == 0)
+
+    def trace(self, words: WordsLike) -> IntArray:
+        """The top of the stack at every prefix, laid out like ``DFA.trace``.
+
+        It is 0 for an empty stack, ``1 + i`` under an open bracket of kind ``i``, and ``k + 1`` from the
+        first bracket that closes wrongly.
+        """
+        batch = Words.of(words, self.alphabet)
+        tops = np.zeros(len(batch.symbols) + len(batch), np.int32)
+        stack = np.zeros(batch.lengths.max(initial=0) + 1, np.int32)
+        _stack_tops(batch.symbols, batch.offsets, self.k + 1, stack, tops)
+        return tops
+
+    def __eq__(self, other: object) -> bool:
+        return self.k == other.k if isinstance(other, Dyck) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self.alphabet)
 
     def __repr__(self) -> str:
         return f"Dyck({self.k})"
 
 
 @kernel
-def _balanced(symbols: IntArray, offsets: IntArray, longest: int) -> BoolArray:
-    answers = np.empty(len(offsets) - 1, np.bool_)
-    stack = np.empty(longest, np.int32)
-    for word in range(len(answers)):
+def _stack_tops(symbols: IntArray, offsets: IntArray, broken: int, stack: IntArray, tops: IntArray) -> None:
+    for word in range(len(offsets) - 1):
         depth = 0
         for at in range(offsets[word], offsets[word + 1]):
-            if symbols[at] % 2 == 0:
-                stack[depth] = symbols[at]
+            kind = 1 + symbols[at] // 2
+            if depth >= 0 and symbols[at] % 2 == 0:
                 depth += 1
-            elif depth > 0 and stack[depth - 1] + 1 == symbols[at]:
+                stack[depth] = kind
+            elif depth > 0 and stack[depth] == kind:
                 depth -= 1
             else:
                 depth = -1
-                break
-        answers[word] = depth == 0
-    return answers
+            tops[at + word + 1] = stack[depth] if depth >= 0 else broken
 
 
 _NAMED: dict[str, Callable[[], DFA]] = {"parity": parity, "tomita3adjacent": tomita3_adjacent}

@@ -1,0 +1,210 @@
+"""Labelled words with targets at every prefix, and a set of such splits."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from automata._arrays import BoolArray, IntArray, frozen
+from automata._checks import whole_number
+from automata._results import Result
+from automata.alphabet import Alphabet, Symbol
+from automata.dfa import DFA
+from automata.errors import InputError
+from automata.languages import Dyck
+from automata.words import Words, WordsLike, generator
+
+if TYPE_CHECKING:
+    from automata.markov import Distribution
+
+
+class Dataset:
+    """Immutable words with a label each, and the language behind them if that is known.
+
+    The ``prefix_`` arrays are laid out like ``DFA.trace``: word ``i`` has one entry more than it has
+    symbols, from ``words.offsets[i] + i`` on, and its first is for the empty prefix. They come from the
+    language, even where ``labels`` are noisy.
+
+    >>> from automata.languages import parity
+    >>> data = Dataset.labelled(["01", "1"], parity())
+    >>> data.labels.tolist(), data.prefix_states.tolist()
+    ([True, False], [0, 1, 1, 0, 0])
+    """
+
+    def __init__(self, words: WordsLike, labels: ArrayLike, language: DFA | Dyck | None = None) -> None:
+        self._language = None if language is None else checked_language(language)
+        self._words = Words.of(words, None if language is None else language.alphabet)
+        self._labels = frozen(checked_labels(labels, len(self._words), (0, 1)).astype(np.bool_))
+
+    @classmethod
+    def labelled(cls, words: WordsLike, language: DFA | Dyck) -> Dataset:
+        """The words, with the labels that the language gives them."""
+        batch = Words.of(words, checked_language(language).alphabet)
+        return cls(batch, language.query(batch), language)
+
+    @property
+    def words(self) -> Words:
+        return self._words
+
+    @property
+    def labels(self) -> BoolArray:
+        return self._labels
+
+    @property
+    def language(self) -> DFA | Dyck | None:
+        return self._language
+
+    @property
+    def alphabet(self) -> Alphabet:
+        return self._words.alphabet
+
+    @property
+    def n_states(self) -> int:
+        """How many values ``prefix_states`` can take."""
+        language = self._known_language()
+        return language.n_states if isinstance(language, DFA) else language.k + 2
+
+    @cached_property
+    def prefix_states(self) -> IntArray:
+        """The DFA's state at each prefix. For Dyck it is the top of the stack, as in ``Dyck.trace``."""
+        return frozen(self._known_language().trace(self._words))
+
+    @cached_property
+    def prefix_labels(self) -> BoolArray:
+        """Whether each prefix is in the language."""
+        language = self._known_language()
+        if isinstance(language, DFA):
+            return frozen(language.accepting[self.prefix_states])
+        return frozen(np.asarray(self.prefix_states == 0))
+
+    @cached_property
+    def prefix_depths(self) -> IntArray:
+        """For Dyck, the opening brackets minus the closing ones in each prefix. It can be negative."""
+        if not isinstance(self._language, Dyck):
+            raise InputError("only the words of a Dyck language have depths; use prefix_counts")
+        return frozen(self._running_sums(1 - 2 * (self._words.symbols & 1)))
+
+    def prefix_counts(self, symbol: Symbol | None = None) -> IntArray:
+        """How often a symbol occurs in each prefix. The default is the alphabet's first."""
+        column = 0 if symbol is None else self.alphabet.column(symbol)
+        return self._running_sums(self._words.symbols == column)
+
+    def _running_sums(self, steps: IntArray | BoolArray) -> IntArray:
+        starts = self._words.offsets[:-1]
+        totals = np.cumsum(np.insert(steps, starts, 0), dtype=np.int32)
+        return totals - np.repeat(totals[starts + np.arange(len(starts))], self._words.lengths + 1)
+
+    def _known_language(self) -> DFA | Dyck:
+        if self._language is None:
+            raise InputError(
+                "the labels and states of prefixes need the language, and these words came without one; "
+                "give it, or use the labels of whole words"
+            )
+        return self._language
+
+    def __len__(self) -> int:
+        return len(self._words)
+
+    def __getitem__(self, rows: slice | IntArray | BoolArray | list[int]) -> Dataset:
+        """The data set of some rows: a slice, a mask or an array of row numbers."""
+        if isinstance(rows, int | np.integer):
+            raise TypeError("a data set is indexed by several rows; for one, use words[i] and labels[i]")
+        return Dataset(self._words[rows], self._labels[rows], self._language)
+
+    def __eq__(self, other: object) -> bool:
+        """Two data sets are equal if they hold the same words and labels in the same order."""
+        if not isinstance(other, Dataset):
+            return NotImplemented
+        return self._words == other._words and np.array_equal(self._labels, other._labels)
+
+    def __hash__(self) -> int:
+        return hash(self._words)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The alphabet, the words and the labels, as plain lists."""
+        words = [list(word) for word in self._words]
+        return {"alphabet": list(self.alphabet), "words": words, "labels": self._labels.tolist()}
+
+    def __str__(self) -> str:
+        lengths = self._words.lengths
+        span = f" of length {lengths.min():,} to {lengths.max():,}" if len(self) else ""
+        return f"{len(self):,} word{'s' * (len(self) != 1)}{span}, {int(self._labels.sum()):,} accepted"
+
+    def __repr__(self) -> str:
+        return f"<Dataset over {self.alphabet}: {self}>"
+
+
+@dataclass(frozen=True)
+class Splits(Result):
+    """Data sets that share no word. ``notes`` lists every way in which they depart from the request."""
+
+    train: Dataset
+    validation: Dataset
+    tests: tuple[Dataset, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def language(self) -> DFA | Dyck | None:
+        return self.train.language
+
+    def __str__(self) -> str:
+        parts = zip(split_names(len(self.tests)), (self.train, self.validation, *self.tests), strict=True)
+        return "\n".join([*(f"{name}: {data}" for name, data in parts), *(f"note: {n}" for n in self.notes)])
+
+
+def split_names(n_tests: int) -> list[str]:
+    return ["train", "validation", *(f"test {number}" for number in range(n_tests))]
+
+
+def checked_language(language: object) -> DFA | Dyck:
+    if not isinstance(language, DFA | Dyck):
+        raise InputError(f"the language must be a DFA or a Dyck, such as tomita(3), not {language!r}")
+    return language
+
+
+def checked_labels(labels: ArrayLike, n: int, allowed: tuple[int, ...]) -> IntArray:
+    values = np.asarray(labels)
+    if values.shape != (n,):
+        raise InputError(
+            f"there must be one label for each of the {n:,} words, not an array of {values.shape}"
+        )
+    if values.dtype != np.bool_:
+        wrong = np.flatnonzero(~np.isin(values, allowed)) if values.dtype.kind in "iufO" else np.arange(n)
+        if len(wrong):
+            raise InputError(
+                f"word {wrong[0]} has the label {values.item(wrong[0])!r}; use True and False, or 1 and 0"
+            )
+    return values.astype(np.int8)
+
+
+def from_chains(
+    positive: Distribution,
+    negative: Distribution,
+    size: int,
+    seed: int | np.random.Generator = 0,
+    language: DFA | Dyck | None = None,
+) -> Dataset:
+    """Independent words, half from each chain and labelled by it, in random order.
+
+    Words repeat as often as the chains repeat them, also across calls: removing repeats would change the
+    distribution. A ``language`` gives the targets at prefixes, and must agree with every label.
+    """
+    size, rng = whole_number("size", size, 1), generator(seed)
+    counts, seeds = (size - size // 2, size // 2), rng.integers(2**63, size=2).tolist()
+    for chain in (positive, negative):
+        if not hasattr(chain, "log_probability"):
+            raise InputError(f"expected an EdgeMarkovChain or a Mixture, not {chain!r}")
+    words = Words.stack([positive.sample(counts[0], seeds[0]), negative.sample(counts[1], seeds[1])])
+    data = Dataset(words, np.repeat([True, False], counts), language)
+    if language is not None:
+        for row in np.flatnonzero(language.query(data.words) != data.labels)[:1]:
+            name, verdict = ("positive", "rejects") if data.labels[row] else ("negative", "accepts")
+            raise InputError(
+                f"the {name} chain drew {data.alphabet.show(data.words[row][:60])}, which the language "
+                f"{verdict}; to label by the language, use Dataset.labelled(chain.sample(size), language)"
+            )
+    return data[rng.permutation(size)]

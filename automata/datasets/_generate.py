@@ -1,0 +1,177 @@
+"""Balanced bins of words from a language, with no word in two bins."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from automata._arrays import IntArray
+from automata._checks import whole_number
+from automata._counting import Sampler
+from automata.datasets._dataset import Dataset, Splits, checked_language, split_names
+from automata.datasets._dyck import Balanced, NearMisses
+from automata.datasets._partition import word_keys
+from automata.datasets._quotas import Claim, deal
+from automata.dfa import DFA
+from automata.errors import InputError, LimitError
+from automata.languages import Dyck
+from automata.words import Words, generator
+
+MAX_LENGTH = 1_000_000
+MAX_SYMBOLS = 2**28
+_PLENTY = 2**40  # More words than any bin can ask for.
+_CLASSES = ("accepted", "rejected")
+
+
+@dataclass(frozen=True)
+class Bin:
+    """A request for ``size`` words whose lengths run from ``min_length`` to ``max_length``, inclusive."""
+
+    size: int
+    min_length: int
+    max_length: int
+
+    def __post_init__(self) -> None:
+        for name, minimum in (("size", 1), ("min_length", 0), ("max_length", self.min_length)):
+            object.__setattr__(self, name, whole_number(name, getattr(self, name), minimum))
+        if (
+            self.max_length > MAX_LENGTH
+            or self.size * (self.min_length + self.max_length + 2) > 2 * MAX_SYMBOLS
+        ):
+            raise LimitError(
+                f"a bin may hold about {MAX_SYMBOLS:,} symbols, in words of at most {MAX_LENGTH:,}; "
+                f"{self} asks for more"
+            )
+
+
+_TRAIN, _HELD_OUT, _LONG = Bin(10_000, 2, 50), Bin(2_000, 2, 50), Bin(2_000, 51, 100)
+
+
+class _Source(Protocol):
+    def supply(self, cap: int) -> IntArray: ...
+    def draw(self, lengths: IntArray, rng: np.random.Generator) -> Words: ...
+
+
+def make_splits(
+    language: DFA | Dyck,
+    train: Bin = _TRAIN,
+    validation: Bin = _HELD_OUT,
+    tests: Iterable[Bin] = (_HELD_OUT, _LONG),
+    seed: int | np.random.Generator = 0,
+) -> Splits:
+    """Draw shuffled bins that are half accepted and half rejected. The defaults are the stability paper's.
+
+    Each class is spread as evenly as possible over the lengths at which it has words. Within a length, a
+    DFA's words and Dyck's accepted words are uniform; Dyck's rejected words are one edit from balanced.
+
+    No word is ever in two bins. Where a class has too few words, they are dealt among the bins and each
+    bin repeats its own; a bin that gets none is filled from the other class. ``notes`` reports both.
+    A share is always kept for tests, so ``train`` and ``validation`` do not depend on ``tests``.
+
+    >>> from automata.languages import tomita
+    >>> print(make_splits(tomita(5), Bin(100, 10, 10), Bin(20, 10, 10), tests=[]))
+    train: 100 words of length 10 to 10, 50 accepted
+    validation: 20 words of length 10 to 10, 10 accepted
+    """
+    checked_language(language)
+    bins = [train, validation, *(tests if isinstance(tests, Iterable) else [tests])]
+    for request in bins:
+        if not isinstance(request, Bin):
+            raise InputError(f"expected a Bin(size, min_length, max_length), not {request!r}")
+    shortest = min(train.min_length, validation.min_length)
+    reserve = Bin(validation.size, shortest, max(train.max_length, validation.max_length))
+    longest = max(request.max_length for request in bins)
+    if isinstance(language, DFA):
+        sources: list[_Source] = [Sampler(language, longest), Sampler(~language, longest)]
+    else:
+        balanced = Balanced(language, longest)
+        sources = [balanced, NearMisses(balanced)]
+    rng = generator(seed)
+    urns = [_Urn(source, rng) for source in sources]
+
+    names, notes = split_names(len(bins) - 2), list[str]()
+    quotas = _quotas(urns, [train, validation, reserve], rng)[:2]
+    data = []
+    for index, (name, request) in enumerate(zip(names, bins, strict=True)):
+        if index == 2:
+            quotas += _quotas(urns, bins[2:], rng)
+        sizes = _class_sizes(name, request, [int(quota.sum()) for quota in quotas[index]], notes)
+        parts = [urn.take(quota) for urn, quota in zip(urns, quotas[index], strict=True)]
+        data.append(_shuffled(parts, sizes, language, rng))
+    return Splits(data[0], data[1], tuple(data[2:]), tuple(notes))
+
+
+class _Urn:
+    """One class of words, drawn without replacement."""
+
+    def __init__(self, source: _Source, rng: np.random.Generator) -> None:
+        self._source, self._rng = source, rng
+        self._supply = source.supply(_PLENTY)
+        self._seen: set[bytes] = set()
+        self.left = self._supply.copy()
+
+    def take(self, quota: IntArray) -> Words:
+        """``quota[l]`` words of each length l, none of which was taken before."""
+        missing, parts = quota.tolist(), [self._source.draw(np.zeros(0, np.int64), self._rng)]
+        while any(missing):
+            wanted, left = np.array(missing), self.left[: len(missing)]
+            # The coupon collector's expected number of draws, so that a few rounds finish.
+            tries = -self._supply[: len(missing)] * np.log1p(-wanted / (left + 0.5))
+            lengths = np.repeat(np.arange(len(missing)), np.maximum(tries.round().astype(np.int64), wanted))
+            drawn, fresh = self._source.draw(lengths, self._rng), []
+            for row, (length, key) in enumerate(zip(lengths.tolist(), word_keys(drawn), strict=True)):
+                if missing[length] and key not in self._seen:
+                    self._seen.add(key)
+                    missing[length] -= 1
+                    fresh.append(row)
+            left -= wanted - missing
+            parts.append(drawn[np.array(fresh, np.int64)])
+        return Words.stack(parts)
+
+
+def _quotas(urns: Sequence[_Urn], bins: Sequence[Bin], rng: np.random.Generator) -> list[list[IntArray]]:
+    """For each bin and class, how many distinct words to draw of each length."""
+    end = max(request.max_length for request in bins) + 1
+
+    def dealt(label: int, sizes: Sequence[int]) -> IntArray:
+        claims = [Claim(size, b.min_length, b.max_length) for size, b in zip(sizes, bins, strict=True)]
+        return deal(urns[label].left[:end], claims, rng)
+
+    halves = [[(b.size + 1) // 2 for b in bins], [b.size // 2 for b in bins]]
+    first = [dealt(label, halves[label]) for label in (0, 1)]
+    quotas = list(first)
+    for label in (0, 1):
+        alone = ~first[1 - label].any(axis=1)
+        if alone.any():
+            quotas[label] = dealt(label, np.where(alone, [b.size for b in bins], halves[label]).tolist())
+    return [list(pair) for pair in zip(*quotas, strict=True)]
+
+
+def _class_sizes(name: str, request: Bin, distinct: Sequence[int], notes: list[str]) -> list[int]:
+    """How many rows each class fills. Any departure from the request is added to ``notes``."""
+    span = f"of length {request.min_length} to {request.max_length}"
+    if not any(distinct):
+        raise InputError(f"no word {span} is left for the {name} bin; give the bins a wider range of lengths")
+    sizes = [(request.size + 1) // 2, request.size // 2]
+    for label in (0, 1):
+        if sizes[label] and not distinct[label]:
+            sizes[label], sizes[1 - label] = 0, request.size
+            notes.append(f"{name} is not balanced: there is no {_CLASSES[label]} word {span} for it")
+            break
+    for label in (0, 1):
+        if distinct[label] < sizes[label]:
+            notes.append(
+                f"{name} repeats {distinct[label]:,} distinct {_CLASSES[label]} word{'s' * (distinct[label] > 1)} "
+                f"to fill {sizes[label]:,} rows: there are too few {span}"
+            )
+    return sizes
+
+
+def _shuffled(
+    parts: Sequence[Words], sizes: Sequence[int], language: DFA | Dyck, rng: np.random.Generator
+) -> Dataset:
+    accepted = np.resize(rng.permutation(len(parts[0])), sizes[0])
+    rejected = np.resize(rng.permutation(len(parts[1])), sizes[1]) + len(parts[0])
+    rows = rng.permutation(np.concatenate([accepted, rejected]))
+    return Dataset(Words.stack(parts)[rows], rows < len(parts[0]), language)
