@@ -1,0 +1,99 @@
+"""Nerode's own checkpoints.
+
+A checkpoint is a safetensors file that holds a ``Classifier``'s ``state_dict``. Its one metadata entry,
+``nerode``, is a JSON object with the format's ``version``, the ``architecture`` and the ``alphabet``.
+One entry, because safetensors writes several in no fixed order, and equal networks should give equal files.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import safetensors
+import safetensors.torch
+import torch
+
+from automata._files import PathLike, write_atomically
+from automata.alphabet import Alphabet
+from automata.errors import FormatError, InputError
+from neural._classifier import Architecture, Classifier, network_of
+
+if TYPE_CHECKING:
+    from neural.network import Network
+
+VERSION = 1
+_KEY = "nerode"
+
+
+def save_network(network: Network | Classifier, path: PathLike) -> None:
+    """Write a network that Nerode trained or built, in one atomic step. ``load_network(path)`` reads it."""
+    model = network if isinstance(network, Classifier) else getattr(network, "module", None)
+    if not isinstance(model, Classifier):
+        raise InputError(
+            "save_network takes a network that Nerode made, such as train(...).network; "
+            "save any other module's state_dict with safetensors"
+        )
+    header = {
+        "version": VERSION,
+        "architecture": dataclasses.asdict(model._architecture),
+        "alphabet": list(model.alphabet),
+    }
+    tensors = {name: tensor.cpu().contiguous().clone() for name, tensor in model.state_dict().items()}
+    write_atomically(path, safetensors.torch.save(tensors, {_KEY: json.dumps(header)}))
+
+
+def is_native(metadata: Mapping[str, str] | None) -> bool:
+    """Whether a safetensors file with this metadata is one of ours."""
+    return metadata is not None and _KEY in metadata
+
+
+def read_native(path: PathLike, device: str | torch.device | None = None) -> Network:
+    """Read one of our checkpoints. A registered cell must have been registered in this process too."""
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            header = (file.metadata() or {}).get(_KEY, "")
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except safetensors.SafetensorError as error:
+        raise FormatError(f"{path}: the checkpoint is damaged ({error}); save it again") from None
+    try:
+        model = _empty_model(header)
+        _fill(model, tensors)
+    except InputError as error:
+        raise FormatError(f"{path}: {error}") from None
+    return network_of(model.to(device))
+
+
+def _empty_model(header: str) -> Classifier:
+    try:
+        fields = json.loads(header)
+        if fields["version"] > VERSION:
+            raise InputError(
+                f"the checkpoint has version {fields['version']}, and this Nerode reads up to {VERSION}; "
+                "upgrade Nerode"
+            )
+        architecture, alphabet = Architecture(**fields["architecture"]), fields["alphabet"]
+    except (json.JSONDecodeError, KeyError, TypeError, RecursionError):
+        raise InputError("the checkpoint's description of its network is damaged; save it again") from None
+    return architecture.build(Alphabet(alphabet))
+
+
+def _fill(model: Classifier, tensors: dict[str, torch.Tensor]) -> None:
+    expected = model.state_dict()
+    for name in sorted(expected.keys() | tensors.keys()):
+        if name not in tensors:
+            fault = "is missing"
+        elif name not in expected:
+            fault = f"is no part of a {model._architecture.cell} network"
+        elif tensors[name].shape != expected[name].shape:
+            fault = f"has shape {list(tensors[name].shape)} in place of {list(expected[name].shape)}"
+        elif tensors[name].is_floating_point() != expected[name].is_floating_point():
+            fault = f"holds {tensors[name].dtype} in place of {expected[name].dtype}"
+        elif not tensors[name].double().isfinite().all():
+            fault = "holds NaN or infinity"
+        else:
+            continue
+        raise InputError(f"the tensor {name!r} {fault}; save the network again")
+    model.to(tensors["head.weight"].dtype).load_state_dict(tensors)

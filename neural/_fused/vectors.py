@@ -1,0 +1,276 @@
+"""A float32 SIMD vector as a Numba type.
+
+LLVM does not vectorize loops of eight or ten turns well, and it never vectorizes calls to ``exp``. With
+explicit vectors the kernels are fast on any processor, since LLVM splits a vector into whatever registers
+there are, and they compile quickly. Arithmetic works lane by lane, and a number stands for all lanes.
+
+Memory is always a two-dimensional float32 array with adjacent columns. No index is checked.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 16
+WIDE = 4 * LANES
+
+Vector: TypeAlias = Any
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+
+# A part of a kernel allocates nothing, so it needs no reference counts, and Python never calls it.
+PLAIN = {"_nrt": False, "error_model": "numpy"}
+
+
+def part(function: _Function) -> _Function:
+    """Compile a function that only kernels call."""
+    return cast(_Function, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **PLAIN)(function))
+
+
+def inlined(function: _Function) -> _Function:
+    """Compile a short function into each of its callers."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+    return cast(_Function, numba.njit(**options, **PLAIN)(function))
+
+
+class _VectorType(types.Type):  # type: ignore[misc]
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes
+        self.llvm = ir.VectorType(_FLOAT, lanes)
+        super().__init__(f"float32x{lanes}")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: _VectorType) -> None:
+        super().__init__(manager, kind, kind.llvm)
+
+
+_NARROW = _VectorType(LANES)
+_INTEGERS = ir.VectorType(_INT, LANES)
+
+
+def _instruction(typer: Callable[..., Any]) -> Callable[..., Any]:
+    return cast(Callable[..., Any], intrinsic(typer))
+
+
+def _constant(values: list[float]) -> Callable[..., Any]:
+    kind = _VectorType(len(values))
+    return _instruction(lambda _: (kind(), lambda *_: ir.Constant(kind.llvm, values)))
+
+
+zeros = _constant([0.0] * LANES)
+wide_zeros = _constant([0.0] * WIDE)
+lane_numbers = _constant([float(lane) for lane in range(LANES)])
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any) -> Any:
+    """A pointer to ``array[row, column]``, which are the first three arguments."""
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    row, column = (context.cast(builder, arguments[i], signature.args[i], types.intp) for i in (1, 2))
+    row_stride, column_stride = cgutils.unpack_tuple(builder, array.strides)
+    if pointee != _FLOAT or signature.args[0].layout == "C":
+        column_stride = column_stride.type(4)
+    offset = builder.add(builder.mul(row, row_stride), builder.mul(column, column_stride))
+    start = builder.bitcast(array.data, cgutils.voidptr_t)
+    return builder.bitcast(builder.gep(start, [offset]), pointee.as_pointer())
+
+
+def _read(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    pointee = context.get_value_type(signature.return_type)
+    return builder.load(_address(context, builder, signature, arguments, pointee), align=4)
+
+
+@_instruction
+def element(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """``array[row, column]``, without the test for a negative index. The array may be transposed."""
+    return types.float32(array, row, column), _read
+
+
+@_instruction
+def load(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """``array[row, column : column + LANES]``."""
+    return _NARROW(array, row, column), _read
+
+
+@_instruction
+def load_like(_: Any, array: Any, row: Any, column: Any, model: Any) -> Any:
+    """As ``load``, with as many lanes as ``model``."""
+    return model(array, row, column, model), _read
+
+
+@_instruction
+def store(_: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
+    """Write a vector from ``array[row, column]`` on."""
+
+    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[3], _address(context, builder, signature, arguments, value.llvm), align=4)
+
+    return types.void(array, row, column, value), write
+
+
+@_instruction
+def add_to(_: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
+    """Add a vector to the entries from ``array[row, column]`` on."""
+
+    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer = _address(context, builder, signature, arguments, value.llvm)
+        builder.store(_fused("fadd")(builder, builder.load(pointer, align=4), arguments[3]), pointer, align=4)
+
+    return types.void(array, row, column, value), write
+
+
+def _fused(name: str) -> Callable[..., Any]:
+    return lambda builder, a, b: getattr(builder, name)(a, b, flags=["contract"])
+
+
+def _shuffle(builder: Any, vector: Any, lanes: Any) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INT, len(lanes)), list(lanes)))
+
+
+def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """The code generator of an operation on vectors, some of which may be given as numbers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        result, vectors = signature.return_type, []
+        for value, kind in zip(arguments, signature.args, strict=True):
+            if not isinstance(kind, _VectorType):
+                number = context.cast(builder, value, kind, types.float32)
+                first = builder.insert_element(result.llvm(ir.Undefined), number, _INT(0))
+                value = _shuffle(builder, first, [0] * result.lanes)
+            vectors.append(value)
+        return emit(builder, *vectors)
+
+    return generate
+
+
+def _widest(a: Any, b: Any) -> Any:
+    return next((kind for kind in (a, b) if isinstance(kind, _VectorType)), None)
+
+
+def _define_operators() -> None:
+    for name, instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+        for function in getattr(operator, name), getattr(operator, f"i{name}"):
+            type_callable(function)(lambda _: _widest)
+            for kinds in (_VectorType, _VectorType), (_VectorType, types.Number), (types.Number, _VectorType):
+                lower_builtin(function, *kinds)(_lanewise(_fused(instruction)))
+
+
+_define_operators()
+
+
+def _unary(emit: Callable[..., Any]) -> Callable[..., Any]:
+    return _instruction(lambda _, x: (_NARROW(x), _lanewise(emit)))
+
+
+def _binary(emit: Callable[..., Any]) -> Callable[..., Any]:
+    return _instruction(lambda _, x, y: (_NARROW(x, y), _lanewise(emit)))
+
+
+def _llvm(name: str) -> Callable[..., Any]:
+    def emit(builder: Any, x: Any) -> Any:
+        signature = ir.FunctionType(x.type, [x.type])
+        function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{LANES}f32")
+        return builder.call(function, [x])
+
+    return emit
+
+
+def _floats(value: float) -> Any:
+    return _NARROW.llvm([value] * LANES)
+
+
+def _integers(value: int) -> Any:
+    return _INTEGERS([value] * LANES)
+
+
+def _power_of_two(builder: Any, n: Any) -> Any:
+    biased = builder.add(builder.fptosi(n, _INTEGERS), _integers(127))
+    return builder.bitcast(builder.shl(biased, _integers(23)), n.type)
+
+
+def _exponent(builder: Any, x: Any) -> Any:
+    biased = builder.lshr(builder.bitcast(x, _INTEGERS), _integers(23))
+    return builder.sitofp(builder.sub(biased, _integers(127)), x.type)
+
+
+def _flush(builder: Any, x: Any, limit: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", _llvm("fabs")(builder, x), limit), _floats(0), x)
+
+
+absolute = _unary(_llvm("fabs"))
+square_root = _unary(_llvm("sqrt"))
+nearest = _unary(_llvm("rint"))
+power_of_two = _unary(_power_of_two)
+exponent = _unary(_exponent)
+# These two keep a NaN in their first argument, so divergence stays visible.
+at_least = _binary(lambda builder, x, y: builder.select(builder.fcmp_ordered("<", x, y), y, x))
+at_most = _binary(lambda builder, x, y: builder.select(builder.fcmp_ordered(">", x, y), y, x))
+# 1 where x < y, and 0 elsewhere.
+below = _binary(lambda builder, x, y: builder.select(builder.fcmp_ordered("<", x, y), _floats(1), _floats(0)))
+# 0 where |x| < limit. A vanishing gradient would otherwise end in denormals, each 100 times slower.
+flush = _binary(_flush)
+
+
+@_instruction
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        x = arguments[0]
+        while (lanes := x.type.count) > 1:
+            halves = range(lanes // 2), range(lanes // 2, lanes)
+            x = builder.fadd(*(_shuffle(builder, x, half) for half in halves))
+        return builder.extract_element(x, _INT(0))
+
+    return types.float32(vector), generate
+
+
+_LN2 = math.log(2)
+
+
+@inlined
+def _exp_ratio(x: Vector) -> tuple[Vector, Vector]:
+    """A numerator and denominator of ``exp(x)``, for ``x`` cut off at ±20, to float32's precision.
+
+    ``exp(x) = 2ⁿ exp(r)`` with ``|r| ≤ ln(2) / 2``, where the (3, 3) Padé approximant errs by 6e-9.
+    """
+    x = at_most(at_least(x, -20.0), 20.0)
+    n = nearest(x * (1 / _LN2))
+    r = x - n * _LN2
+    even, odd = 120.0 + 12.0 * (r * r), r * (60.0 + r * r)
+    return power_of_two(n) * (even + odd), even - odd
+
+
+@inlined
+def exp(x: Vector) -> Vector:
+    above, beneath = _exp_ratio(x)
+    return above / beneath
+
+
+@inlined
+def sigmoid(x: Vector) -> Vector:
+    above, beneath = _exp_ratio(x)
+    return above / (above + beneath)
+
+
+@inlined
+def tanh(x: Vector) -> Vector:
+    above, beneath = _exp_ratio(x + x)
+    return (above - beneath) / (above + beneath)
+
+
+@inlined
+def log(x: Vector) -> Vector:
+    """For ``x ≥ 1``. With ``x = 2ⁿ m`` and ``m`` near 1, ``ln m = 2 artanh((m - 1) / (m + 1))``."""
+    n = exponent(x * math.sqrt(2.0))
+    scale = power_of_two(n)
+    s = (x - scale) / (x + scale)
+    return n * _LN2 + s * (2.0 + s * s * (2 / 3 + s * s * (2 / 5 + s * s * (2 / 7))))
