@@ -1,0 +1,231 @@
+"""The Fourier transform of the log-likelihood ratio: the sum over words of sqrt(PQ) (Q/P)^(it)."""
+
+import numpy as np
+
+from automata._arrays import FloatArray, IntArray
+from automata._jit import kernel
+from automata.distance._path_sums import DENSE_STATES, approximate, matrix_of, row_error
+from automata.distance._terms import Overlap
+from automata.markov._rows import EPS
+
+_BATCH_WORK = 2**20  # Edges times frequencies.
+_CALL_WORK = 2**30
+
+
+class Transform:
+    """Evaluates the transform at evenly spaced frequencies, each with a bound on its error."""
+
+    def __init__(self, overlap: Overlap) -> None:
+        self._table, self._length = np.array(overlap.table, np.int32), overlap.length
+        common = overlap.p > 0
+        log_p, log_q = np.log(np.where(common, overlap.p, 1.0)), np.log(np.where(common, overlap.q, 1.0))
+        self.amplitudes: FloatArray = np.sqrt(overlap.p) * np.sqrt(overlap.q)
+        self.log_ratios: FloatArray = np.where(np.abs(log_q - log_p) <= 2 * EPS, 0.0, log_q - log_p)
+        self._unit = row_error(self._table.shape[1])
+        # How far a log ratio, or a multiple of it divided by the factor, may be from the true one.
+        self.noise: FloatArray = 2 * self._unit + 4 * EPS * (np.abs(log_p) + np.abs(log_q))
+        self.row_noise = float((self.amplitudes * self.noise).sum(axis=1).max())
+        self._lanes = 64 if common.size <= 2**10 else 32 if common.size <= 2**17 else 4
+        self.batch = max(min(_BATCH_WORK // common.size, 2**15) // self._lanes, 1) * self._lanes
+
+    def at(
+        self, first: int, spacing: float, allowed: FloatArray, steps: float
+    ) -> tuple[FloatArray, FloatArray, float]:
+        """The real parts at ``(first + j) * spacing``, bounds on their errors, and the work done.
+
+        ``allowed[j]`` is the error to aim at, and ``steps`` bounds the total amplitude of all prefixes.
+        """
+        frequencies = (first + np.arange(len(allowed))) * spacing
+        n, edges, fixed = len(self._table), self.amplitudes.size, self._length is not None
+        floor = 2 * self._unit + frequencies * self.row_noise
+        targets = np.maximum(allowed / steps, floor) * (steps if fixed else 1)
+        dense = n <= DENSE_STATES
+        sweeps = min(40 + n * n // 8, 400) if not fixed else 1000 + n * n if dense else _CALL_WORK
+        sweeps = min(sweeps, max(_CALL_WORK // (edges * max(len(allowed), self._lanes)), 30))
+        found = np.zeros((3, len(allowed)))
+        work = 1.0 * _sweep(
+            self._table,
+            self.amplitudes.ravel(),
+            self.log_ratios.ravel(),
+            frequencies,
+            spacing,
+            targets,
+            self._lanes,
+            -1 if self._length is None else self._length,
+            sweeps,
+            found,
+        )
+        values, residuals, sizes = found
+        slow = np.flatnonzero(~(residuals <= targets)) if dense or not fixed else np.empty(0, np.int64)
+        block = max(2**19 // (n * n + edges), 1) if dense else 1
+        for at in range(0, len(slow), block):
+            rows = slow[at : at + block]
+            found[:, rows] = self._solve(frequencies[rows], float(targets[rows].min()))
+        work += len(slow) * (60 * edges + (n**3 + 30 * n * n if dense else 3000 * edges))
+        if fixed:
+            errors = residuals + 2 * steps * (floor + dense * n * EPS)
+        else:
+            errors = steps * (residuals + floor * np.maximum(sizes, 1))
+        # The transform is at most 1 in size, which bounds the error of a solve that failed.
+        failed = ~(errors < 1)
+        return np.where(failed, 0.0, values), np.where(failed, 1.0, errors), work
+
+    def _solve(self, frequencies: FloatArray, target: float) -> FloatArray:
+        """Values, residuals and sizes by a method that slow mixing does not hold up."""
+        weights = self.amplitudes * np.exp(1j * frequencies[:, None, None] * self.log_ratios)
+        moves, ends, table = weights[:, :, :-1], np.array(weights[:, :, -1]), self._table
+        with np.errstate(all="ignore"):
+            if self._length is not None:
+                x = (np.linalg.matrix_power(matrix_of(table, moves), self._length) @ ends[..., None])[..., 0]
+                return np.array([x[:, 0].real, np.zeros(len(x)), np.ones(len(x))])
+            if len(table) <= DENSE_STATES:
+                x = approximate(matrix_of(table, moves), ends, target)
+            else:
+                x = approximate(matrix_of(table, moves[0]), ends[0], target)[None]
+            residuals = np.abs((moves * x[:, table]).sum(axis=2) + ends - x).max(axis=1)
+            return np.array([x[:, 0].real, residuals, np.abs(x).max(axis=1)])
+
+
+@kernel(error_model="numpy")
+def _sweep(
+    table: IntArray,
+    amplitudes: FloatArray,
+    log_ratios: FloatArray,
+    frequencies: FloatArray,
+    spacing: float,
+    targets: FloatArray,
+    lanes: int,
+    length: int,
+    max_sweeps: int,
+    found: FloatArray,
+) -> int:
+    """Fill ``found`` with values, residuals and sizes, ``lanes`` frequencies at a time; return the work.
+
+    A row of a work array holds the lanes' real parts and then their imaginary parts. Away from zero
+    the edges' phases disagree, so a few sweeps suffice however long the words are.
+    """
+    n, k = table.shape
+    turns, weights = np.empty((n * (k + 1), 2 * lanes)), np.empty((n * (k + 1), 2 * lanes))
+    x, spare = np.empty((n, 2 * lanes)), np.empty((n, 2 * lanes))
+    residuals, sizes = np.empty(lanes), np.empty(lanes)
+    for edge in range(len(turns)):
+        amplitude, ratio = amplitudes[edge], log_ratios[edge]
+        for lane in range(lanes):
+            turns[edge, lane] = amplitude * np.cos(lane * spacing * ratio)
+            turns[edge, lanes + lane] = amplitude * np.sin(lane * spacing * ratio)
+    sweeps = 0
+    for first in range(0, len(frequencies), lanes):
+        for edge in range(len(turns)):
+            angle = frequencies[first] * log_ratios[edge]
+            cos, sin = np.cos(angle), np.sin(angle)
+            for lane in range(lanes):
+                weights[edge, lane] = cos * turns[edge, lane] - sin * turns[edge, lanes + lane]
+                weights[edge, lanes + lane] = sin * turns[edge, lane] + cos * turns[edge, lanes + lane]
+        for state in range(n):
+            for lane in range(2 * lanes):
+                x[state, lane] = weights[state * (k + 1) + k, lane]
+        if length < 0:
+            sweeps += _settle(table, weights, x, spare, residuals, sizes, targets[first], max_sweeps)
+        else:
+            sweeps += _unroll(table, weights, x, spare, residuals, length, targets[first], max_sweeps)
+        for lane in range(min(lanes, len(frequencies) - first)):
+            found[0, first + lane] = x[0, lane]
+            found[1, first + lane] = residuals[lane]
+            found[2, first + lane] = sizes[lane] if length < 0 else 1.0
+    return (sweeps + 4) * len(turns) * lanes
+
+
+@kernel(error_model="numpy")
+def _settle(
+    table: IntArray,
+    weights: FloatArray,
+    x: FloatArray,
+    gains: FloatArray,
+    residuals: FloatArray,
+    sizes: FloatArray,
+    target: float,
+    max_sweeps: int,
+) -> int:
+    """Gauss-Seidel sweeps, with self-loops summed exactly. The last sweep only measures."""
+    (n, k), lanes = table.shape, len(sizes)
+    real, imaginary = np.empty(lanes), np.empty(lanes)
+    for state in range(n):
+        for lane in range(lanes):
+            a, b = 1.0, 0.0
+            for column in range(k):
+                if table[state, column] == state:
+                    a -= weights[state * (k + 1) + column, lane]
+                    b += weights[state * (k + 1) + column, lanes + lane]
+            gains[state, lane], gains[state, lanes + lane] = a / (a * a + b * b), b / (a * a + b * b)
+    sweeps, measuring = 0, False
+    while True:
+        sweeps += 1
+        for lane in range(lanes):
+            residuals[lane] = sizes[lane] = 0.0
+        for state in range(n - 1, -1, -1):
+            row = state * (k + 1)
+            for lane in range(lanes):
+                real[lane] = weights[row + k, lane] - x[state, lane]
+                imaginary[lane] = weights[row + k, lanes + lane] - x[state, lanes + lane]
+            for column in range(k):
+                onward = table[state, column]
+                for lane in range(lanes):
+                    a, b = weights[row + column, lane], weights[row + column, lanes + lane]
+                    real[lane] += a * x[onward, lane] - b * x[onward, lanes + lane]
+                    imaginary[lane] += a * x[onward, lanes + lane] + b * x[onward, lane]
+            for lane in range(lanes):  # Sums of squares let a NaN through, where a maximum might not.
+                residuals[lane] += real[lane] * real[lane] + imaginary[lane] * imaginary[lane]
+            if measuring:
+                for lane in range(lanes):
+                    sizes[lane] = max(sizes[lane], abs(x[state, lane]) + abs(x[state, lanes + lane]))
+                continue
+            for lane in range(lanes):
+                a, b = gains[state, lane], gains[state, lanes + lane]
+                x[state, lane] += a * real[lane] - b * imaginary[lane]
+                x[state, lanes + lane] += a * imaginary[lane] + b * real[lane]
+        worst = 0.0
+        for lane in range(lanes):
+            residuals[lane] = np.sqrt(residuals[lane])
+            worst = max(worst, residuals[lane])
+        if measuring:
+            return sweeps
+        measuring = worst <= target / 2 or sweeps >= max_sweeps
+
+
+@kernel
+def _unroll(
+    table: IntArray,
+    weights: FloatArray,
+    x: FloatArray,
+    before: FloatArray,
+    residuals: FloatArray,
+    length: int,
+    target: float,
+    max_sweeps: int,
+) -> int:
+    """Take ``length`` steps back from the end. No step enlarges ``x``, so once small it is left as 0."""
+    (n, k), lanes = table.shape, len(residuals)
+    for step in range(length):
+        for lane in range(lanes):
+            residuals[lane] = 0.0
+        for state in range(n):
+            for lane in range(lanes):
+                a, b = x[state, lane], x[state, lanes + lane]
+                before[state, lane], before[state, lanes + lane] = a, b
+                residuals[lane] = max(residuals[lane], abs(a) + abs(b))
+                x[state, lane] = x[state, lanes + lane] = 0.0
+        worst = 0.0
+        for lane in range(lanes):
+            worst = max(worst, residuals[lane])
+        if worst <= target or step >= max_sweeps:
+            return step
+        for state in range(n):
+            for column in range(k):
+                edge, onward = state * (k + 1) + column, table[state, column]
+                for lane in range(lanes):
+                    a, b = weights[edge, lane], weights[edge, lanes + lane]
+                    x[state, lane] += a * before[onward, lane] - b * before[onward, lanes + lane]
+                    x[state, lanes + lane] += a * before[onward, lanes + lane] + b * before[onward, lane]
+    for lane in range(lanes):
+        residuals[lane] = 0.0
+    return length

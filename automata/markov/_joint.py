@@ -1,0 +1,64 @@
+"""Chains and DFAs that read the same word side by side."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from automata._arrays import FloatArray, IntArray
+from automata._product import MAX_PRODUCT_STATES, product
+from automata.dfa import DFA
+from automata.markov._chain import EdgeMarkovChain
+from automata.markov._walk import check_entries
+
+
+def side_by_side(dfas: Sequence[DFA]) -> tuple[IntArray, list[IntArray]]:
+    """The reachable product of two or more DFAs, which starts in 0, and each one's state in its states."""
+    joint, states = dfas[0], [np.arange(dfas[0].n_states)]
+    for dfa in dfas[1:]:
+        pairs = product(joint, dfa, 4 * MAX_PRODUCT_STATES // max(len(dfa.alphabet), 4))
+        states = [*(earlier[pairs.left] for earlier in states), pairs.right]
+        joint = DFA._adopt(pairs.transitions, np.zeros(len(pairs.left), np.bool_), joint.alphabet)
+    return joint.transitions, list(states)
+
+
+def possible_edges(chain: EdgeMarkovChain) -> DFA:
+    """The chain's DFA, with the edges that it never takes led to one more state, to keep products small."""
+    n, k = chain.emit.shape
+    table = np.vstack([np.where(chain.emit > 0, chain.dfa.transitions, n), np.full((1, k), n)])
+    return DFA._adopt(table, np.zeros(n + 1, np.bool_), chain.alphabet, chain.dfa.start)
+
+
+def rows_at(chain: EdgeMarkovChain, states: IntArray) -> FloatArray:
+    """The rows of states of ``possible_edges``. That of the added state is all zeros."""
+    return np.pad(chain._rows, ((0, 1), (0, 0)))[states]
+
+
+def unrolled(chain: EdgeMarkovChain) -> EdgeMarkovChain:
+    """A stopping chain with the same distribution.
+
+    A fixed length takes a copy of the states for each step: ``t * n + s`` is ``s`` after ``t`` symbols.
+    """
+    if chain.length is None:
+        return chain
+    (n, k), layers = chain.emit.shape, chain.length + 1
+    check_entries(4 * layers * n * (k + 1))
+    following = np.minimum(np.arange(1, layers + 1), chain.length)
+    table = (chain.dfa.transitions + n * following[:, None, None]).reshape(layers * n, k)
+    rows = np.tile(chain._rows, (layers, 1))
+    rows[-n:] = np.arange(k + 1) == k
+    dfa = DFA._adopt(table, np.tile(chain.dfa.accepting, layers), chain.alphabet, chain.dfa.start)
+    return EdgeMarkovChain(dfa, rows[:, :-1], rows[:, -1])
+
+
+def paired_rows(p: EdgeMarkovChain, q: EdgeMarkovChain) -> tuple[IntArray, FloatArray, FloatArray]:
+    """The product of two chains over one alphabet, and both rows in each of its states.
+
+    Both must stop at random or have the same length. Where ``p`` cannot be, its row is all zeros.
+    """
+    table, (first, second) = side_by_side([possible_edges(p), possible_edges(q)])
+    return table, rows_at(p, first), rows_at(q, second)
+
+
+def alike_in_length(p: EdgeMarkovChain, q: EdgeMarkovChain) -> tuple[EdgeMarkovChain, EdgeMarkovChain]:
+    """The same two distributions, in the form that ``paired_rows`` needs."""
+    return (p, q) if p.length == q.length else (unrolled(p), unrolled(q))
