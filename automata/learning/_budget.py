@@ -71,7 +71,7 @@ class BudgetedOracle:
             raise OracleError(
                 f"the oracle contradicts itself: it {first} {name_word(words, row)} and later {then} it "
                 f"({len(changed)} of {len(rows)} repeated queries changed); "
-                "turn off dropout or any other randomness"
+                "turn off dropout and other randomness, or compute in higher precision"
             )
 
     def _affordable(self, words: Words) -> int:

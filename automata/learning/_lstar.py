@@ -113,9 +113,8 @@ class _Table:
             answers = np.concatenate([self._run.query(batch) for batch in batches])
             self._cells[first_row:height, first_column:width] = answers.reshape(height - first_row, -1)
             known = self._n
-            self._n = _match_rows(
-                self._cells, first_row, height, width, self._nodes, self._state_rows, self._row_states, known
-            )
+            tree = self._nodes, self._state_rows, self._row_states
+            self._n = _match_rows(self._cells, first_row, height, first_column, width, *tree, known)
             if self._n > known:
                 self._run.admit(self._n)
                 access = self._rows[self._state_rows[known : self._n]]
@@ -175,20 +174,24 @@ def _match_rows(
     cells: BoolArray,
     first: int,
     last: int,
+    first_column: int,
     width: int,
     nodes: IntArray,
     state_rows: IntArray,
     row_states: IntArray,
     n: int,
 ) -> int:
-    """Give each row the state with the same content, or make it a new state. Returns the new count."""
+    """Give each row the state with the same content, or make it a new state. Returns the new count.
+
+    Each row is known to equal some state in the columns before ``first_column``.
+    """
     for row in range(first, last):
         node, side = 0, 0
         while nodes[node, side] >= 0:
             node = nodes[node, side]
             side = 1 if cells[row, nodes[node, 2]] else 0
         state = ~nodes[node, side]
-        twin, column = state_rows[state], 0
+        twin, column = state_rows[state], first_column
         while column < width and cells[row, column] == cells[twin, column]:
             column += 1
         if column < width:

@@ -1,0 +1,111 @@
+"""L* and TTT against AALpy's L* and KV.
+
+Both sides learn the same random minimal DFA, from that DFA as the membership oracle and from an exact
+teacher that returns shortest counterexamples. Both cache their queries and use Rivest and Schapire's
+analysis, which are AALpy's defaults. The time includes oracle and teacher, but not building the target.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from automata.dfa import DFA
+from automata.equivalence import ExactEquivalence
+from automata.learning import lstar, ttt
+from benchmarks._process import in_fresh_process, peak_megabytes
+from benchmarks._timing import print_table, same_answer, timed
+
+_OURS = {"L*": lstar, "TTT": ttt}
+_PEERS = {"L*": "AALpy L*", "TTT": "AALpy KV"}
+_HEADER = (
+    "States × symbols",
+    "Learner",
+    "Seconds",
+    "Peak MB",
+    "Added MB",
+    "Queries",
+    "Rounds",
+    "Against AALpy",
+)
+
+
+@dataclass(frozen=True)
+class Measurement:
+    seconds: float
+    peak: float
+    added: float
+    queries: int
+    rounds: int
+
+
+def run(quick: bool, peers_at_ten_times: bool) -> None:
+    """Compare at each size (``quick``: a tenth of it), and then run ours at ten times the size."""
+    cold, warm = in_fresh_process(_first_calls, cold=True)
+    print(
+        f"\nThe first calls of L* and TTT compile for {cold - warm:.1f} s, once. No time below includes it."
+    )
+    scale = 10 if quick else 1
+    for learner, sizes in (("L*", [(5000, 10)]), ("TTT", [(500, 10), (500, 2)])):
+        rows = []
+        for n, k in sizes:
+            rows += _compare(learner, n // scale, k, with_peer=True)
+            rows += [] if quick else _compare(learner, 10 * n, k, with_peer=peers_at_ten_times)
+        print_table(f"{learner} on a random DFA, with an exact teacher", _HEADER, rows)
+
+
+def _compare(learner: str, n: int, k: int, with_peer: bool) -> list[tuple[str, ...]]:
+    def row(name: str, found: Measurement, verdict: str = "") -> tuple[str, ...]:
+        counts = (f"{value:,.0f}" for value in (found.peak, found.added, found.queries, found.rounds))
+        return f"{n:,} × {k}", name, f"{found.seconds:.2f}", *counts, verdict
+
+    ours = in_fresh_process(measure_ours, learner, n, k)
+    if not with_peer:
+        return [row(f"Nerode {learner}", ours)]
+    peer = in_fresh_process(measure_peer, learner, n, k)
+    verdict = f"{peer.seconds / ours.seconds:.1f}× the speed, {ours.queries / peer.queries:.3f}× the queries"
+    return [row(f"Nerode {learner}", ours, verdict), row(_PEERS[learner], peer)]
+
+
+def measure_ours(learner: str, n: int, k: int) -> Measurement:
+    _learn_small()
+    target = DFA.random(n, range(k), minimal=True)
+    before = peak_megabytes()
+    seconds, found = timed(lambda: _OURS[learner](target, ExactEquivalence(target)))
+    peak = peak_megabytes()
+    _check(found.dfa, target)
+    return Measurement(seconds, peak, peak - before, found.membership_queries, found.equivalence_queries)
+
+
+def measure_peer(learner: str, n: int, k: int) -> Measurement:
+    from aalpy import AutomatonSUL, PerfectKnowledgeEqOracle, run_KV, run_Lstar
+
+    from automata.interop import from_aalpy, to_aalpy
+
+    target, symbols = DFA.random(n, range(k), minimal=True), list(range(k))
+    system = AutomatonSUL(to_aalpy(target))
+    teacher = PerfectKnowledgeEqOracle(symbols, system, to_aalpy(target))
+    learn: Callable[..., Any] = run_Lstar if learner == "L*" else run_KV
+    before = peak_megabytes()
+    seconds, (found, report) = timed(
+        partial(learn, symbols, system, teacher, "dfa", return_data=True, print_level=0)
+    )
+    peak = peak_megabytes()
+    _check(from_aalpy(found), target)
+    return Measurement(seconds, peak, peak - before, report["queries_learning"], report["learning_rounds"])
+
+
+def _check(learned: DFA, target: DFA) -> None:
+    same = learned.n_states == target.n_states and target.counterexample(learned) is None
+    same_answer(same, "the learned DFA")
+
+
+def _first_calls() -> tuple[float, float]:
+    return timed(_learn_small)[0], timed(_learn_small)[0]
+
+
+def _learn_small() -> None:
+    """Large enough to reach every kernel."""
+    target = DFA.random(50, "ab")
+    for learn in _OURS.values():
+        learn(target, ExactEquivalence(target))
