@@ -1,0 +1,159 @@
+"""``nerode train``."""
+
+import os
+import sys
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from automata.errors import InputError
+from nerode import _console, _options
+
+
+def _option(metavar: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text)
+
+
+def command(
+    language: Annotated[
+        str | None, typer.Argument(metavar="[LANGUAGE]", help=f"{_options.SPEC_HELP} Also dyck2 and so on.")
+    ] = None,
+    spec: Annotated[str | None, _option("LANGUAGE", "The language, as the other commands name it.")] = None,
+    data: Annotated[Path | None, _option("FILE", "Train on these labelled words.")] = None,
+    validation: Annotated[
+        Path | None, _option("FILE", "Validate on these, not on a tenth of --data.")
+    ] = None,
+    alphabet: Annotated[str | None, _option("a,b,c", "The symbols, if the language shows only some.")] = None,
+    output: Annotated[
+        str | None,
+        _option("FILE", "By default network.safetensors. {seed} stands for the seed.", "--output", "-o"),
+    ] = None,
+    cell: Annotated[str, _option("NAME", "elman, lstm, gru, o2rnn, mirnn, or file.py:function.")] = "gru",
+    hidden_size: Annotated[int | None, _option("N", "By default twice the minimal DFA's states.")] = None,
+    embedding_size: Annotated[int | None, _option("N", "Learn an embedding, in place of one-hot.")] = None,
+    input_size: Annotated[int | None, _option("N", "Pad the one-hot inputs to this width.")] = None,
+    supervision: Annotated[
+        str | None, _option("KINDS", "end or prefix, ssas, count, or several, as in prefix+ssas.")
+    ] = None,
+    recipe: Annotated[str, _option("NAME", "default, stability or robustness.")] = "default",
+    learning_rate: Annotated[float | None, _option("RATE", "In place of the recipe's.")] = None,
+    batch_size: Annotated[int | None, _option("N", "In place of the recipe's.")] = None,
+    max_steps: Annotated[int | None, _option("N", "In place of the recipe's length.")] = None,
+    epochs: Annotated[int | None, _option("N", "In place of the recipe's length.")] = None,
+    patience: Annotated[int | None, _option("STEPS", "Stop after this long without progress.")] = None,
+    stop_accuracy: Annotated[float | None, _option("0.85", "Stop at this validation accuracy.")] = None,
+    initial: Annotated[Path | None, _option("FILE", "Go on from one of Nerode's checkpoints.")] = None,
+    tighten: Annotated[float, _option("WEIGHT", "Pull together the hidden states of a DFA state.")] = 0.0,
+    backend: Annotated[str, _option("NAME", "auto, fused or torch.")] = "auto",
+    device: _options.Device = None,
+    time_limit: Annotated[float | None, _option("SECONDS", "Stop after this long.")] = None,
+    seed: _options.Seed = 0,
+    seeds: Annotated[
+        int, typer.Option(min=1, max=10**6, metavar="N", help="Train N seeds, from --seed.")
+    ] = 1,
+    as_json: _options.Json = False,
+) -> None:
+    """Train a recurrent network on a language or on labelled words, and save it.
+
+    With both a language and --data, the words come from the file, and the language labels their prefixes.
+
+    Example: nerode train tomita3 --cell o2rnn -o tomita3.safetensors
+    """
+    import neural
+
+    if language is not None and spec is not None:
+        raise InputError("name the language once, with or without --spec")
+    paths = _paths(output, range(seed, seed + seeds))
+    spec = spec if language is None else language
+    for read in filter(os.path.exists, filter(None, (spec, data, validation))):
+        if any(path.exists() and path.samefile(read) for path in paths.values()):
+            raise InputError(f"the network would replace {read}; choose another --output")
+    source, options = _source(spec, data, validation, alphabet)
+    changes = {"learning_rate": learning_rate, "batch_size": batch_size, "patience": patience}
+    changes = {name: value for name, value in changes.items() if value is not None}
+    if max_steps is not None or epochs is not None:
+        changes |= {"max_steps": max_steps, "epochs": epochs}
+    options |= {
+        "recipe": neural.Recipe.named(recipe, **changes),
+        "supervision": supervision,
+        "embedding_size": embedding_size,
+        "input_size": input_size,
+        "stop_accuracy": stop_accuracy,
+        "tighten": tighten,
+        "backend": backend,
+        "device": device,
+        "time_limit": time_limit,
+        "progress": sys.stderr.isatty(),
+    }
+    cell = _registered(cell)
+    options["initial"] = None if initial is None else neural.load_network(initial)
+    runs = neural.train_many(source, cell, hidden_size, list(paths), **options)
+    for run in runs:
+        neural.save_network(run.network, paths[run.seed])
+    reports = [run.to_dict() | {"checkpoint": str(paths[run.seed])} for run in runs]
+    text = "\n\n".join(f"{run}\nsaved to {paths[run.seed]}" for run in runs)
+    _console.emit(reports[0] if seeds == 1 else reports, as_json, text)
+
+
+def _paths(output: str | None, seeds: range) -> dict[int, Path]:
+    """Where each seed's network goes. A bad place is refused before the work, not after it."""
+    if output is None:  # A file that the user did not name is never replaced.
+        tries = (_paths(f"network{n if n > 1 else ''}.safetensors", seeds) for n in count(1))
+        return next(paths for paths in tries if not any(map(os.path.lexists, paths.values())))
+    if not Path(output).name:
+        raise InputError(f"--output {output!r} names no file; give one, such as network.safetensors")
+    if len(seeds) > 1 and "{seed}" not in output:
+        output = str(Path(output).with_stem(Path(output).stem + "-{seed}"))
+    paths = {seed: Path(output.replace("{seed}", str(seed))) for seed in seeds}
+    for path in paths.values():
+        if path.is_dir():
+            raise InputError(f"{path} is a folder; name a file in it with --output")
+        if not path.parent.is_dir():
+            raise InputError(f"there is no folder {path.parent} to save in; make it first")
+        if not os.access(path.parent, os.W_OK) and not path.exists():
+            raise InputError(f"cannot write in {path.parent}; choose another place with --output")
+    return paths
+
+
+def _source(
+    spec: str | None, data: Path | None, validation: Path | None, alphabet: str | None
+) -> tuple[Any, dict[str, Any]]:
+    """What to train on, and the options of ``train`` that go with it."""
+    from automata.datasets import Dataset
+    from automata.formats import read_samples
+    from automata.formats._samples import union_of
+    from nerode._models import split_symbols
+    from nerode._spec import read_language
+
+    symbols: Any = None if alphabet is None else split_symbols(alphabet)
+    if data is None:
+        if spec is None:
+            raise InputError("name a language, as in 'nerode train tomita3', or give words with --data")
+        if validation is not None:
+            raise InputError("--validation goes with --data; a language's words are drawn and split for you")
+        return read_language(spec, symbols), {}
+    files = {path: read_samples(path, alphabet=symbols) for path in (data, validation) if path is not None}
+    for path, samples in files.items():
+        if not len(samples.labelled()):
+            raise InputError(f"{path} holds no labelled words; label each with 1 or 0")
+    held_out = None if validation is None else files[validation]
+    if spec is None:
+        symbols = union_of(*(samples.alphabet for samples in files.values()))
+        return files[data], {"validation": held_out, "alphabet": symbols}
+    known = files[data].labelled()
+    return Dataset(known.words, known.labels, read_language(spec, symbols)), {"validation": held_out}
+
+
+def _registered(cell: str) -> str:
+    """The name of a cell. ``file.py:function`` registers one, and returns its name."""
+    from nerode._models import _call_factory
+
+    file, colon, function = cell.rpartition(":")
+    if not (colon and file.endswith(".py")):
+        return cell
+    name = _call_factory(Path(file), function)
+    if not isinstance(name, str):
+        raise InputError(f"{cell} must call neural.register_cell and return the cell's name")
+    return name
