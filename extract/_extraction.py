@@ -1,0 +1,158 @@
+"""``extract_dfa``: from a network to its minimal DFA."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from automata._checks import real_number, whole_number
+from automata._clock import Deadline
+from automata.errors import InputError
+from automata.words import Words, WordsLike
+from extract._candidates import Pool, shortest_error
+from extract._findings import Extraction, StopReason, agreement, by_class, by_length
+from extract._sampling import draw_sample
+from extract._search import Search
+from extract._subject import Subject
+
+# The order in which ``auto`` runs the methods, and the share of the remaining time that each may take.
+# L* comes last because only it can use any amount of time.
+_SHARES = {"merge": 0.12, "kmeans": 0.12, "som": 0.12, "lstar": 0.85}
+_SAMPLING_SHARE = 0.4
+_MAX_LENGTH = 10_000
+
+
+def extract_dfa(
+    network: Any,
+    method: str = "auto",
+    max_states: int | None = None,
+    time_limit: float | None = 30,
+    seed: int = 0,
+    *,
+    words: WordsLike | None = None,
+    max_length: int = 50,
+    max_queries: int | None = None,
+    clusters: Iterable[int] | None = None,
+    tolerance: float = 0.005,
+    prove: bool = True,
+    progress: Callable[[str], object] | None = None,
+) -> Extraction:
+    """Extract the minimal DFA that a network has learned, and say how far it can be trusted.
+
+    Each method proposes DFAs of growing size. The result is the smallest whose fidelity is not clearly
+    below the best, so a rare disagreement is reported and does not blow up the DFA. One seed gives one
+    result, unless the time limit cuts a step short.
+
+    Args:
+        network: A ``neural.Network``, any ``RecurrentSource``, or any ``MembershipOracle``.
+        method: ``lstar``; ``kmeans``, ``som`` or ``merge``, which need hidden states; or ``auto`` for all
+            that apply.
+        max_states: Return the best DFA of at most this size.
+        time_limit: Seconds for everything, verification included, or None.
+        seed: Of every random choice.
+        words: Your own words. Half build the clusters, a quarter choose the DFA, and a quarter measure it.
+            By default words of both classes are generated.
+        max_length: Of the generated words.
+        max_queries: The most words that L* may ask.
+        clusters: The numbers of clusters that ``kmeans`` and ``som`` try. By default they grow from 2 to
+            144, until more would not help.
+        tolerance: The fidelity that each doubling of the states must buy. With 0, a smaller DFA may give
+            up only sampling error, and one with no known disagreement wins whatever its size.
+        prove: End by trying to prove or refute the DFA.
+        progress: Called with a few words on the step in hand.
+
+    >>> from automata.languages import tomita
+    >>> found = extract_dfa(tomita(4))
+    >>> found.dfa == tomita(4).minimize(), found.fidelity
+    (True, 1.0)
+    """
+    deadline = Deadline(time_limit)
+    subject = Subject(network)
+    methods = _methods(method, subject)
+    max_states = None if max_states is None else whole_number("max_states", max_states, 1)
+    max_queries = None if max_queries is None else whole_number("max_queries", max_queries)
+    tolerance = real_number("tolerance", tolerance, 0, 1)
+    sizes = (
+        None if clusters is None else [whole_number("a number of clusters", n, 1) for n in _listed(clusters)]
+    )
+    if whole_number("max_length", max_length, 1) > _MAX_LENGTH:
+        raise InputError(f"max_length may be at most {_MAX_LENGTH:,}, not {max_length:,}")
+    own = None if words is None else Words.of(getattr(words, "words", words), subject.alphabet)
+    report = progress or (lambda _: None)
+
+    report("sampling words")
+    rng = np.random.default_rng(whole_number("seed", seed))
+    sample = draw_sample(subject, own, max_length, rng, deadline.share(_SAMPLING_SHARE))
+    pool = Pool(subject, sample, max_states, tolerance)
+    search = Search(subject, sample, pool, deadline, seed, max_states, max_queries, sizes, prove, report)
+    for name in methods:
+        search.run(name, deadline.share(_SHARES[name] if len(methods) > 1 else _SHARES["lstar"]))
+        if search.proved:
+            break
+    return _conclude(search)
+
+
+def _listed(clusters: Iterable[int] | int) -> list[int]:
+    return list(clusters) if isinstance(clusters, Iterable) else [clusters]
+
+
+def _methods(method: str, subject: Subject) -> list[str]:
+    if method != "auto" and method not in _SHARES:
+        raise InputError(f"method must be auto, lstar, kmeans, som or merge, not {method!r}")
+    if not subject.alphabet:
+        raise InputError("the alphabet is empty")
+    if subject.source is None and method not in ("auto", "lstar"):
+        raise InputError(
+            f"{method} needs the hidden state at every prefix, and this network only answers whole words; "
+            "use the method lstar"
+        )
+    if method != "auto":
+        return [method]
+    return ["lstar"] if subject.source is None else list(_SHARES)
+
+
+def _conclude(search: Search) -> Extraction:
+    pool, sample = search.pool, search.sample
+    pool.cross_examine()
+    # A refutation can take away the one reason for choosing a larger candidate, so choose again after it.
+    entry = None
+    while entry is not (choice := pool.choice()):
+        entry = choice
+        check = search.verified(choice.dfa, share=0.8)
+    dfa = choice.dfa
+
+    agrees = dfa.query(sample.test.words) == sample.test.labels
+    overall = agreement("all", agrees)
+    disagreement = shortest_error(dfa, pool.known + sample.test)
+    exhaustive = max(sample.short_length, -1 if check is None else check.exhaustive_length)
+    reason: StopReason
+    if check is not None and check.verdict == "proved" and disagreement is None:
+        reason = "proved"
+    elif search.limit is not None:
+        reason = search.limit
+    elif pool.choice(within_budget=False) is not choice:
+        reason = "state_limit"
+    elif search.subject.cut_short:
+        reason = "time_limit"
+    else:
+        reason = "tested" if disagreement is None else "approximate"
+    return Extraction(
+        dfa=dfa,
+        stop_reason=reason,
+        method=choice.method,
+        fidelity=overall.fidelity,
+        fidelity_interval=(overall.lower, overall.upper),
+        fidelity_by_class=by_class(agrees, sample.test.labels),
+        fidelity_by_length=by_length(agrees, sample.test.words.lengths),
+        sample=sample.description,
+        exhaustive_length=exhaustive if disagreement is None else min(exhaustive, len(disagreement) - 1),
+        disagreement=disagreement,
+        verification=check,
+        curve=tuple(pool.curve),
+        membership_queries=search.subject.counter.queries,
+        equivalence_queries=search.equivalence_queries,
+        seconds=search.deadline.elapsed,
+        assumptions=tuple(getattr(search.subject.network, "assumptions", ())),
+    )

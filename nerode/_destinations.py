@@ -1,0 +1,23 @@
+"""Refusing an output path before the work, not after it."""
+
+from pathlib import Path
+
+from automata.errors import InputError
+
+
+def check_destination(path: Path | None) -> None:
+    if path is None:
+        return
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name a file")
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+
+
+def check_dfa_destination(path: Path | None, format: str | None = None) -> None:
+    from automata.formats._automaton_files import SUFFIXES
+    from automata.formats._text import choose_format
+
+    check_destination(path)
+    if path is not None:
+        choose_format(path, format, SUFFIXES)
