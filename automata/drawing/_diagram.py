@@ -154,7 +154,7 @@ def _edge_label(texts: list[str]) -> str:
 def _load() -> Any:
     """pygraphviz, after a first picture with stderr shut.
 
-    Its bundled Fontconfig reads the system's settings once, and warns there of each one that it does not know.
+    Its bundled Fontconfig reads the system's settings once, and warns of each one that it does not know.
     """
     pygraphviz = require("pygraphviz")
     with open(os.devnull, "wb") as nowhere:

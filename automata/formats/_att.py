@@ -122,15 +122,15 @@ def _meaning(label: str, known: Collection[str], source: Source, line: int) -> s
 
 
 def _zero_is_a_symbol(arcs: list[tuple[int, str, int]]) -> bool:
-    """Whether the arcs are a DFA's, and such that nobody would have meant 0 as the empty move."""
-    moves = {(state, label): target for state, label, target in arcs}
-    if len(moves) < len(set(arcs)):
-        return False
-    labels, sources = {label for _, label in moves}, {state for state, _ in moves}
-    complete = len(moves) == len(labels) * len(sources)
-    beside = {(state, target) for state, label, target in arcs if label != "0"}
-    idle = any(state == target or (state, target) in beside for state, label, target in arcs if label == "0")
-    return complete or idle or labels <= {"0", "1"}
+    """Whether the arcs are such that nobody would have meant 0 as the empty move."""
+    labels = {label for _, label, _ in arcs}
+    zeros = {(state, target) for state, label, target in arcs if label == "0"}
+    if labels <= {"0", "1"} or any(state == target for state, target in zeros):
+        return True
+    moves = {(state, label) for state, label, _ in arcs}
+    complete = len(moves) == len(labels) * len({state for state, _ in moves})
+    in_a_class = any((state, target) in zeros for state, label, target in arcs if label != "0")
+    return len(moves) == len(set(arcs)) and (complete or in_a_class)
 
 
 def _through_table(

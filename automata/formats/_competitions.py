@@ -12,7 +12,7 @@ from automata.formats._word_text import Rows, is_label
 _GLANCE = 200
 _MAX_TITLE_LINES = 10
 # A spreadsheet that saved the file has put its own separator between the numbers.
-_HEADER = re.compile(r"\s*([0-9]{1,18})(:\S+)?(\s+|[,;])([0-9]{1,18})(:\S+)?[\s,;]*")
+_HEADER = re.compile(r"\s*([0-9]{1,18})(:\S++)?(\s++|[,;])([0-9]{1,18})(:\S++)?[\s,;]*+")
 _ANNOTATED = re.compile(r"([^/:]+)[/:].+")
 _SIGNED = re.compile(r"\s*[-+?]( |\s*$)")
 
@@ -20,16 +20,15 @@ _SIGNED = re.compile(r"\s*[-+?]( |\s*$)")
 def looks_counted(source: Source) -> bool:
     """Whether the lines give their own lengths, as Abbadingo's and PAutomaC's do."""
     head = list(islice(source.lines(), _GLANCE))
-    at = _header_at(head)
-    header = None if at is None else _HEADER.fullmatch(head[at][1])
-    if at is None or header is None:
+    at, header = _find_header(head)
+    if header is None:
         rows = [text.split() for _, text in head]
         return len(rows) > 2 and max(map(len, rows)) > 3 and all(_fits(row, 1) for row in rows)
     rows = [row for _, text in head[at + 1 :] if (row := _tokens(text, header[3]))]
     fitting = [row for row in rows if _fits(row, 0) or _fits(row, 1)]
     if 2 * len(fitting) > len(rows) and any(len(row) > 2 for row in fitting):
         return True
-    if " " not in header[3] or (rows and not fitting):
+    if " " not in header[3] or not (fitting or any(len(row) > 2 for row in rows) or len(head) == 1):
         return False
     return not rows or int(header[1]) == sum(1 for _ in source.lines()) - at - 1
 
@@ -37,9 +36,8 @@ def looks_counted(source: Source) -> bool:
 def read_counted(source: Source, alphabet: Alphabet | None, format: str | None) -> Rows:
     """A header of the numbers of words and symbols; then for each word a label or none, a length, symbols."""
     lines = list(source.lines())
-    at = _header_at(lines)
-    header = None if at is None else _HEADER.fullmatch(lines[at][1])
-    if at is None or header is None:
+    at, header = _find_header(lines)
+    if header is None:
         cause = (
             "Abbadingo starts with the number of words and the number of symbols, and that line is missing"
         )
@@ -63,13 +61,14 @@ def read_counted(source: Source, alphabet: Alphabet | None, format: str | None) 
     return rows
 
 
-def _header_at(lines: list[tuple[int, str]]) -> int | None:
+def _find_header(lines: list[tuple[int, str]]) -> tuple[int, re.Match[str] | None]:
+    """The header and its index, if only titles and empty rows stand above it."""
     for at, (_, text) in enumerate(lines[:_MAX_TITLE_LINES]):
-        if _HEADER.fullmatch(text):
-            return at
-        if text.lstrip()[0] in "0123456789" and not re.search("[A-Za-z]{2}", text):
+        if header := _HEADER.fullmatch(text):
+            return at, header
+        if text.strip(",; ") and not re.search(r"[^\W\d]{2}", text):
             break
-    return None
+    return 0, None
 
 
 def _tokens(text: str, separator: str) -> list[str]:
@@ -102,9 +101,10 @@ def looks_signed(source: Source) -> bool:
     """Whether the lines start with a sign and a space, as StaMinA's do."""
     head = [text for _, text in islice(source.lines(), _GLANCE)]
     signed = [text for text in head if _SIGNED.match(text)]
-    return 2 * len(signed) > len(head) and not any(
-        re.search(r"\S\s*[\t,;:]\s*\S+\s*$", text) for text in signed
+    is_table = any(
+        is_label(re.split("[\t,;:]", text)[-1].strip()) for text in signed if len(text.strip()) > 1
     )
+    return 2 * len(signed) > len(head) and not is_table
 
 
 def read_signed(source: Source, alphabet: Alphabet | None) -> Rows:

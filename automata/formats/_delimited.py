@@ -10,14 +10,15 @@ from automata.formats._samples import UNLABELLED, Samples
 from automata.formats._text import Source, quoted
 from automata.formats._word_text import Rows, is_label
 
-WORD_HEADINGS = {
-    *"word words string strings sequence sequences seq input inputs text trace sample example x".split(),
-    *"tokens symbols".split(),
-}
 _SPACED_HEADINGS = {"tokens", "symbols"}
-_LABEL_HEADINGS = set(
-    "label labels class target y accepted accepts accept accepting member membership output result".split()
-)
+WORD_HEADINGS = _SPACED_HEADINGS | {
+    *("word", "words", "string", "strings", "sequence", "sequences", "seq"),
+    *("input", "inputs", "text", "trace", "sample", "example", "x"),
+}
+_LABEL_HEADINGS = {
+    *("label", "labels", "class", "target", "output", "result", "y"),
+    *("accept", "accepts", "accepted", "accepting", "member", "membership"),
+}
 _DELIMITERS = {"tsv": "\t", "csv": ",;", "colon": ":"}
 _GLANCE = 200
 _MAX_TITLE_LINES = 10
@@ -100,7 +101,7 @@ def _cells(text: str, delimiter: str, label: int = 1) -> list[str]:
 
 
 def _is_spaced(head: list[tuple[int, str]]) -> bool:
-    """Whether a space sets off the label. Usually spaces only separate symbols, and 0 and 1 may be symbols."""
+    """Whether a space sets off the label. Usually spaces separate symbols, and 0 and 1 may be symbols."""
     rows = [text.split() for _, text in head]
     for edge, rest in ((-1, slice(None, -1)), (0, slice(1, None))):
         data = [row for row in rows if is_label(row[edge])]
@@ -189,7 +190,9 @@ def _check_skipped(above: list[tuple[int, list[str]]], layout: Layout, rows: Row
         label = cells[layout.label] if len(cells) > layout.label else ""
         if _heading(word) in WORD_HEADINGS or _heading(label) in _LABEL_HEADINGS:
             continue
-        if index >= _MAX_TITLE_LINES or set(word) <= symbols:
+        familiar = sum(character in symbols for character in word)
+        is_wordlike = familiar == len(word) or (label and " " not in word and 2 * familiar >= len(word))
+        if index >= _MAX_TITLE_LINES or is_wordlike:
             raise rows.source.error(
                 f"this row has no valid label ({quoted(label)}), and does not look like a title; "
                 "correct it, or use the header: word, label",

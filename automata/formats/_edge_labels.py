@@ -7,9 +7,9 @@ from collections.abc import Collection
 from automata.formats._text import composed, quoted
 
 EMPTY_WORD_SIGNS = frozenset(
-    {"ε", "ϵ", "ɛ", "𝜀", "𝜖", "λ", "Λ", "<eps>", "<EPS>", "<epsilon>", "epsilon", "\\epsilon", "\\lambda"}
+    {"ε", "ϵ", "ɛ", "𝜀", "𝜖", "λ", "Λ", "<eps>", "<EPS>", "<epsilon>", "\\epsilon", "\\lambda"}
 )
-_EMPTY_MOVES = EMPTY_WORD_SIGNS | {"eps", "EPS", "Epsilon", "lambda", "\\varepsilon"}
+_EMPTY_MOVES = EMPTY_WORD_SIGNS | {"eps", "EPS", "epsilon", "Epsilon", "lambda", "\\varepsilon"}
 _MAX_LENGTH = 10_000
 
 _RANGE = re.compile(r"(\w) ?(?:-|–|\.\.\.?|…) ?(\w)")

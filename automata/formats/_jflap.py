@@ -52,7 +52,7 @@ class _Document(TreeBuilder):
         except DefusedXmlException:
             raise source.error("JFLAP files have no DOCTYPE, and XML entities are never expanded") from None
 
-    def start(self, tag: str, attrs: dict[str, str], /) -> Element:  # type: ignore[override]
+    def start(self, tag: str, attrs: dict[str, str], /) -> Element:
         line = self._parser.parser.CurrentLineNumber + self._skipped
         self._depth += 1
         if self._depth > MAX_NESTING:
@@ -102,8 +102,9 @@ class _Reader:
         self, element: Element, paths: tuple[str, str, str], known: Collection[str], closed: bool
     ) -> None:
         source, target = self.state(element, paths[0]), self.state(element, paths[1])
+        label = "" if element.find(paths[2]) is None else self.document.text(element, paths[2])
         try:
-            words = _words(self.document.text(element, paths[2]), known, closed)
+            words = _words(label, known, closed)
         except UnreadableLabel as error:
             raise self.document.error(str(error), element) from None
         for word in words:
@@ -135,6 +136,8 @@ def _version_7(document: _Document, given: Alphabet | None) -> Machine:
         if element.tag in ("state", "block"):  # Version 6 wrote some states as blocks.
             name = reader.declare(element.get("id"), element)
             if element.find("initial") is not None:
+                if reader.machine.starts:
+                    raise document.error("this is a second start state, and JFLAP keeps only one", element)
                 reader.machine.starts.append(name)
             if element.find("final") is not None:
                 reader.machine.accepting.add(name)

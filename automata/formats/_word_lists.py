@@ -16,7 +16,7 @@ _BHATTAMISHRA = re.compile(r"(.*(?:train|val|test)_)(src|tgt)((?:_bin[0-9]+)?\.t
 
 def flare_words_file(name: str) -> str | None:
     """FLaRe's file of words, if the name is that file's, its folder's, or that of the labels beside it."""
-    if name.endswith(".tok"):
+    if name.lower().endswith(".tok"):
         return name
     words = (
         os.path.join(name, "main.tok")
@@ -62,8 +62,9 @@ def read_list(source: Source, alphabet: Alphabet | None, max_bytes: int, guessed
 def _count_titles(texts: list[str], known: frozenset[str]) -> int:
     """A title is a known heading, a comment or a phrase, made of characters that the words do not have."""
     count = 0
+    has_letters = any(re.search(r"[^\W\d]", text) for text in texts[len(texts) // 2 :])
     for text in texts[: min(_MAX_TITLE_LINES, len(texts) - 1)]:
-        is_phrase = " " in text and re.search(r"[^\W\d]{3}", text)
+        is_phrase = (" " in text or not has_letters) and re.search(r"[^\W\d]{3}", text)
         if not (is_phrase or text.startswith("#") or (len(text) > 1 and text.lower() in WORD_HEADINGS)):
             break
         count += 1

@@ -94,6 +94,9 @@ class Rows:
 
     def _refuse_damage(self, texts: list[str]) -> None:
         for text, line in zip(texts, self.lines, strict=True):
+            if not text.isprintable() and not text.replace("\xa0", " ").isprintable():
+                cure = "remove it, or give an alphabet that has it"
+                raise self.source.error(f"{quoted(text)} holds an invisible character; {cure}", line)
             if "E+" in text and _SPREADSHEET_NUMBER.fullmatch(text):
                 cure = "import the column as text, and save it again"
                 raise self.source.error(

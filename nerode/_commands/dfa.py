@@ -16,10 +16,7 @@ if TYPE_CHECKING:
 
 DIFFERENT = 1
 
-command = typer.Typer(
-    help="Inspect, convert, minimize, compare, draw and learn DFAs.\n\nExample: nerode dfa info tomita3",
-    rich_markup_mode=None,
-)
+command = typer.Typer(rich_markup_mode=None)
 
 
 class Format(StrEnum):
@@ -49,6 +46,16 @@ Output = Annotated[
 OutputFormat = Annotated[
     Format | None, typer.Option("--to", help="The format to save, if the name tells none.")
 ]
+
+
+@command.callback(invoke_without_command=True)
+def _group(context: typer.Context) -> None:
+    """Inspect, convert, minimize, compare, draw and learn DFAs.
+
+    Example: nerode dfa info tomita3
+    """
+    if context.invoked_subcommand is None:
+        print(context.get_help())
 
 
 @command.command()

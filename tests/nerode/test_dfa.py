@@ -1,0 +1,127 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from automata.formats import Samples, read_dfa, write_samples
+from automata.languages import tomita
+from automata.words import Words
+from tests.conftest import ROOT
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_info(cli):
+    assert json.loads(cli("dfa", "info", "ab?", "--json").out) == {
+        "alphabet": ["a", "b"],
+        "states": 4,
+        "accepting_states": 2,
+        "reachable_states": 4,
+        "minimal_states": 4,
+        "finite": True,
+        "shortest_accepted": ["a"],
+        "shortest_rejected": [],
+    }
+    assert "infinite" in cli("dfa", "info", "parity").out
+
+
+def test_convert_passes_through_every_format(cli):
+    assert cli("dfa", "convert", "tomita3", "-o", "a.jff").status == 0
+    assert cli("dfa", "convert", "a.jff", "b", "--to", "att", "--write-symbols", "symbols").status == 0
+    assert cli("dfa", "convert", "b", "c.dot", "--symbol-table", "symbols").status == 0
+    assert json.loads(cli("dfa", "convert", "c.dot", "d.json", "--json").out) == {
+        "states": 5,
+        "output": "d.json",
+    }
+    assert read_dfa("d.json") == tomita(3)
+
+
+def test_minimize(cli, tmp_path):
+    (tmp_path / "in.att").write_text("0 1 a\n1 2 a\n2 1 a\n1\n2\n")
+    assert cli("dfa", "minimize", "in.att", "-o", "out.dot").out.startswith(
+        "3 states; the minimal DFA has 2."
+    )
+    assert read_dfa("out.dot").transitions.tolist() == [[1], [1]]
+
+
+def test_compare(cli):
+    equal = cli("dfa", "compare", "tomita7", "0*1*0*1*")
+    assert (equal.status, equal.out) == (0, "The languages are equal.\n")
+    run = cli("dfa", "compare", "tomita3", "tomita3-adjacent", "--json")
+    found = json.loads(run.out)
+    assert (run.status, found["equivalent"], "".join(found["counterexample"])) == (1, False, "100110")
+    assert (found["only_in_first"], found["only_in_second"]) == (None, list("100110"))
+    assert "Shortest word only in (a|b)*: b" in cli("dfa", "compare", "a*", "(a|b)*").out
+
+
+def test_draw(cli, tmp_path):
+    assert cli("dfa", "draw", "tomita3", "--word", "10", "-o", "a.svg").status == 0
+    assert "10 is rejected" in (tmp_path / "a.svg").read_text()
+    assert json.loads(cli("dfa", "draw", "mod200", "-o", "b.svg", "--json").out)["picture"] == "summary"
+    assert cli("dfa", "draw", "dyck1", "--rings", "--max-length", "2", "-o", "c.png").status == 0
+    assert (tmp_path / "c.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("method", ["edsm", "rpni"])
+def test_learn(cli, tmp_path, method):
+    words = Words.up_to(7, "01")
+    write_samples(Samples(words, tomita(4).query(words)), "train.csv")
+    (tmp_path / "test.txt").write_text("0000:False\n0101:False\n12:False\n11:?\n")
+    run = cli("dfa", "learn", "train.csv", "--method", method, "--test", "test.txt", "-o", "a.json", "--json")
+    assert read_dfa("a.json").is_equivalent(tomita(4))
+    assert json.loads(run.out)["test_accuracy"] == 2 / 3
+
+
+def test_learn_from_bare_lists(cli, tmp_path):
+    (tmp_path / "yes").write_text("ε\na\naa\n")
+    (tmp_path / "no").write_text("b\nab\nba\nbb\n")
+    assert cli("dfa", "learn", "--positive", "yes", "--negative", "no", "-o", "a.dot").status == 0
+    assert cli("dfa", "compare", "a.dot", "a*").status == 0
+    assert "no word has a label" in cli("dfa", "learn", "yes").err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("info missing.dot", "no such file"),
+        ("info dyck2", "not a regular language"),
+        ("info (a", "as a pattern"),
+        ("info .", "Is a directory"),
+        ("convert parity", "name one file"),
+        ("convert parity a.xyz", "tells no format"),
+        ("convert parity nowhere/a.dot", "No such file"),
+        ("convert <up>* a.jff --alphabet up", "single printable characters"),
+        ("draw parity -o a.svg --word 2", "not in the alphabet"),
+        ("draw parity -o a.svg --max-length 2", "goes with --rings"),
+        ("learn", "name a file"),
+    ],
+)
+def test_bad_input_gives_one_line(cli, tmp_path, arguments, cause):
+    run = cli("dfa", *arguments.split())
+    assert (run.status, run.out, run.err.count("\n")) == (2, "", 1)
+    assert cause in run.err
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["", "info", "convert", "minimize", "compare", "draw", "learn"])
+def test_help_has_an_example(cli, name):
+    assert f"Example: nerode dfa {name}" in cli("dfa", *([name, "--help"] if name else [])).out
+
+
+def test_the_commands_need_no_extra(tmp_path):
+    (tmp_path / "words.csv").write_text("a,1\nb,0\n")
+    code = f"""
+import sys
+sys.path.insert(0, {str(ROOT)!r})
+sys.modules.update(dict.fromkeys(["torch", "sklearn", "matplotlib", "pygraphviz"]))
+from nerode._cli import main
+lines = ["learn words.csv -o a.dot", "convert a.dot a.jff --alphabet a,b", "draw a.dot -o a.svg"]
+print([main(["dfa", *line.split()]) for line in lines])
+"""
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert run.stdout.endswith("[0, 0, 2]\n")
+    assert "install the plot extra" in run.stderr

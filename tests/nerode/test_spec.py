@@ -1,0 +1,42 @@
+import pytest
+
+from automata.errors import InputError
+from automata.formats import write_dfa
+from automata.languages import Dyck, tomita
+from nerode._spec import read_language, read_pair, read_regular
+
+
+def test_a_name_a_file_and_a_pattern_give_the_same_language(tmp_path):
+    write_dfa(tomita(2), tmp_path / "a (1).dot")
+    for text in ("Tomita-2", str(tmp_path / "a (1).dot"), "(10)*"):
+        dfa = read_language(text, [1, 0, 2])
+        assert dfa.alphabet == (1, 0, 2)
+        assert list(dfa.words(4)) == [(), (1, 0), (1, 0, 1, 0)]
+
+
+@pytest.mark.parametrize("alphabet", [None, "abcdefghijklmnopqrstuvwxyz0123456789"])
+@pytest.mark.parametrize(
+    "text", ["partiy", "tomtia3", "tomita", "tomita8", "mod", "spec.dot", "run (1).json", "specs/even", ""]
+)
+def test_a_mistyped_name_does_not_become_a_pattern(text, alphabet):
+    with pytest.raises(InputError, match=r"no such file|neither a file|numbered 1 to 7"):
+        read_language(text, alphabet)
+
+
+def test_one_word_is_a_pattern_in_parentheses_or_over_a_known_alphabet():
+    assert list(read_language("(ab)").words()) == list(read_language("ab", "ab").words()) == [("a", "b")]
+
+
+def test_the_alphabet_must_hold_the_language():
+    assert isinstance(read_language("dyck1", ")("), Dyck)
+    for text in ("parity", "dyck1"):
+        with pytest.raises(InputError, match="but the alphabet is"):
+            read_language(text, "ab")
+    with pytest.raises(InputError, match="not a regular language"):
+        read_regular("dyck1")
+
+
+def test_a_pair_shares_one_alphabet():
+    assert [dfa.alphabet for dfa in read_pair("a*", "b*")] == [("a", "b")] * 2
+    everything, ones = read_pair(".*", "tomita1")
+    assert (everything.accepts("01"), ones.accepts("01")) == (True, False)
