@@ -1,0 +1,68 @@
+"""What the weights allow: a tour of the hidden states, attempts at a proof, and the checker's last word."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from automata._arrays import FloatArray, IntArray
+from extract._budget import Budget
+from extract._certificate import Certificate
+from extract._checker import empty_word_holds, faults, opening
+from extract._circuit import compile_step
+from extract._claim import Claim
+from extract._explorer import LANES, Explorer
+from extract._pieces import Pieces
+from extract._probe import Probe
+from extract._prover import Prover
+from neural.weights import Weights
+
+_WORK_AT_ONCE = 3e4
+
+
+class Inspection:
+    """The tour gives the prover its clusters, and the boxes that fail tell the tour where to look."""
+
+    def __init__(
+        self, weights: Weights[FloatArray], claim: Claim, pieces: Pieces, rng: np.random.Generator
+    ) -> None:
+        self._weights, self._claim = weights, claim
+        circuit = compile_step(weights)
+        start = opening(weights).centre[0]
+        self._explorer = Explorer(circuit, weights.inputs, start, claim, pieces.patterns(256), 256, rng)
+        self._step_cost = 0.1 + 0.002 * len(circuit.code) + 1.5e-4 * len(circuit.sources)
+        self._prover = Prover(weights, circuit, claim)
+        self.obstacle = None if empty_word_holds(weights, claim) else "the empty word's margin is too near 0"
+        self.image_cost = self._prover.image_cost
+
+    @property
+    def steps(self) -> int:
+        return self._explorer.steps
+
+    @property
+    def n_boxes(self) -> int:
+        return self._prover.n_boxes
+
+    def explore(self, probe: Probe, budget: Budget) -> IntArray | None:
+        """Go on with the tour, and return a confirmed wrong word if it finds one."""
+        while not budget.spent:
+            steps, before = int(min(budget.left, _WORK_AT_ONCE) / self._step_cost), self.steps
+            word = self._explorer.run(steps, probe.confirmable(budget.whole), self._prover.suspects)
+            budget.charge(100 + max(self.steps - before, LANES) * self._step_cost)
+            if word is not None and probe.confirms(word, budget):
+                return word
+        return None
+
+    def prove(self, budget: Budget) -> Certificate | None:
+        """Go on with the proof, and return a certificate only if the checker has accepted it."""
+        if self.obstacle is not None:
+            return None
+        self._prover.observe(self._explorer.points, self._explorer.tags)
+        certificate = self._prover.attempt(budget)
+        if certificate is None:
+            return None
+        for fault in faults(certificate, self._weights, self._claim):
+            if fault is not None:
+                self.obstacle = f"the checker refused the prover's certificate: {fault}"
+            if fault is not None or budget.deadline.expired:
+                return None
+        return certificate

@@ -1,0 +1,233 @@
+"""``verify``: rounds of searching and proving, each with twice the work of the last."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from automata._arrays import IntArray
+from automata._checks import real_number, whole_number
+from automata._clock import Deadline
+from automata._results import Result
+from automata.alphabet import Alphabet, Word
+from automata.dfa import DFA
+from extract._arithmetic import obstacle
+from extract._budget import Budget
+from extract._certificate import Certificate
+from extract._claim import WORDING, Claim, Relation
+from extract._hunts import Enumeration, beam, pump
+from extract._inspection import Inspection
+from extract._pieces import Pieces
+from extract._probe import Probe
+from extract._shrinking import Family, family, shrink, spell
+from neural._sources import as_oracle
+from neural.protocols import Inspectable
+
+MAX_PROVED_WIDTH = 256
+"""The most numbers in a hidden state for which a proof is attempted."""
+
+_MAX_TOURED_WEIGHTS = 2**19
+_DEFAULT_EFFORT = 30.0
+_FIRST_ROUND = 1e4
+_LARGEST_ROUND = 3e7
+_POLISH = 4e6
+
+
+@dataclass(frozen=True)
+class Verification(Result):
+    """A verdict on a claim about all words, and what it rests on.
+
+    Attributes:
+        verdict: ``"proved"``, ``"refuted"`` or ``"unknown"``.
+        relation: The claim: the network's language is ``"equal"`` to the DFA's, a ``"subset"`` of it, or a
+            ``"superset"``.
+        stop_reason: ``"proved"``, ``"refuted"``, ``"time_limit"`` or ``"effort_limit"``.
+        counterexample: If refuted, a word on which the network's own forward pass is wrong. It may be
+            empty, so compare it with None.
+        network_accepts: The network's answer on that word.
+        family: Wrong words that pump the counterexample, if there are any.
+        certificate: If proved, the proof, which the checker has accepted.
+        exhaustive_length: The network is right on every word up to this length; -1 if none was tried.
+        words_tested: Words that the network was asked, with repeats.
+        longest_tested: The length of the longest of them.
+        simulated_steps: Symbols read on the tour of the hidden states, which runs from the weights.
+        boxes: The boxes in the certificate, or in the last attempt at one.
+        effort: The work done, in the unit of the argument ``effort``.
+        notes: What kept a proof or the search from going further.
+    """
+
+    verdict: Literal["proved", "refuted", "unknown"]
+    relation: Relation
+    stop_reason: str
+    counterexample: Word | None
+    network_accepts: bool | None
+    family: Family | None
+    certificate: Certificate | None = field(metadata={"json": False})
+    exhaustive_length: int
+    words_tested: int
+    longest_tested: int
+    simulated_steps: int
+    boxes: int
+    effort: float
+    seconds: float = field(compare=False)
+    notes: tuple[str, ...]
+
+    def __str__(self) -> str:
+        if self.verdict == "proved":
+            boxes = f"{self.boxes:,} box{'es' * (self.boxes != 1)}"
+            return f"proved: the network {WORDING[self.relation]}, at every length ({boxes}, checked)"
+        if self.counterexample is not None:
+            does, should = ("accepts", "is not") if self.network_accepts else ("rejects", "is")
+            size = f" ({len(self.counterexample):,} symbols)" * (len(self.counterexample) > 8)
+            lines = [
+                f"refuted: the network {does} {spell(self.counterexample)}{size}, which {should} in the language"
+            ]
+            lines += [f"it is wrong on {self.family}"] * (self.family is not None)
+        else:
+            limit = "time" if self.stop_reason == "time_limit" else "effort"
+            tour = f"; {self.simulated_steps:,} more steps simulated" * (self.simulated_steps > 0)
+            lines = [
+                f"unknown: no proof and no wrong word within the {limit} limit",
+                f"{self.words_tested:,} words tried, of up to {self.longest_tested:,} symbols{tour}",
+            ]
+        if self.exhaustive_length >= 0:
+            lines.append(f"it is right on every word up to length {self.exhaustive_length}")
+        return "\n".join(lines + [f"note: {note}" for note in self.notes])
+
+
+def verify(
+    network: Any,
+    dfa: DFA,
+    time_limit: float | None = 30,
+    seed: int = 0,
+    *,
+    relation: Relation = "equal",
+    effort: float | None = None,
+    progress: Callable[[str], object] | None = None,
+) -> Verification:
+    """Prove or refute that a network agrees with a DFA on every word, at every length.
+
+    Any membership oracle can be refuted. A proof needs the weights (``Inspectable``), and rests on the
+    assumptions in docs/verification.md. The cost is set by the limits; clear cases end in milliseconds.
+
+    Args:
+        network: A network, a ``RecurrentSource``, or any object with ``alphabet`` and ``query``.
+        dfa: The language. A symbol that only the network knows is in none of its words.
+        time_limit: Seconds, not counting compilation, or None.
+        seed: Fixes every random choice.
+        relation: ``"equal"``; ``"subset"`` if the network should accept no word outside the language; or
+            ``"superset"`` if it should reject none inside.
+        effort: A limit on work that is counted without the clock, so that with no time limit a result can
+            be repeated. One unit is roughly a second. With neither limit, the effort is 30.
+        progress: Gets a line of text before each round.
+
+    >>> from automata.languages import tomita
+    >>> from automata.oracles import FunctionOracle
+    >>> tired = FunctionOracle(lambda word: "0" not in word and len(word) < 50, "01")
+    >>> check = verify(tired, tomita(1))
+    >>> check.verdict, len(check.counterexample), check.family.first
+    ('refuted', 50, 50)
+    """
+    deadline, seed = Deadline(time_limit), whole_number("seed", seed)
+    if effort is None:
+        effort = math.inf if math.isfinite(deadline.remaining) else _DEFAULT_EFFORT
+    budget = Budget(deadline, 1e6 * real_number("effort", effort))
+    network = as_oracle(network)
+    rounds = _Rounds(network, Claim.of(dfa, Alphabet(network.alphabet), relation), seed, budget)
+    work = _FIRST_ROUND
+    while (found := rounds.play(work)) is None and not budget.spent:
+        work = min(2 * work, _LARGEST_ROUND)
+        if progress is not None:
+            progress(rounds.summary())
+    return rounds.report(found)
+
+
+class _Rounds:
+    def __init__(self, network: Any, claim: Claim, seed: int, budget: Budget) -> None:
+        self._claim, self._budget, self._rng = claim, budget, np.random.default_rng(seed)
+        self._weights = network.weights() if isinstance(network, Inspectable) else None
+        self._probe, self._pieces = Probe(network, claim, self._weights), Pieces(claim, self._rng)
+        self._enumeration = Enumeration(self._probe)
+        self._inspection: Inspection | None = None
+        self._obstacle: str | None = "the network's arithmetic is not known, so it can only be refuted"
+        if self._weights is not None:
+            self._obstacle = obstacle(self._weights) or self._too_large()
+
+    def _too_large(self) -> str | None:
+        assert self._weights is not None
+        layers = self._weights.layers
+        width = sum(part.size for layer in layers for part in (layer.h0, layer.c0) if part is not None)
+        if width > MAX_PROVED_WIDTH:
+            return f"no proof is attempted for a hidden state of over {MAX_PROVED_WIDTH} numbers ({width:,})"
+        if sum(tensor.size for layer in layers for tensor in layer.tensors.values()) > _MAX_TOURED_WEIGHTS:
+            return f"no proof is attempted for over {_MAX_TOURED_WEIGHTS:,} weights"
+        return None
+
+    def play(self, work: float) -> IntArray | Certificate | None:
+        """One round. Without weights the searches get all the work."""
+        budget, probe = self._budget, self._probe
+        work = min(work, budget.left, budget.deadline.remaining / probe.pace + _FIRST_ROUND)
+        budget.charge(100)
+        if (word := self._enumeration.search(budget.part(0.1 * work))) is not None:
+            return word
+        if budget.spent or not len(probe.alphabet):
+            return None
+        share = 0.45
+        if self._obstacle is None and self._weights is not None:
+            if self._inspection is None:
+                self._inspection = Inspection(self._weights, self._claim, self._pieces, self._rng)
+            # The dearer one image of a box is, the less likely it is that a proof is within reach.
+            proving = 0.55 if self._inspection.image_cost < 100 else 0.15
+            if (word := self._inspection.explore(probe, budget.part(0.2 * work))) is not None:
+                return word
+            if (certificate := self._inspection.prove(budget.part(proving * work))) is not None:
+                return certificate
+            share = (0.7 - proving) / 2
+        shares = (2 * share, 0.0) if probe.source is None else (1.3 * share, 0.7 * share)
+        for search, fraction in zip((pump, beam), shares, strict=True):
+            part = budget.part(fraction * work)
+            if not part.spent and (word := search(probe, self._pieces, self._rng, part)) is not None:
+                return word
+        return None
+
+    def summary(self) -> str:
+        boxes = f", a proof tried with {self._inspection.n_boxes:,} boxes" if self._inspection else ""
+        return f"Right on {self._probe.words_tested:,} words so far{boxes}"
+
+    def report(self, found: IntArray | Certificate | None) -> Verification:
+        probe, budget, inspection = self._probe, self._budget, self._inspection
+        word = pumped = certificate = accepts = None
+        verdict: Literal["proved", "refuted", "unknown"] = "unknown"
+        notes = []
+        if isinstance(found, Certificate):
+            verdict, certificate = "proved", found
+        elif found is not None:
+            polish = budget.part(max(_POLISH, 10 * probe.cost(len(found), 0)))
+            if len(found) > self._enumeration.exhaustive_length + 1:
+                found = shrink(probe, found, self._rng, polish.part(0.8 * polish.left))
+            verdict, word = "refuted", probe.alphabet.decode(found.tolist())
+            pumped, accepts = family(probe, found, polish), not self._claim.dfa.accepts(word)
+        elif reason := self._obstacle or (inspection and inspection.obstacle):
+            notes.append(reason)
+        limit = "effort_limit" if budget.left <= 0 else "time_limit"
+        return Verification(
+            verdict,
+            self._claim.relation,
+            limit if found is None else verdict,
+            word,
+            accepts,
+            pumped,
+            certificate,
+            self._enumeration.exhaustive_length,
+            probe.words_tested,
+            probe.longest_tested,
+            inspection.steps if inspection else 0,
+            certificate.n_boxes if certificate else inspection.n_boxes if inspection else 0,
+            budget.used / 1e6,
+            budget.deadline.elapsed,
+            (*notes, *probe.notes.values()),
+        )
