@@ -1,7 +1,7 @@
 """The heads and their losses. Each loss is a weighted sum over rows, and the rows lie along the lanes."""
 
 from neural._fused.layout import Examples, Matrix, Tape, Tensors
-from neural._fused.products import add_product, clear, dot
+from neural._fused.products import FORWARDS, add_product, clear, dot
 from neural._fused.vectors import (
     LANES,
     Vector,
@@ -59,8 +59,8 @@ def start_backward(tape: Tape, net: Tensors, gradient: Tensors, examples: Exampl
                 sums += _cross_entropy(scores, first, last, row, target, weight)
             for output in range(first, last):
                 gradient.head_biases[0, output] += total(load(scores, output, row))
-    add_product(gradient.heads[:, :p], scores[:, :rows], tape.states[:, :p], rows, rows)
-    add_product(tape.d_states[:rows, :p], scores[:, :rows].T, net.heads[:, :p], outputs, outputs)
+    add_product(gradient.heads[:, :p], scores[:, :rows], tape.states[:, :p], rows, FORWARDS)
+    add_product(tape.d_states[:rows, :p], scores[:, :rows].T, net.heads[:, :p], outputs, FORWARDS)
     return total(sums)  # type: ignore[no-any-return]
 
 

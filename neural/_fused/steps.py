@@ -6,11 +6,19 @@ from automata._arrays import FloatArray, IntArray
 from automata._jit import kernel
 from neural._fused import cells, heads
 from neural._fused.layout import GROUP, O2RNN, Examples, Optimizer, Tape, Tensors
-from neural._fused.products import add_outer_by_symbol, add_product, add_product_by_symbol, clear, dot
+from neural._fused.products import (
+    FORWARDS,
+    add_outer_by_symbol,
+    add_product,
+    add_product_by_symbol,
+    clear,
+    dot,
+)
 from neural._fused.vectors import (
     LANES,
     PLAIN,
     add_to,
+    copy_transposed,
     flush,
     load,
     part,
@@ -54,11 +62,11 @@ def run(
             width = min(GROUP, end - at, len(tape.states) // (length + 1))
             rows = width * (length + 1)
             _gather(tape, examples, order[at : at + width], rows, 1.0 / (end - cuts[batch]))
-            _forward(tape, net, width, rows)
+            _forward(tape, net, width, length)
             heads.read_out(tape, net, rows, len(net.heads) if learning else 1)
             if learning:
                 out[batch] += heads.start_backward(tape, net, gradient, examples, rows)
-                _backward(tape, net, gradient, width, rows)
+                _backward(tape, net, gradient, width, length)
             else:
                 for w in range(width):
                     word = order[at + w]
@@ -82,14 +90,15 @@ def _tabulate(tape: Tape, net: Tensors, learning: bool) -> None:
             store(table, symbol, j, entry)
     if len(net.embedding):
         add_product(
-            table[:, : table.shape[1]], net.embedding[:, :n], net.weight_in[:, : table.shape[1]], n, n
+            table[:, : table.shape[1]], net.embedding[:, :n], net.weight_in[:, : table.shape[1]], n, FORWARDS
         )
-    columns = tape.recurrent.shape[1]
-    for matrix in range(len(tape.recurrent) // tape.hidden if learning else 0):
-        for block in range(0, columns, LANES):
-            for k in range(tape.hidden):
-                for j in range(block, block + LANES):
-                    tape.transposed[matrix * columns + j, k] = tape.recurrent[matrix * tape.hidden + k, j]
+    h, columns = tape.hidden, tape.recurrent.shape[1]
+    for matrix in range(len(tape.recurrent) // h if learning else 0):
+        for k in range(0, h, LANES):
+            for j in range(0, columns, LANES):
+                copy_transposed(
+                    tape.transposed[matrix * columns + j :, k:], tape.recurrent[matrix * h + k :, j:], h - k
+                )
 
 
 @part
@@ -103,7 +112,9 @@ def _tabulate_back(tape: Tape, net: Tensors, gradient: Tensors) -> None:
                 store(gradient.weight_in, symbol, j, load(d_table, symbol, j))
     if len(net.embedding):
         columns = d_table.shape[1]
-        add_product(gradient.weight_in[:, :columns], net.embedding[:, :n].T, d_table[:, :columns], k, k)
+        add_product(
+            gradient.weight_in[:, :columns], net.embedding[:, :n].T, d_table[:, :columns], k, FORWARDS
+        )
         for symbol in range(k):
             for i in range(n):
                 gradient.embedding[symbol, i] = dot(d_table, symbol, net.weight_in, i)
@@ -131,13 +142,13 @@ def _gather(tape: Tape, examples: Examples, words: IntArray, rows: int, scale: f
 
 
 @part
-def _forward(tape: Tape, net: Tensors, width: int, rows: int) -> None:
+def _forward(tape: Tape, net: Tensors, width: int, length: int) -> None:
     states, gates, h, columns = tape.states, tape.gates, tape.hidden, tape.recurrent.shape[1]
     for w in range(width):
         for j in range(0, states.shape[1], LANES):
             store(states, w, j, load(tape.start, 0, j))
-    for first in range(0, rows - width, width):
-        last = first + width
+    for t in range(length):
+        first, last = t * width, (t + 1) * width
         for row in range(first, last):
             for j in range(0, columns, LANES):
                 store(gates, row, j, zeros())
@@ -145,13 +156,17 @@ def _forward(tape: Tape, net: Tensors, width: int, rows: int) -> None:
             add_product_by_symbol(gates, states, tape.recurrent, tape.symbols, first, last, h, h)
         else:
             add_product(
-                gates[first:last, :columns], states[first:last, :h], tape.recurrent[:, :columns], h, h
+                gates[first:last, :columns],
+                states[first:last, :h],
+                tape.recurrent[:, :columns],
+                h,
+                t % 2 == 1,
             )
         cells.forward(tape, net.gains, first, width)
 
 
 @part
-def _backward(tape: Tape, net: Tensors, gradient: Tensors, width: int, rows: int) -> None:
+def _backward(tape: Tape, net: Tensors, gradient: Tensors, width: int, length: int) -> None:
     d_states, gates, h, p, columns = (
         tape.d_states,
         tape.gates,
@@ -159,19 +174,21 @@ def _backward(tape: Tape, net: Tensors, gradient: Tensors, width: int, rows: int
         tape.pitch,
         tape.recurrent.shape[1],
     )
-    for last in range(rows - width, 0, -width):
-        first = last - width
+    for t in range(length - 1, -1, -1):
+        first, last = t * width, (t + 1) * width
         cells.backward(tape, net.gains, gradient.gains, first, width)
         if tape.cell == O2RNN:
             add_product_by_symbol(d_states, gates, tape.transposed, tape.symbols, first, last, h, p)
         else:
-            add_product(d_states[first:last, :p], gates[first:last, :columns], tape.transposed[:, :p], h, p)
-    steps = rows - width
+            add_product(
+                d_states[first:last, :p], gates[first:last, :columns], tape.transposed[:, :p], h, t % 2 == 1
+            )
+    steps = length * width
     if tape.cell == O2RNN:
         add_outer_by_symbol(tape.d_recurrent, tape.states, gates, tape.symbols, steps, h)
     else:
         add_product(
-            tape.d_recurrent[:, :columns], tape.states[:steps, :h].T, gates[:, :columns], steps, steps
+            tape.d_recurrent[:, :columns], tape.states[:steps, :h].T, gates[:, :columns], steps, FORWARDS
         )
 
 

@@ -73,6 +73,8 @@ lane_numbers = _constant([float(lane) for lane in range(LANES)])
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any) -> Any:
     """A pointer to ``array[row, column]``, which are the first three arguments."""
+    # Code with explicit vectors gains nothing from LLVM's vectorizer, which would double the compile time.
+    builder.function.attributes.add("optsize")
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     row, column = (context.cast(builder, arguments[i], signature.args[i], types.intp) for i in (1, 2))
     row_stride, column_stride = cgutils.unpack_tuple(builder, array.strides)
@@ -231,6 +233,31 @@ def total(_: Any, vector: Any) -> Any:
         return builder.extract_element(x, _INT(0))
 
     return types.float32(vector), generate
+
+
+@_instruction
+def copy_transposed(_: Any, out: Any, source: Any, rows: Any) -> Any:
+    """``out[:LANES, :LANES] = source[:LANES, :LANES].T``, as if ``source`` were 0 after ``rows`` rows."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def row_of(which: int, row: Any) -> Any:
+            indexing = types.void(signature.args[which], types.intp, types.intp)
+            return _address(context, builder, indexing, (arguments[which], row, row.type(0)), _NARROW.llvm)
+
+        index, half, vectors = arguments[2].type, LANES // 2, []
+        for row in map(index, range(LANES)):
+            present = builder.icmp_signed("<", row, arguments[2])
+            vector = builder.load(row_of(1, builder.select(present, row, index(0))), align=4)
+            vectors.append(builder.select(present, vector, _floats(0)))
+        # Riffling the upper rows with the lower ones rotates the bits of (row, lane) by one place.
+        riffles = [_INTEGERS([at + i // 2 + i % 2 * LANES for i in range(LANES)]) for at in (0, half)]
+        for _ in range(half.bit_length()):
+            pairs = zip(vectors[:half], vectors[half:], strict=True)
+            vectors = [builder.shuffle_vector(a, b, riffle) for a, b in pairs for riffle in riffles]
+        for number, vector in enumerate(vectors):
+            builder.store(vector, row_of(0, index(number)), align=4)
+
+    return types.void(out, source, types.intp), generate
 
 
 _LN2 = math.log(2)
