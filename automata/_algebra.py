@@ -23,8 +23,7 @@ def over_both(left: DFA, right: DFA) -> tuple[DFA, DFA]:
     if ours == theirs:
         return left, right
     # 1 and "1" are one symbol, unless either alphabet tells them apart.
-    exact = any(len(set(map(str, symbols))) < len(symbols) for symbols in (ours, theirs))
-    known = set(ours) if exact else ours._columns
+    known = {*ours, *(theirs[theirs._columns[symbol]] for symbol in ours if symbol in theirs._columns)}
     both = [*ours, *(symbol for symbol in theirs if symbol not in known)]
     return left.with_alphabet(both), right.with_alphabet(both)
 

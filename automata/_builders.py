@@ -1,6 +1,6 @@
 """Automata from named states, from word lists and at random."""
 
-from collections.abc import Container, Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,13 +17,16 @@ from automata.words import Words
 MAX_RANDOM_TRANSITIONS = 2**30
 
 
-def state_names(role: str, names: object, known: Container[Hashable]) -> list[Hashable]:
+def state_names(role: str, names: object, known: Collection[Hashable]) -> list[Hashable]:
     """The states meant by one name or by a collection of names. A string is always one name."""
     if isinstance(names, Mapping):
         raise InputError(f"{role} must be a state or a list of states, not a dict")
     single = isinstance(names, tuple | frozenset) and _hashable(names) and names in known
     listed = [names] if single or isinstance(names, str) or not isinstance(names, Iterable) else list(names)
     for name in listed:
+        if isinstance(name, bool | np.bool_) and not any(isinstance(other, bool) for other in known):
+            # True == 1, so a list of flags would silently name the states 0 and 1.
+            raise InputError(f"{role} must hold the names of states, not flags such as {name}")
         if not _hashable(name):
             raise InputError(f"{role} holds {name!r}, which cannot name a state; use a string or a number")
     return listed

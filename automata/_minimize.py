@@ -11,12 +11,12 @@ Hashes only choose where to look: two states share a block after their signature
 import numpy as np
 
 from automata._arrays import BoolArray, IntArray, frozen
+from automata._hashing import MIX
 from automata._jit import kernel
 
 # Rounds that fail to double the number of blocks may visit this many times n states in all. At most
 # log n rounds do double it, so the rounds stay within Hopcroft's bound.
 _SLOW_PASSES = 3
-_MIX = -7046029254386353131  # 2^64 divided by the golden ratio, as a signed integer.
 
 
 def minimal(table: IntArray, accepting: BoolArray, start: int) -> tuple[IntArray, BoolArray]:
@@ -40,7 +40,8 @@ def _equivalence_classes(table: IntArray, accepting: BoolArray) -> tuple[IntArra
     while len(crowded) and allowance > 0:
         # There are at most count^(k + 1) signatures, and a small hash table stays in the cache.
         signatures = min(len(crowded), count ** min(table.shape[1] + 1, 32))
-        refined, left = _split_by_signature(table, blocks, count, crowded, (2 * signatures - 1).bit_length())
+        bits = min((2 * signatures - 1).bit_length(), 31)
+        refined, left = _split_by_signature(table, blocks, count, crowded, bits)
         if refined == count:
             return blocks, count
         if refined < 2 * count:
@@ -96,10 +97,11 @@ def _split_by_signature(
     for row in range(len(crowded)):
         code = 0
         for column in range(k + 1):
-            code = (code + signatures[row, column]) * _MIX
+            code = (code + signatures[row, column]) * MIX
             code ^= (code >> 32) & 0xFFFF
-        slot = (code >> (64 - bits)) & mask
-        groups[row] = row
+        groups[row] = (code >> (64 - bits)) & mask  # Its first slot, for now.
+    for row in range(len(crowded)):
+        slot, groups[row] = groups[row], row
         while slots[slot]:
             other, column = slots[slot] - 1, 0
             while column <= k and signatures[row, column] == signatures[other, column]:

@@ -148,6 +148,8 @@ class _Parser:
             raise self.error("back references are not regular", position)
         if text[0] == "[" and re.search(r"^\[\[|\[:\w+:\]|--|&&|~~|\|\|", re.sub(r"\\.", "_", text)):
             raise self.error("nested sets and set operations are not supported; escape the signs", position)
+        if text[0] == "[" and self.has_long_symbols and re.search("<.+>", text):
+            raise self.error("a class holds single characters; write (<a>|<b>) for longer symbols", position)
         return _Atom(text, position)
 
     def repeated(self, body: _Node) -> _Node:

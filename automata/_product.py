@@ -10,6 +10,7 @@ import numpy as np
 
 from automata._arrays import BoolArray, IntArray, frozen
 from automata._checks import whole_number
+from automata._hashing import MIX, empty_slots, grown
 from automata._jit import kernel
 from automata.alphabet import Word
 from automata.errors import InputError, LimitError
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 
 MAX_PRODUCT_STATES = 10_000_000
 _MAX_PRODUCT_CELLS = 2**27  # The default limit is lower where a large alphabet would pass this.
-_MIX = -7046029254386353131  # 2^64 divided by the golden ratio, as a signed integer.
 
 
 class Product(NamedTuple):
@@ -84,7 +84,7 @@ def _stages(
     while done < count:
         room = min(max(4 * count, larger, 64), limit) + k
         pairs, table = grown(pairs[:count], room), grown(table[:done], room)
-        slots = np.zeros(1 << (2 * room).bit_length(), np.int32)
+        slots = empty_slots(room)
         done, count = _explore(left.transitions, right.transitions, columns, pairs, table, slots, done, count)
         yield table[:done], pairs[:count]
         if count > limit:
@@ -92,13 +92,6 @@ def _stages(
                 f"the product of DFAs with {left.n_states:,} and {right.n_states:,} states has more than "
                 f"{limit:,} states; minimize them first, or raise max_states"
             )
-
-
-def grown(rows: IntArray, room: int) -> IntArray:
-    """A copy of an array with space for ``room`` rows."""
-    out = np.empty((room, *rows.shape[1:]), rows.dtype)
-    out[: len(rows)] = rows
-    return out
 
 
 @kernel
@@ -115,14 +108,14 @@ def _explore(
     """Go on expanding pairs until none is left or the arrays are full. ``slots`` starts empty."""
     k, mask = len(columns), len(slots) - 1
     for pair in range(count):
-        slot = (((pairs[pair, 0] * len(right) + pairs[pair, 1]) * _MIX) >> 32) & mask
+        slot = (((pairs[pair, 0] * len(right) + pairs[pair, 1]) * MIX) >> 32) & mask
         while slots[slot]:
             slot = (slot + 1) & mask
         slots[slot] = pair + 1
     while done < count and count + k <= len(pairs):
         for column in range(k):
             p, q = left[pairs[done, 0], column], right[pairs[done, 1], columns[column]]
-            slot = (((p * len(right) + q) * _MIX) >> 32) & mask
+            slot = (((p * len(right) + q) * MIX) >> 32) & mask
             while slots[slot] and (pairs[slots[slot] - 1, 0] != p or pairs[slots[slot] - 1, 1] != q):
                 slot = (slot + 1) & mask
             if slots[slot] == 0:

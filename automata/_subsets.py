@@ -10,8 +10,8 @@ import numpy as np
 
 from automata._arrays import BoolArray, IntArray
 from automata._checks import whole_number
+from automata._hashing import MIX, empty_slots, grown
 from automata._jit import kernel
-from automata._product import grown
 from automata.alphabet import Alphabet
 from automata.errors import LimitError
 from automata.words import offsets_of
@@ -20,7 +20,6 @@ EMPTY_MOVE = -1
 MAX_SUBSET_STATES = 1_000_000
 # Few states can still fill the memory if their subsets or the alphabet are large.
 _CELLS_PER_STATE = 128
-_MIX = -7046029254386353131  # 2^64 divided by the golden ratio, as a signed integer.
 
 
 class Graph(NamedTuple):
@@ -62,7 +61,7 @@ def determinize(graph: Graph, max_states: int | None = None) -> Tables:
             grown(codes[:count], room),
         )
         pool = grown(pool[:used], min(4 * used + 1024, max_cells) + n + 1)
-        slots = np.zeros(1 << (2 * room).bit_length(), np.int32)
+        slots = empty_slots(room)
         done, count = _expand(*moves, k, table, pool, cuts, codes, slots, done, count)
         if count - 1 > limit:
             raise LimitError(f"determinizing gives more than {limit:,} states; raise max_states to go on")
@@ -137,8 +136,8 @@ def _expand(
                 if kept[state]:
                     pool[end] = state
                     end += 1
-                    mixed = (state + 1) * _MIX
-                    code += ((mixed ^ (mixed >> 29)) * _MIX) >> 32
+                    mixed = (state + 1) * MIX
+                    code += ((mixed ^ (mixed >> 29)) * MIX) >> 32
                 edge = first[state]
                 while edge < first[state + 1] and columns[edge] == EMPTY_MOVE:
                     if seen[targets[edge]] != stamp:

@@ -1,6 +1,7 @@
 """Nondeterministic automata with named states, empty moves and any number of starts."""
 
 from collections.abc import Hashable, Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,8 +27,6 @@ class NFA:
     (True, 3)
     """
 
-    __slots__ = ("_graph", "_states")
-
     def __init__(
         self,
         edges: Iterable[tuple[Any, Symbol | None, Any]],
@@ -41,7 +40,7 @@ class NFA:
             raise InputError(f"edges must be a list of (source, symbol, target), not {edges!r}")
         for edge in edges:
             try:
-                source, symbol, target = () if isinstance(edge, str) else edge  # type: ignore[misc]
+                source, symbol, target = () if isinstance(edge, str) else edge
                 ends.append((number.setdefault(source, len(number)), number.setdefault(target, len(number))))
             except (TypeError, ValueError):
                 raise InputError(
@@ -49,6 +48,8 @@ class NFA:
                 ) from None
             labels.append(symbol)
         used = [symbol for symbol in labels if symbol is not None]
+        if alphabet is None and "" in used:
+            raise InputError("write an empty move as None; if '' is a symbol, list it in alphabet")
         symbols = alphabet_of([used]) if alphabet is None else Alphabet(alphabet)
         table = np.empty((len(ends), 3), np.int32)
         table[:, ::2] = np.array(ends, np.int32).reshape(-1, 2)
@@ -81,12 +82,16 @@ class NFA:
         order = np.argsort(places)
         return not np.any((np.diff(places[order]) == 0) & (np.diff(targets[order]) != 0))
 
+    @cached_property
+    def _successors(self) -> dict[tuple[int, int], list[int]]:
+        successors: dict[tuple[int, int], list[int]] = {}
+        for source, column, target in self._graph.edges.tolist():
+            successors.setdefault((source, column), []).append(target)
+        return successors
+
     def accepts(self, word: WordLike) -> bool:
         """Whether some path spells the word. This follows the edges and builds no DFA."""
-        sources, columns, targets = self._graph.edges.T
-        successors: dict[tuple[int, int], list[int]] = {}
-        for source, column, target in zip(sources.tolist(), columns.tolist(), targets.tolist(), strict=True):
-            successors.setdefault((source, column), []).append(target)
+        successors = self._successors
 
         def closure(states: set[int]) -> set[int]:
             frontier = states

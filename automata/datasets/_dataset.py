@@ -95,8 +95,9 @@ class Dataset:
 
     def _running_sums(self, steps: IntArray | BoolArray) -> IntArray:
         starts = self._words.offsets[:-1]
-        totals = np.cumsum(np.insert(steps, starts, 0), dtype=np.int32)
-        return totals - np.repeat(totals[starts + np.arange(len(starts))], self._words.lengths + 1)
+        totals: IntArray = np.cumsum(np.insert(steps, starts, 0), dtype=np.int32)
+        totals -= np.repeat(totals[starts + np.arange(len(starts))], self._words.lengths + 1)
+        return totals
 
     def _known_language(self) -> DFA | Dyck:
         if self._language is None:

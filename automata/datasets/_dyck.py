@@ -64,11 +64,12 @@ class NearMisses:
         self._balanced = balanced
 
     def supply(self, cap: int) -> IntArray:
-        """A lower bound: one near miss for each balanced word of that length, or of one less."""
-        counts = self._balanced.supply(cap)
-        counts[1::2] = counts[:-1:2]
+        """A lower bound: the balanced words with a bracket added at the end, or with the last replaced."""
+        counts, size = self._balanced.supply(cap), len(self._balanced.language.alphabet)
+        counts[1::2] = counts[:-1:2] * size
+        counts[::2] *= size - 1
         counts[0] = 0
-        return counts
+        return np.minimum(counts, cap)
 
     def draw(self, lengths: IntArray, rng: np.random.Generator) -> Words:
         language = self._balanced.language

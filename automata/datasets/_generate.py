@@ -161,10 +161,8 @@ def _class_sizes(name: str, request: Bin, distinct: Sequence[int], notes: list[s
             break
     for label in (0, 1):
         if distinct[label] < sizes[label]:
-            notes.append(
-                f"{name} repeats {distinct[label]:,} distinct {_CLASSES[label]} word{'s' * (distinct[label] > 1)} "
-                f"to fill {sizes[label]:,} rows: there are too few {span}"
-            )
+            words = f"{distinct[label]:,} distinct {_CLASSES[label]} word{'s' * (distinct[label] > 1)}"
+            notes.append(f"{name} repeats {words} to fill {sizes[label]:,} rows: there are too few {span}")
     return sizes
 
 

@@ -28,7 +28,7 @@ def deal(supply: IntArray, claims: Sequence[Claim], rng: np.random.Generator) ->
     for row, size in enumerate(sizes):
         spare = (supply - quotas.sum(axis=0)) * covers[row]
         quotas[row] += _spread(size - quotas[row].sum(), spare, rng)
-    for row in np.flatnonzero(sizes):
+    for row in np.flatnonzero(sizes).tolist():
         if not quotas[row].any():
             _take_one(quotas, row, covers[row])
     return quotas
