@@ -53,7 +53,7 @@ class Rows:
         """Encode the rows, over the given alphabet or else over the symbols that occur."""
         words: Sequence[WordLike] = self.words
         if any(isinstance(word, str) for word in self.words):
-            words = self._spell([composed(str(word)) for word in self.words], alphabet)
+            words = self._spell([composed(str(word).strip()) for word in self.words], alphabet)
         if alphabet is None:
             alphabet = Alphabet(sorted(set(chain.from_iterable(words)), key=symbol_order))
         try:

@@ -127,5 +127,6 @@ def test_only_our_errors_escape_from_a_damaged_file(scratch, capfd, read, texts)
             with contextlib.suppress(InputError):
                 read(path)
                 accepted += 1
+            path.unlink()
     assert 0 < accepted < 100 * len(texts)
     assert capfd.readouterr() == ("", "")
