@@ -17,13 +17,15 @@ from automata._checks import whole_number
 from automata._extras import require
 from automata.alphabet import Alphabet, Symbol, Word
 from automata.dfa import DFA
+from automata.markov import EdgeMarkovChain, Mixture
+from automata.markov._graph import steps_to
 
 if TYPE_CHECKING:
     from hypothesis import strategies as st
 else:
     st = require("hypothesis.strategies")
 
-__all__ = ["alphabets", "dfas", "words"]
+__all__ = ["alphabets", "chains", "dfas", "mixtures", "words"]
 
 
 def alphabets(min_size: int = 1, max_size: int = 3) -> st.SearchStrategy[Alphabet]:
@@ -67,3 +69,43 @@ def dfas(
 
     symbols = alphabets() if alphabet is None else st.just(Alphabet(alphabet))
     return st.tuples(sizes, symbols).flatmap(lambda drawn: of_size(*drawn))
+
+
+def chains(
+    dfa: DFA | st.SearchStrategy[DFA] | None = None, *, length: int | None = None, max_weight: int = 6
+) -> st.SearchStrategy[EdgeMarkovChain]:
+    """Edge Markov chains that stop, or whose words have the given ``length``.
+
+    ``dfa`` is one DFA or a strategy for them, by default of up to 4 states. Each row is a list of whole
+    weights up to ``max_weight`` over their sum, so zeros and equal ratios are common.
+    """
+    weight = st.integers(0, whole_number("max_weight", max_weight, 1))
+
+    def build(graph: DFA, weights: list[int]) -> EdgeMarkovChain:
+        rows = np.array(weights, np.float64).reshape(graph.n_states, -1)
+        if length is None:
+            rows[steps_to(graph.transitions, rows[:, :-1] > 0, rows[:, -1] > 0) < 0, -1] = 1
+        else:
+            rows[:, -1] = 0
+            rows[~rows.any(axis=1), :-1] = 1
+        rows /= rows.sum(axis=1, keepdims=True)
+        return EdgeMarkovChain(graph, rows[:, :-1], rows[:, -1], length=length)
+
+    def over(graph: DFA) -> st.SearchStrategy[EdgeMarkovChain]:
+        cells = graph.n_states * (len(graph.alphabet) + 1)
+        return st.builds(build, st.just(graph), st.lists(weight, min_size=cells, max_size=cells))
+
+    return over(dfa) if isinstance(dfa, DFA) else (dfas(max_states=4) if dfa is None else dfa).flatmap(over)
+
+
+def mixtures(
+    parts: st.SearchStrategy[EdgeMarkovChain] | None = None, max_size: int = 3
+) -> st.SearchStrategy[Mixture]:
+    """Mixtures of chains from ``parts``, by default of small chains over ``"ab"``."""
+    weighted = st.tuples(chains(dfas(1, 3, "ab")) if parts is None else parts, st.integers(1, 4))
+
+    def build(drawn: list[tuple[EdgeMarkovChain, int]]) -> Mixture:
+        weights = np.array([weight for _, weight in drawn])
+        return Mixture([chain for chain, _ in drawn], weights / weights.sum())
+
+    return st.lists(weighted, min_size=1, max_size=whole_number("max_size", max_size, 1)).map(build)

@@ -49,7 +49,7 @@ def hellinger_distance(p: Distribution, q: Distribution) -> float:
 def _matched(
     p: Distribution, q: Distribution, what: str
 ) -> tuple[list[tuple[float, EdgeMarkovChain, float, EdgeMarkovChain]], float, float]:
-    """The weighted chains of P and Q that share words, in pairs, and the weight of the others on each side."""
+    """The weighted chains of P and Q that share words, in pairs, and each side's remaining weight."""
     terms = terms_of(p, q)
     if not netted(terms):
         return [], 0.0, 0.0

@@ -36,6 +36,7 @@ class _Frontier:
         m, k = len(terms), max(table.shape[1], 1)
         self._capacity = max(min(memory // (40 * m + 80), _MAX_CHILDREN // k), 2 * k * m)
         self.crowded = False
+        self.widest = 0
 
     def run(self, resolution: float, split: bool, allowance: float) -> Generator[Progress, None, float]:
         """One pass, which gives up light prefixes worth about ``allowance``. Returns its rounding error."""
@@ -67,7 +68,7 @@ class _Frontier:
             ending = mass[:used] * np.where(last, 1.0, self._rows[states[:used], -1])
             left = np.abs(mass[used:] @ signs).sum()
             settled, doubt = settled + np.abs(ending @ signs).sum() + left, doubt + mass[used:].sum() - left
-            self.crowded |= used < len(mass)
+            self.crowded, self.widest = self.crowded or used < len(mass), max(self.widest, count)
             merged, rounding = merged + lost * (1 + 1e-6), rounding + EPS * added
             states, mass, step = onward[0][:count], onward[1][:count], step + 1
 
@@ -78,7 +79,8 @@ def enumerated(terms: list[Term], tol: float, memory: int) -> Method:
     while not frontier.crowded:
         if (yield from frontier.run(_EXACT, False, allowance)) > allowance:
             return "rounding"
-        allowance = tol / 2 if allowance / 30 < tol / 2 < allowance else allowance / 30
+        following = allowance / (1e6 if frontier.widest < 1000 else 30)
+        allowance = tol / 2 if following < tol / 2 < allowance else following
     return "memory_limit"
 
 

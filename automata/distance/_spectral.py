@@ -53,7 +53,7 @@ def spectral(overlap: Overlap, mass: float, tol: float, memory: int) -> Method:
         tails.append((yield from _tail(overlap, transform, side, sign, budget, nothing)))
     period = max(
         *(math.log1p(scale / budget) / rate for scale, rate in tails),
-        2 * math.log1p((most - least + 4 * rounding) / budget),
+        2 * math.log1p((most - least + 4 * rounding) / (6 * budget)),
         1e-9,
     )
     copies = 1 / math.expm1(period / 2)

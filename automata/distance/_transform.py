@@ -43,7 +43,7 @@ class Transform:
         sweeps = min(40 + n * n // 8, 400) if not fixed else 1000 + n * n if dense else _CALL_WORK
         sweeps = min(sweeps, max(_CALL_WORK // (edges * max(len(allowed), self._lanes)), 30))
         found = np.zeros((3, len(allowed)))
-        work = 1.0 * _sweep(
+        work = 2.0 * _sweep(
             self._table,
             self.amplitudes.ravel(),
             self.log_ratios.ravel(),
@@ -101,35 +101,36 @@ def _sweep(
 ) -> int:
     """Fill ``found`` with values, residuals and sizes, ``lanes`` frequencies at a time; return the work.
 
-    A row of a work array holds the lanes' real parts and then their imaginary parts. Away from zero
+    A work array is indexed by edge or state, real or imaginary part, and lane. Away from zero
     the edges' phases disagree, so a few sweeps suffice however long the words are.
     """
     n, k = table.shape
-    turns, weights = np.empty((n * (k + 1), 2 * lanes)), np.empty((n * (k + 1), 2 * lanes))
-    x, spare = np.empty((n, 2 * lanes)), np.empty((n, 2 * lanes))
+    turns, weights = np.empty((n * (k + 1), 2, lanes)), np.empty((n * (k + 1), 2, lanes))
+    x, spare = np.empty((n, 2, lanes)), np.empty((n, 2, lanes))
     residuals, sizes = np.empty(lanes), np.empty(lanes)
     for edge in range(len(turns)):
         amplitude, ratio = amplitudes[edge], log_ratios[edge]
         for lane in range(lanes):
-            turns[edge, lane] = amplitude * np.cos(lane * spacing * ratio)
-            turns[edge, lanes + lane] = amplitude * np.sin(lane * spacing * ratio)
+            turns[edge, 0, lane] = amplitude * np.cos(lane * spacing * ratio)
+            turns[edge, 1, lane] = amplitude * np.sin(lane * spacing * ratio)
     sweeps = 0
     for first in range(0, len(frequencies), lanes):
         for edge in range(len(turns)):
             angle = frequencies[first] * log_ratios[edge]
             cos, sin = np.cos(angle), np.sin(angle)
             for lane in range(lanes):
-                weights[edge, lane] = cos * turns[edge, lane] - sin * turns[edge, lanes + lane]
-                weights[edge, lanes + lane] = sin * turns[edge, lane] + cos * turns[edge, lanes + lane]
+                weights[edge, 0, lane] = cos * turns[edge, 0, lane] - sin * turns[edge, 1, lane]
+                weights[edge, 1, lane] = sin * turns[edge, 0, lane] + cos * turns[edge, 1, lane]
         for state in range(n):
-            for lane in range(2 * lanes):
-                x[state, lane] = weights[state * (k + 1) + k, lane]
+            for lane in range(lanes):
+                x[state, 0, lane] = weights[state * (k + 1) + k, 0, lane]
+                x[state, 1, lane] = weights[state * (k + 1) + k, 1, lane]
         if length < 0:
             sweeps += _settle(table, weights, x, spare, residuals, sizes, targets[first], max_sweeps)
         else:
             sweeps += _unroll(table, weights, x, spare, residuals, length, targets[first], max_sweeps)
         for lane in range(min(lanes, len(frequencies) - first)):
-            found[0, first + lane] = x[0, lane]
+            found[0, first + lane] = x[0, 0, lane]
             found[1, first + lane] = residuals[lane]
             found[2, first + lane] = sizes[lane] if length < 0 else 1.0
     return (sweeps + 4) * len(turns) * lanes
@@ -146,7 +147,10 @@ def _settle(
     target: float,
     max_sweeps: int,
 ) -> int:
-    """Gauss-Seidel sweeps, with self-loops summed exactly. The last sweep only measures."""
+    """Gauss-Seidel sweeps, with self-loops summed exactly. The last sweep only measures.
+
+    Each inner loop writes to one row. With two, the compiler does not vectorize it.
+    """
     (n, k), lanes = table.shape, len(sizes)
     real, imaginary = np.empty(lanes), np.empty(lanes)
     for state in range(n):
@@ -154,9 +158,9 @@ def _settle(
             a, b = 1.0, 0.0
             for column in range(k):
                 if table[state, column] == state:
-                    a -= weights[state * (k + 1) + column, lane]
-                    b += weights[state * (k + 1) + column, lanes + lane]
-            gains[state, lane], gains[state, lanes + lane] = a / (a * a + b * b), b / (a * a + b * b)
+                    a -= weights[state * (k + 1) + column, 0, lane]
+                    b += weights[state * (k + 1) + column, 1, lane]
+            gains[state, 0, lane], gains[state, 1, lane] = a / (a * a + b * b), b / (a * a + b * b)
     sweeps, measuring = 0, False
     while True:
         sweeps += 1
@@ -165,24 +169,29 @@ def _settle(
         for state in range(n - 1, -1, -1):
             row = state * (k + 1)
             for lane in range(lanes):
-                real[lane] = weights[row + k, lane] - x[state, lane]
-                imaginary[lane] = weights[row + k, lanes + lane] - x[state, lanes + lane]
+                real[lane] = weights[row + k, 0, lane] - x[state, 0, lane]
+            for lane in range(lanes):
+                imaginary[lane] = weights[row + k, 1, lane] - x[state, 1, lane]
             for column in range(k):
                 onward = table[state, column]
                 for lane in range(lanes):
-                    a, b = weights[row + column, lane], weights[row + column, lanes + lane]
-                    real[lane] += a * x[onward, lane] - b * x[onward, lanes + lane]
-                    imaginary[lane] += a * x[onward, lanes + lane] + b * x[onward, lane]
+                    a, b = weights[row + column, 0, lane], weights[row + column, 1, lane]
+                    real[lane] += a * x[onward, 0, lane] - b * x[onward, 1, lane]
+                for lane in range(lanes):
+                    a, b = weights[row + column, 0, lane], weights[row + column, 1, lane]
+                    imaginary[lane] += a * x[onward, 1, lane] + b * x[onward, 0, lane]
             for lane in range(lanes):  # Sums of squares let a NaN through, where a maximum might not.
                 residuals[lane] += real[lane] * real[lane] + imaginary[lane] * imaginary[lane]
             if measuring:
                 for lane in range(lanes):
-                    sizes[lane] = max(sizes[lane], abs(x[state, lane]) + abs(x[state, lanes + lane]))
+                    sizes[lane] = max(sizes[lane], abs(x[state, 0, lane]) + abs(x[state, 1, lane]))
                 continue
             for lane in range(lanes):
-                a, b = gains[state, lane], gains[state, lanes + lane]
-                x[state, lane] += a * real[lane] - b * imaginary[lane]
-                x[state, lanes + lane] += a * imaginary[lane] + b * real[lane]
+                a, b = gains[state, 0, lane], gains[state, 1, lane]
+                x[state, 0, lane] += a * real[lane] - b * imaginary[lane]
+            for lane in range(lanes):
+                a, b = gains[state, 0, lane], gains[state, 1, lane]
+                x[state, 1, lane] += a * imaginary[lane] + b * real[lane]
         worst = 0.0
         for lane in range(lanes):
             residuals[lane] = np.sqrt(residuals[lane])
@@ -210,10 +219,10 @@ def _unroll(
             residuals[lane] = 0.0
         for state in range(n):
             for lane in range(lanes):
-                a, b = x[state, lane], x[state, lanes + lane]
-                before[state, lane], before[state, lanes + lane] = a, b
+                a, b = x[state, 0, lane], x[state, 1, lane]
+                before[state, 0, lane], before[state, 1, lane] = a, b
                 residuals[lane] = max(residuals[lane], abs(a) + abs(b))
-                x[state, lane] = x[state, lanes + lane] = 0.0
+                x[state, 0, lane] = x[state, 1, lane] = 0.0
         worst = 0.0
         for lane in range(lanes):
             worst = max(worst, residuals[lane])
@@ -223,9 +232,11 @@ def _unroll(
             for column in range(k):
                 edge, onward = state * (k + 1) + column, table[state, column]
                 for lane in range(lanes):
-                    a, b = weights[edge, lane], weights[edge, lanes + lane]
-                    x[state, lane] += a * before[onward, lane] - b * before[onward, lanes + lane]
-                    x[state, lanes + lane] += a * before[onward, lanes + lane] + b * before[onward, lane]
+                    a, b = weights[edge, 0, lane], weights[edge, 1, lane]
+                    x[state, 0, lane] += a * before[onward, 0, lane] - b * before[onward, 1, lane]
+                for lane in range(lanes):
+                    a, b = weights[edge, 0, lane], weights[edge, 1, lane]
+                    x[state, 1, lane] += a * before[onward, 1, lane] + b * before[onward, 0, lane]
     for lane in range(lanes):
         residuals[lane] = 0.0
     return length

@@ -55,6 +55,11 @@ class Solver:
         else:
             self._moves = require("scipy.sparse").csr_array((weights, edges), shape=(n, n))
 
+    @property
+    def is_direct(self) -> bool:
+        """Whether answers come from elimination alone, and so are accurate relative to their own size."""
+        return self._factors is not None
+
     def visits(self, start: int = 0) -> FloatArray:
         """The expected number of visits to each state."""
         return np.maximum(self._solve(np.eye(1, self._n, start)[0], forward=True), 0.0)

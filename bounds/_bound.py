@@ -1,0 +1,61 @@
+"""A bound, or the reason why it does not apply."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from automata._results import Result
+from automata.errors import InputError
+
+Quantity: TypeAlias = Literal["distance", "risk"]
+
+
+class NotApplicable(InputError):
+    """A condition of a result does not hold. A bound reports this; any other function raises it."""
+
+
+@dataclass(frozen=True)
+class Bound(Result):
+    """An upper bound on an L1 distance or on a risk.
+
+    ``value`` is None if it is not ``applicable``, and ``note`` then names the condition that fails.
+    It is ``vacuous`` if it says no more than that a distance is at most 2, or a risk at most 1.
+    A value too large for a float is infinite, and ``log10`` still holds its size.
+    """
+
+    name: str
+    quantity: Quantity
+    applicable: bool
+    value: float | None
+    log10: float | None
+    vacuous: bool
+    note: str
+
+    @property
+    def _figure(self) -> str:
+        if self.value is None or self.log10 is None:
+            return "not applicable"
+        return f"{self.value:.6g}" if self.value < math.inf else f"10^{self.log10:.1f}"
+
+    def __str__(self) -> str:
+        if not self.applicable:
+            return f"{self.name}: not applicable, as {self.note}"
+        return f"{self.name}: {self.quantity} <= {self._figure}" + " (vacuous)" * self.vacuous
+
+
+def bound(name: str, quantity: Quantity, formula: str, value: float, log10: float | None = None) -> Bound:
+    if log10 is None:
+        log10 = math.log10(value) if value > 0 else -math.inf
+    return Bound(name, quantity, True, value, log10, value >= (2 if quantity == "distance" else 1), formula)
+
+
+def not_applicable(name: str, quantity: Quantity, reason: object) -> Bound:
+    return Bound(name, quantity, False, None, None, False, str(reason))
+
+
+def if_applicable(name: str, quantity: Quantity, formula: str, compute: Callable[[], float]) -> Bound:
+    try:
+        return bound(name, quantity, formula, float(compute()))
+    except NotApplicable as reason:
+        return not_applicable(name, quantity, reason)

@@ -1,0 +1,223 @@
+"""The exact error of one DFA against another, under a distribution over words."""
+
+import heapq
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count as counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from automata._arrays import BoolArray, FloatArray, IntArray
+from automata._checks import whole_number
+from automata._extras import require
+from automata._results import Result
+from automata.alphabet import Word
+from automata.dfa import DFA
+from automata.distance._terms import Term, separated
+from automata.errors import InputError, LimitError
+from automata.markov import Distribution, EdgeMarkovChain
+from automata.markov._chain import checked_dfa
+from automata.markov._joint import possible_edges, rows_at, side_by_side, unrolled
+from automata.markov._mixture import parts_of
+from automata.markov._walk import Walk
+
+_MAX_SPARE_WORDS = 50_000
+
+
+@dataclass(frozen=True)
+class ClassRisk(Result):
+    """The probability of each pair of a true label and an answer. The four sum to 1."""
+
+    true_positive: float
+    false_negative: float
+    false_positive: float
+    true_negative: float
+
+    @property
+    def risk(self) -> float:
+        return min(self.false_negative + self.false_positive, 1.0)
+
+    @property
+    def on_positives(self) -> float:
+        """The risk given that the word is in the language: NaN if no such word is possible."""
+        mass = self.true_positive + self.false_negative
+        return self.false_negative / mass if mass else math.nan
+
+    @property
+    def on_negatives(self) -> float:
+        """The risk given that the word is not in the language: NaN if no such word is possible."""
+        mass = self.true_negative + self.false_positive
+        return self.false_positive / mass if mass else math.nan
+
+    def __str__(self) -> str:
+        return (
+            f"risk {self.risk:.6g}: false negatives {self.false_negative:.6g}, "
+            f"false positives {self.false_positive:.6g}"
+        )
+
+
+@dataclass(frozen=True)
+class WrongWord(Result):
+    """A word that the classifier gets wrong, with its true ``label``."""
+
+    word: Word
+    label: bool
+    probability: float
+    log_probability: float
+
+
+class _Judged(NamedTuple):
+    """A chain on its product with both DFAs, and their verdicts in each state."""
+
+    walk: Walk
+    label: BoolArray
+    answer: BoolArray
+
+
+def aligned(classifier: DFA, truth: DFA, p: Distribution) -> tuple[DFA, list[tuple[float, EdgeMarkovChain]]]:
+    """The classifier and the weighted chains, over the alphabet of ``truth``."""
+    alphabet, parts = checked_dfa("truth", truth).alphabet, parts_of(p)
+    try:
+        checked_dfa("classifier", classifier).alphabet.columns_in(alphabet)
+    except InputError as error:
+        advice = "; give the classifier and the truth the same symbols with with_alphabet"
+        raise InputError(f"{error}{advice * isinstance(classifier, DFA)}") from None
+    if any(symbol not in alphabet._columns for symbol in p.alphabet):
+        raise InputError(
+            f"the chain is over {p.alphabet}, but the DFAs know only {alphabet}; "
+            "extend them with with_alphabet"
+        )
+    return classifier.with_alphabet(alphabet), [(weight, chain._over(alphabet)) for weight, chain in parts]
+
+
+def _judged(classifier: DFA, truth: DFA, chain: EdgeMarkovChain) -> _Judged:
+    table, (own, true, guessed) = side_by_side([possible_edges(chain), truth, classifier])
+    rows = rows_at(chain, own)
+    walk = Walk(table, rows[:, :-1], rows[:, -1], 0, chain.length)
+    return _Judged(walk, truth.accepting[true], classifier.accepting[guessed])
+
+
+def exact_risk(classifier: DFA, truth: DFA, p: Distribution) -> float:
+    """The probability under ``p`` of a word on which the two DFAs differ.
+
+    It takes one linear solve on the product of the three DFAs, which is exact but for rounding of about
+    1e-12. A solve that does not reach that raises ``LimitError``. A fixed length T takes T passes instead.
+
+    >>> from automata.languages import mod, parity
+    >>> p = EdgeMarkovChain(parity(), [[0.5, 0.5], [0.5, 0.5]], length=3)
+    >>> exact_risk(mod(3), parity(), p)
+    0.5
+    """
+    return risk_by_class(classifier, truth, p).risk
+
+
+def risk_by_class(classifier: DFA, truth: DFA, p: Distribution) -> ClassRisk:
+    """The exact confusion matrix under ``p``, at the cost of ``exact_risk``."""
+    classifier, parts = aligned(classifier, truth, p)
+    cells = np.zeros(4)
+    for weight, chain in parts:
+        walk, label, answer = _judged(classifier, truth, chain)
+        cells += weight * np.bincount(2 * ~label + ~answer, walk.flow()[1], minlength=4)
+    return ClassRisk(*(cells / cells.sum()).tolist())
+
+
+def risk_by_length(
+    classifier: DFA, truth: DFA, p: Distribution, max_length: int, *, conditional: bool = False
+) -> FloatArray:
+    """For each length up to ``max_length``, the probability of a wrong word of that length.
+
+    Over all lengths these sum to ``exact_risk``. With ``conditional``, each is the risk given that
+    length instead, and NaN where the length's probability is 0 or underflows. O(max_length × product edges).
+    """
+    classifier, parts = aligned(classifier, truth, p)
+    max_length = whole_number("max_length", max_length)
+    masses = []
+    for weight, chain in parts:
+        walk, label, answer = _judged(classifier, truth, chain)
+        counted = weight * np.column_stack([label != answer, np.ones(len(label))])
+        masses.append(walk.ends_by_length(counted, max_length))
+    wrong, every = np.sum(masses, axis=0).T
+    return np.asarray(wrong / np.where(every > 1e-280, every, np.nan) if conditional else wrong)
+
+
+def likeliest_errors(classifier: DFA, truth: DFA, p: Distribution, count: int = 10) -> list[WrongWord]:
+    """The ``count`` most probable words on which the two DFAs differ, or all if there are fewer.
+
+    They come most probable first, and ties in any order. It takes one shortest-path search of the product.
+    """
+    classifier, parts = aligned(classifier, truth, p)
+    count = whole_number("count", count)
+    groups = separated([Term(*part) for part in parts])
+    found = [item for group in groups for item in _likeliest(classifier, truth, group, count)]
+    found.sort(key=lambda item: -item[0])
+    return [WrongWord(word, truth.accepts(word), math.exp(log), log) for log, word in found[:count]]
+
+
+def _likeliest(classifier: DFA, truth: DFA, terms: list[Term], count: int) -> list[tuple[float, Word]]:
+    """Read each chain's ranking until no unseen word can beat the best, even with every chain's help."""
+    rankings = [_ranking(_judged(classifier, truth, unrolled(chain))) for _, chain in terms]
+    weights, ended = np.log([weight for weight, _ in terms]), (-math.inf, [0])
+    heads = [next(ranking, ended) for ranking in rankings]
+    best: list[tuple[float, int, Word]] = []
+    seen: set[Word] = set()
+    while count:
+        logs = weights + [log for log, _ in heads]
+        unseen = np.logaddexp.reduce(logs)
+        if unseen == -math.inf or (len(best) == count and best[0][0] >= unseen - 1e-12 * (1 - unseen)):
+            break
+        if len(seen) > len(terms) * count + _MAX_SPARE_WORDS:
+            raise LimitError(
+                "too many wrong words are about equally likely to rank; ask for each chain apart"
+            )
+        turn = int(logs.argmax())
+        word = truth.alphabet.decode(heads[turn][1])
+        heads[turn] = next(rankings[turn], ended)
+        if word not in seen:
+            seen.add(word)
+            log = np.logaddexp.reduce(weights + [chain.log_probability([word])[0] for _, chain in terms])
+            (heapq.heappush if len(best) < count else heapq.heappushpop)(best, (float(log), -len(seen), word))
+    return [(log, word) for log, _, word in sorted(best, reverse=True)]
+
+
+def _ranking(judged: _Judged) -> Iterator[tuple[float, list[int]]]:
+    """Wrong words with their log-probabilities, likeliest first.
+
+    Each is a prefix followed by the best ending from there, and each turn off that ending is a new prefix.
+    """
+    walk, label, answer = judged
+    n, k = walk.table.shape
+    with np.errstate(divide="ignore"):
+        costs = -np.log(np.column_stack([walk.emit, walk.stop * (label != answer)]))
+    targets = np.column_stack([walk.table, np.full(n, n)])  # Stopping leads to one more state.
+    remaining, onward = _shortest_paths(targets, costs)
+    ticket = counter()
+    heap: list[tuple[float, int, float, int, Any]] = [(remaining[0], next(ticket), 0.0, 0, None)]
+    while heap and heap[0][0] < math.inf:
+        total, _, spent, state, prefix = heapq.heappop(heap)
+        while state < n:
+            row, following = costs[state].tolist(), targets[state].tolist()
+            taken = min((row[c], c) for c in range(k + 1) if following[c] == onward[state])[1]
+            for column, (cost, target) in enumerate(zip(row, following, strict=True)):
+                if column != taken and (whole := spent + cost + remaining[target]) < math.inf:
+                    heapq.heappush(heap, (whole, next(ticket), spent + cost, target, (prefix, column)))
+            spent, state, prefix = spent + row[taken], following[taken], (prefix, taken)
+        columns = []
+        while prefix:
+            prefix, column = prefix
+            columns.append(column)
+        yield -total, columns[:0:-1]
+
+
+def _shortest_paths(targets: IntArray, costs: FloatArray) -> tuple[FloatArray, IntArray]:
+    """Each state's least cost of reaching the state after the last, and its next state on the way."""
+    n, usable = len(targets), costs < math.inf
+    sources, ends, lengths = np.nonzero(usable)[0], targets[usable], costs[usable]
+    order = np.argsort(lengths)
+    # A sparse matrix would add up parallel edges, and may take a cost of 0 for no edge.
+    cheapest = order[np.unique((sources * (n + 1) + ends)[order], return_index=True)[1]]
+    edges = ends[cheapest].astype(np.int32), sources[cheapest].astype(np.int32)
+    graph = require("scipy.sparse").csr_array((np.maximum(lengths[cheapest], 1e-300), edges), (n + 1, n + 1))
+    remaining, onward = require("scipy.sparse.csgraph").dijkstra(graph, indices=n, return_predecessors=True)
+    return remaining, onward

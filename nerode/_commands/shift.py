@@ -1,0 +1,241 @@
+"""``nerode shift``: the exact size of a distribution shift, and its effect on a classifier."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nerode._console import emit, status
+from nerode._options import SPEC_HELP, Json, Seed, TimeLimit
+
+if TYPE_CHECKING:
+    from automata.dfa import DFA
+    from automata.markov import Distribution
+
+_PICTURES = {".png": "png", ".svg": "svg", ".pdf": "pdf"}
+_EPSILON = 0.2
+_SHOWN_ERRORS = 5
+
+
+class Kind(StrEnum):
+    loops = "loops"
+    random = "random"
+    longer = "longer"
+    shorter = "shorter"
+
+
+def command(
+    p: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[P]",
+            help="The training distribution: a chain file, or words to fit a chain to on the DFA of --spec. "
+            "By default, an even mix of the language's words and its complement's.",
+        ),
+    ] = None,
+    q: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[Q]", help="The shifted distribution, likewise. By default, P after --epsilon."
+        ),
+    ] = None,
+    spec: Annotated[
+        str | None, typer.Option(metavar="LANGUAGE", help=f"The true language. {SPEC_HELP}")
+    ] = None,
+    classifier: Annotated[
+        str | None, typer.Option(metavar="LANGUAGE", help="The DFA to judge, such as an extracted one.")
+    ] = None,
+    alphabet: Annotated[
+        str | None, typer.Option(metavar="a,b,c", help="The symbols, if a pattern does not show them all.")
+    ] = None,
+    epsilon: Annotated[
+        float | None,
+        typer.Option(
+            min=0, max=2, metavar="E", help=f"Make Q: move each row this far in L1. [default: {_EPSILON}]"
+        ),
+    ] = None,
+    kind: Annotated[
+        Kind | None, typer.Option(help="What gains probability in Q. By default the first that changes P.")
+    ] = None,
+    length: Annotated[
+        int | None,
+        typer.Option(
+            min=0, metavar="T", help="Make P all words of this length, as the paper's theorems need."
+        ),
+    ] = None,
+    worst_case: Annotated[
+        bool, typer.Option("--worst-case", help="Also find the largest risk of any shift as large.")
+    ] = False,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Plot the way from P to Q: .png, .svg or .pdf.")
+    ] = None,
+    steps: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="The stages of the plot.")] = 20,
+    save: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Save the chains there as p.json, q.json, worst.json."),
+    ] = None,
+    tol: Annotated[float, typer.Option(min=0, metavar="WIDTH", help="Of the distance's interval.")] = 1e-6,
+    time_limit: TimeLimit = 30.0,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Show the exact distance between two distributions, and a classifier's risk, beside every bound.
+
+    The time limit applies to the distance, the worst case and the plot, each.
+
+    Example: nerode shift --spec tomita3 --classifier tomita3-adjacent --epsilon 0.4 --plot shift.png
+    """
+    from automata._extras import require
+    from automata._files import write_atomically
+    from automata.errors import InputError
+    from automata.formats._text import choose_format
+    from bounds import likeliest_errors, shift_curve, shift_report, worst_case_risk
+    from nerode._destinations import check_destination
+
+    if q is not None and (epsilon is not None or kind is not None):
+        raise InputError("--epsilon and --kind make Q from P, so leave out either them or Q")
+    if p is not None and length is not None:
+        raise InputError("--length makes P, so leave out either it or P")
+    if worst_case and classifier is None:
+        raise InputError("--worst-case needs a --classifier to judge")
+    if plot is not None:
+        check_destination(plot)
+        picture_format, canvas = choose_format(plot, None, _PICTURES), require("automata.drawing._figure")
+    if save is not None:
+        _check_folder(save, [p, q])
+
+    with status("Reading the distributions") as say:
+        judged, truth = _languages(classifier, spec, alphabet, [p, q])
+        first, origin_p = _default(truth, length) if p is None else _read(p, truth)
+        second, origin_q = _shifted(first, epsilon, kind, seed) if q is None else _read(q, truth)
+        pair = (judged, truth) if judged else (None, None)
+        say("Narrowing the distance")
+        report = shift_report(first, second, *pair, tol=tol, time_limit=time_limit, seed=seed)
+        result: dict[str, Any] = {"p": origin_p, "q": origin_q, **report.to_dict()}
+        lines, chains = [f"P: {origin_p}", f"Q: {origin_q}", str(report)], {"p": first, "q": second}
+        if judged and truth:
+            result["likeliest_errors"] = errors = likeliest_errors(judged, truth, second, _SHOWN_ERRORS)
+            shown = ", ".join(
+                f"{_shorten(truth.alphabet.show(e.word))} ({e.probability:.3g})" for e in errors
+            )
+            lines.append(f"\nLikeliest wrong words under Q: {shown or 'none'}")
+            if worst_case:
+                if report.epsilon is None:
+                    raise InputError("--worst-case takes its size from Q, which must be on the DFA of P")
+                say("Searching for the worst shift")
+                size = min(report.epsilon, 2.0) if epsilon is None else epsilon
+                result["worst_case"] = worst = worst_case_risk(
+                    judged, truth, first, size, time_limit=time_limit
+                )
+                lines.append(f"\nThe {str(worst).replace('risk', 'risk is', 1)}.")
+                chains["worst"] = worst.chain
+        if plot is not None:
+            say("Plotting")
+            result["curve"] = curve = shift_curve(first, second, *pair, steps=steps, time_limit=time_limit)
+            write_atomically(plot, canvas.encode(curve.plot(), picture_format))
+            lines.append(f"\nWrote {plot}")
+        if save is not None:
+            lines.append("\nWrote " + ", ".join(_save(chains, save)))
+    emit(result, as_json, "\n".join(lines))
+
+
+def _languages(
+    classifier: str | None, spec: str | None, alphabet: str | None, files: list[Path | None]
+) -> tuple[DFA | None, DFA | None]:
+    """The classifier and the truth. A pattern's symbols are those of the chain files, if not given."""
+    from automata.errors import InputError
+    from automata.markov import read_chain
+    from automata.markov._mixture import joint_alphabet
+    from nerode._models import split_symbols
+    from nerode._spec import _is_pattern, read_pair, read_regular
+
+    if spec is None:
+        if classifier is not None:
+            raise InputError("--classifier needs --spec, the true language to judge it against")
+        return None, None
+    symbols: Any = None if alphabet is None else split_symbols(alphabet)
+    chains = [path for path in files if path and _holds_chain(path)]
+    if symbols is None and chains and _is_pattern(spec):
+        symbols = joint_alphabet([read_chain(path).alphabet for path in chains])
+    if classifier is None:
+        return None, read_regular(spec, symbols)
+    truth, judged = read_pair(spec, classifier, symbols)
+    return judged, truth
+
+
+def _holds_chain(path: Path) -> bool:
+    """Whether a file is meant as a chain rather than as words, which may be JSON too."""
+    from automata.formats._text import read_source
+
+    text = read_source(path).text if not path.is_dir() else ""
+    return text.lstrip().startswith("{") and any(
+        key in text for key in ('"nerode-chain"', '"dfa"', '"chains"')
+    )
+
+
+def _read(path: Path, truth: DFA | None) -> tuple[Distribution, str]:
+    from automata.errors import InputError
+    from automata.formats import read_samples
+    from automata.markov import fit_chain, read_chain
+
+    if _holds_chain(path) or (truth is None and path.suffix.lower() == ".json"):
+        return read_chain(path), str(path)
+    if truth is None:
+        raise InputError(
+            f"{path} is not a chain file; to fit a chain to its words, give their DFA with --spec"
+        )
+    words = read_samples(path, alphabet=truth.alphabet).words
+    if not len(words):
+        raise InputError(f"{path}: there are no words to fit a chain to")
+    return fit_chain(truth, words), f"a chain fitted to the {len(words):,} words of {path}"
+
+
+def _default(truth: DFA | None, length: int | None) -> tuple[Distribution, str]:
+    import numpy as np
+
+    from automata.errors import InputError
+    from automata.markov import EdgeMarkovChain, default_mixture
+
+    if truth is None:
+        raise InputError("give a chain file, or a language: nerode shift --spec parity")
+    if length is None:
+        return default_mixture(truth), "an even mix of the default chains of the language and its complement"
+    even = np.ones(truth.transitions.shape) / max(len(truth.alphabet), 1)
+    return EdgeMarkovChain(truth, even, length=length), f"all words of length {length:,}, equally likely"
+
+
+def _shifted(
+    p: Distribution, epsilon: float | None, kind: Kind | None, seed: int
+) -> tuple[Distribution, str]:
+    epsilon = _EPSILON if epsilon is None else epsilon
+    for tried in [kind] if kind else Kind:
+        if (q := p.shifted(epsilon, tried.value, seed)) != p:
+            return q, f'P after a "{tried}" shift of up to {epsilon:g} in each state'
+    return p, "P itself, as this shift changes none of its states"
+
+
+def _shorten(word: str) -> str:
+    return word if len(word) <= 60 else word[:57] + "..."
+
+
+def _check_folder(folder: Path, inputs: list[Path | None]) -> None:
+    from automata.errors import InputError
+
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file; --save takes a folder")
+    outputs = {(folder / f"{name}.json").resolve() for name in ("p", "q", "worst")}
+    for path in inputs:
+        if path is not None and path.resolve() in outputs:
+            raise InputError(f"--save could overwrite the input {path}; name another folder")
+
+
+def _save(chains: dict[str, Distribution], folder: Path) -> list[str]:
+    from automata.markov import write_chain
+
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, chain in chains.items():
+        write_chain(chain, folder / f"{name}.json")
+    return [str(folder / f"{name}.json") for name in chains]
