@@ -75,14 +75,14 @@ def from_dict(
     return Tables(table, flags, alphabet, number[start])
 
 
-def from_words(words: Words) -> Tables:
+def from_words(words: Words, max_states: int | None) -> Tables:
     """The prefix tree, as the subsets of an NFA with one chain for each word."""
     rows = np.arange(len(words))
     sources = np.arange(len(words.symbols)) + np.repeat(rows, words.lengths)
     accepting = np.zeros(len(words.symbols) + len(words), np.bool_)
     accepting[words.offsets[1:] + rows] = True
     edges = np.column_stack([sources, words.symbols, sources + 1])
-    return determinize(Graph(edges, words.offsets[:-1] + rows, accepting, words.alphabet))
+    return determinize(Graph(edges, words.offsets[:-1] + rows, accepting, words.alphabet), max_states)
 
 
 def random_tables(n: int, alphabet: Alphabet, rng: np.random.Generator, must_be_minimal: bool) -> Tables:

@@ -86,7 +86,7 @@ def count_all(dfa: DFA) -> int:
         raise InputError("the language is infinite; give the length at which to count")
     counts: list[int] = accepting.astype(np.int64).tolist()
     for state in order[::-1].tolist():
-        counts[state] += sum(counts[target] for target in table[state].tolist())
+        counts[state] += sum(map(counts.__getitem__, table[state].tolist()))
     return counts[0]
 
 

@@ -82,9 +82,9 @@ def _stages(
     pairs, table = np.array([[left.start, right.start]], np.int32), np.empty((0, k), np.int32)
     done, count = 0, 1
     while done < count:
-        room = min(max(4 * count, larger, 64), limit) + k
-        pairs, table = grown(pairs[:count], room), grown(table[:done], room)
-        slots = empty_slots(room)
+        room = min(max(4 * count, larger, 64), limit)
+        pairs, table = grown(pairs[:count], room + k), grown(table[:done], room)
+        slots = empty_slots(room + k)
         done, count = _explore(left.transitions, right.transitions, columns, pairs, table, slots, done, count)
         yield table[:done], pairs[:count]
         if count > limit:

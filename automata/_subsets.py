@@ -54,7 +54,7 @@ def determinize(graph: Graph, max_states: int | None = None) -> Tables:
     done, count = 0, 1
     while done < count:
         used = int(cuts[count])
-        room = min(max(4 * count, 64), limit + 1, max_cells // max(k, 1)) + k + 1
+        room = min(max(4 * count, 64), limit + 1, max_cells // max(k, 1)) + 1
         table, cuts, codes = (
             grown(table[:done], room),
             grown(cuts[: count + 1], room + 1),

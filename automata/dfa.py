@@ -93,9 +93,11 @@ class DFA:
         return cls._adopt(*_subsets.determinize(graph, max_states)).minimize()
 
     @classmethod
-    def from_words(cls, words: WordsLike, alphabet: Iterable[Symbol] | None = None) -> DFA:
+    def from_words(
+        cls, words: WordsLike, alphabet: Iterable[Symbol] | None = None, *, max_states: int | None = None
+    ) -> DFA:
         """The minimal DFA that accepts just these words. The alphabet defaults to their symbols, sorted."""
-        return cls._adopt(*_builders.from_words(Words.of(words, alphabet))).minimize()
+        return cls._adopt(*_builders.from_words(Words.of(words, alphabet), max_states)).minimize()
 
     @classmethod
     def random(

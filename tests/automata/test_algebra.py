@@ -98,6 +98,11 @@ def test_operands_may_have_different_alphabets():
     assert (DFA.from_words([[1], ["1"], [2]]) | DFA.from_words(["1", "2"])).count() == 3
 
 
+def test_memory_is_not_quadratic_in_the_alphabet():
+    one = DFA.from_words([[7]], range(100_000))
+    assert list((one | one + one).words()) == [(7,), (7, 7)]
+
+
 def nth_from_end(n):
     return NFA(
         [(0, "a", 0), (0, "b", 0), (0, "a", 1), *((i, s, i + 1) for i in range(1, n) for s in "ab")], 0, n
