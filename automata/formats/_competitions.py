@@ -12,7 +12,7 @@ from automata.formats._word_text import Rows, is_label
 _GLANCE = 200
 _MAX_TITLE_LINES = 10
 # A spreadsheet that saved the file has put its own separator between the numbers.
-_HEADER = re.compile(r"\s*([0-9]{1,18})(:\S++)?(\s++|[,;])([0-9]{1,18})(:\S++)?[\s,;]*+")
+_HEADER = re.compile(r"\s*(0|[1-9][0-9]{0,17})(:\S++)?(\s++|[,;])([0-9]{1,18})(:\S++)?[\s,;]*+")
 _ANNOTATED = re.compile(r"([^/:]+)[/:].+")
 _SIGNED = re.compile(r"\s*[-+?]( |\s*$)")
 
@@ -28,7 +28,9 @@ def looks_counted(source: Source) -> bool:
     fitting = [row for row in rows if _fits(row, 0) or _fits(row, 1)]
     if 2 * len(fitting) > len(rows) and any(len(row) > 2 for row in fitting):
         return True
-    if " " not in header[3] or not (fitting or any(len(row) > 2 for row in rows) or len(head) == 1):
+    # Rows of two numbers may be words and labels, the more so under a heading.
+    may_be_table = all(len(row) <= 2 for row in rows) and (at > 0 or len(fitting) < len(rows))
+    if " " not in header[3] or may_be_table:
         return False
     return not rows or int(header[1]) == sum(1 for _ in source.lines()) - at - 1
 

@@ -103,6 +103,8 @@ def _cells(text: str, delimiter: str, label: int = 1) -> list[str]:
 def _is_spaced(head: list[tuple[int, str]]) -> bool:
     """Whether a space sets off the label. Usually spaces separate symbols, and 0 and 1 may be symbols."""
     rows = [text.split() for _, text in head]
+    if _by_header([(line, text.split()) for line, text in head if text.split() != ["x", "y"]], " "):
+        return True
     for edge, rest in ((-1, slice(None, -1)), (0, slice(1, None))):
         data = [row for row in rows if is_label(row[edge])]
         labels, symbols = {row[edge] for row in data}, {token for row in data for token in row[rest]}

@@ -112,6 +112,11 @@ def _meanings(
             meanings[label] = [text.strip()] if counted else symbols_of(text, known)
         except UnreadableLabel as error:
             raise source.error(str(error), line) from None
+    if all(label.count(",") == 2 for label in lines):
+        for label, meaning in meanings.items():
+            if None in meaning[1:]:
+                cause = "every label has three parts, as a pushdown automaton's input, pop and push do"
+                raise source.error(cause, lines[label])
     symbols = {symbol for meaning in meanings.values() for symbol in meaning}
     if {None, "α"} <= symbols and not known:
         line = next(lines[label] for label, meaning in meanings.items() if None in meaning)

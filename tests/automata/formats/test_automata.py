@@ -67,6 +67,7 @@ def test_a_label_gives_its_symbols(saved, label, symbols):
         (labelled("a:b"), "transducer"),
         (labelled("a, Z -> AZ"), "pushdown"),
         (labelled("a,Z;AZ"), "pushdown"),
+        (labelled("a,ε,A"), "pushdown"),
         (labelled("ab*"), "regular expression"),
         (labelled("a|b"), "regular expression"),
         (labelled("[a-z]"), "regular expression"),
