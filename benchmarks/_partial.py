@@ -15,19 +15,19 @@ _SECONDS = 2
 
 
 def run(quick: bool) -> None:
-    """Fidelity is measured apart from the extractions, on one set of words for all the methods."""
+    """Every method gets the same words, and is then measured on 4,000 others from the same source."""
     cells = ("gru",) if quick else ("lstm", "gru", "o2rnn", "mirnn")
     rows = []
     for budget in (10,) if quick else (10, 50):
         fidelity: dict[str, list[float]] = {method: [] for method in ("auto", *_SINGLE)}
         for number in (3, 7) if quick else (3, 5, 6, 7):
             bins = make_splits(tomita(number), tests=(Bin(4000, 2, 50),), seed=1)
-            words = bins.tests[0].words
+            given, words = bins.train.words, bins.tests[0].words
             for cell in cells:
                 network = train(tomita(number), cell=cell, seed=0, stop_accuracy=0.85).network
                 answers = network.query(words)
                 for method, scores in fidelity.items():
-                    dfa = extract_dfa(network, method, budget, _SECONDS, prove=False).dfa
+                    dfa = extract_dfa(network, method, budget, _SECONDS, words=given, prove=False).dfa
                     scores.append(float((dfa.query(words) == answers).mean()))
         gaps = np.max([fidelity[method] for method in _SINGLE], axis=0) - fidelity["auto"]
         means = [f"{statistics.fmean(scores):.4f}" for scores in fidelity.values()]

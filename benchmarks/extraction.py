@@ -72,7 +72,7 @@ class _Stepper(SUL):  # type: ignore[misc]
 
     def step(self, letter: str | None) -> bool:
         if letter is not None:
-            self._state = torch.gru_cell(self._inputs[letter], self._state, *self._weights)  # type: ignore[arg-type]
+            self._state = torch.gru_cell(self._inputs[letter], self._state, *self._weights)
         return bool(self._head(self._state).item() > 0)
 
 

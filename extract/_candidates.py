@@ -20,6 +20,7 @@ from automata.dfa import DFA
 from automata.errors import WordLengthError
 from automata.words import Words
 from extract._findings import Candidate
+from extract._pruning import prune
 from extract._sampling import Sample
 from extract._subject import Labelled, Subject
 
@@ -82,6 +83,15 @@ class Pool:
         self.known += Labelled(words, answer)
         for entry in self._entries.values():
             entry.flawed = entry.flawed or entry.dfa.query(words)[0] != answer[0]
+
+    def prune_to_budget(self, training: Labelled) -> None:
+        """Add cut-down forms of the smallest candidates that are over the budget but more faithful."""
+        errors = self.choice().errors
+        better = [
+            e for e in self._entries.values() if e.dfa.n_states > self._max_states and e.errors < errors
+        ]
+        for entry in sorted(better, key=lambda entry: entry.dfa.n_states)[:_RIVALS]:
+            self.add(prune(entry.dfa, int(self._max_states), training), entry.method)
 
     def cross_examine(self) -> None:
         """Ask about the first word that tells the choice from each of the most faithful others."""

@@ -115,6 +115,7 @@ def _methods(method: str, subject: Subject) -> list[str]:
 
 def _conclude(search: Search) -> Extraction:
     pool, sample = search.pool, search.sample
+    pool.prune_to_budget(sample.training)
     pool.cross_examine()
     # A refutation can take away the one reason for choosing a larger candidate, so choose again after it.
     entry = None
@@ -125,7 +126,8 @@ def _conclude(search: Search) -> Extraction:
 
     agrees = dfa.query(sample.test.words) == sample.test.labels
     overall = agreement("all", agrees)
-    disagreement = shortest_error(dfa, pool.known + sample.test)
+    wrong = [shortest_error(dfa, pool.known + sample.test), None if check is None else check.counterexample]
+    disagreement = min((word for word in wrong if word is not None), key=len, default=None)
     exhaustive = max(sample.short_length, -1 if check is None else check.exhaustive_length)
     reason: StopReason
     if check is not None and check.verdict == "proved" and disagreement is None:

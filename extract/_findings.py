@@ -13,8 +13,8 @@ from automata._checks import whole_number
 from automata._results import Result
 from automata.alphabet import Word
 from automata.dfa import DFA
-from automata.drawing._summary import show_word
 from automata.errors import InputError
+from extract._shrinking import spell
 
 if TYPE_CHECKING:
     from extract._verification import Verification
@@ -163,7 +163,7 @@ class Extraction(Result):
             lines.append(f"agrees on every word up to length {self.exhaustive_length}")
         if self.disagreement is not None:
             word, verb = self.disagreement, "rejects" if self.dfa.accepts(self.disagreement) else "accepts"
-            shown = show_word(word, self.dfa.alphabet)
+            shown = spell(word)
             lines.append(f"shortest known disagreement: {shown}, which the network {verb}")
         lines.append(
             f"{self.membership_queries:,} membership queries, {self.equivalence_queries:,} equivalence "

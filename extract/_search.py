@@ -131,12 +131,14 @@ class Search:
             if self.pool.add(hypothesis, "lstar").flawed and self.pool.exhausted(hypothesis.n_states):
                 raise _Exhausted
 
+        # A hypothesis somewhat over the budget can be cut down to a better one than L* passes through.
+        room = None if self.max_states is None else 2 * self.max_states + 4
         seconds = None if deadline.remaining == np.inf else deadline.remaining
         try:
             run = lstar(
                 self.subject.oracle,
                 _Teacher(self),
-                self.max_states,
+                room,
                 seconds,
                 self.max_queries,
                 on_hypothesis=keep,

@@ -50,9 +50,10 @@ class Stability(Result):
     runs: tuple[Extraction, ...] = field(repr=False)
 
     def __str__(self) -> str:
+        plural = "s" * (self.distinct_languages > 1)
         lines = [
-            f"{len(self.runs)} runs, {self.distinct_languages} distinct language{'s' * (self.distinct_languages > 1)}; "
-            f"the commonest has {self.commonest.n_states:,} states and {self.commonest_share:.0%} of the runs",
+            f"{len(self.runs)} runs, {self.distinct_languages} distinct language{plural}",
+            f"the commonest has {self.commonest.n_states:,} states, from {self.commonest_share:.0%} of runs",
             f"states: minimum {self.min_states:,}, mode {self.mode_states:,}, maximum {self.max_states:,}, "
             f"deviation {self.states_deviation:.3g}",
             f"fidelity: mean {self.fidelity_mean:.4f}, deviation {self.fidelity_deviation:.4f}",

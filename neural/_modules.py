@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,15 +13,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from automata._arrays import FloatArray
+from automata._arrays import FloatArray, IntArray
 from automata.alphabet import Alphabet
 from automata.errors import InputError, OracleError
 from automata.words import Words
 from neural._forward import Forward, placement, summary
+from neural._outputs import margins_of, to_numpy
 from neural._prefixes import run_margins
 from neural._stepping import CellNetwork, CellSource
 from neural._tokens import Tokens
-from neural._tracing import linear_heads, recurrent_parts, spliced_head, trace_weights
+from neural._tracing import Trace, linear_heads, recurrent_parts, spliced_head, trace_weights
 from neural.network import Network, RecurrentNetwork
 from neural.protocols import RecurrentSource
 from neural.weights import Weights
@@ -76,14 +78,18 @@ def _calls(plain: Forward, rows: int | None, probabilities: bool | None) -> Iter
             yield partial(replace(plain, one_hot=one_hot, time_first=axis).calibrated, probabilities)
 
 
-def _difference(words: Words, ours: FloatArray, theirs: FloatArray, forward: Forward) -> str | None:
-    """Where two sets of margins differ by more than rounding can explain."""
+def _apart(ours: FloatArray, theirs: FloatArray, forward: Forward) -> IntArray:
+    """The rows in which two sets of margins differ by more than rounding can explain."""
     device, dtype = placement(forward.module, forward.device)
     # A GPU may multiply float32 with ten bits of mantissa.
     slack = max(16 * torch.finfo(dtype).eps, 2e-4 if device.type == "cpu" else 5e-3)
     left, right = (np.tanh(side / 2) if forward.probabilities else side for side in (ours, theirs))
     scale = 1 + np.abs(right[np.isfinite(right)]).max(initial=0)
-    wrong = np.flatnonzero(~np.isclose(left, right, rtol=0, atol=slack * scale, equal_nan=True))
+    return np.flatnonzero(~np.isclose(left, right, rtol=0, atol=slack * scale, equal_nan=True))
+
+
+def _difference(words: Words, ours: FloatArray, theirs: FloatArray, forward: Forward) -> str | None:
+    wrong = _apart(ours, theirs, forward)
     if not len(wrong):
         return None
     at = wrong[0]
@@ -200,26 +206,27 @@ def _same(left: Tensor, right: Tensor) -> bool:
     return left.device == right.device and left.dtype == right.dtype and torch.equal(left, right)
 
 
-def _with_linear_head(forward: Forward, weights: Weights[Tensor]) -> Weights[Tensor] | None:
+def _with_linear_head(forward: Forward, weights: Weights[Tensor], trace: Trace) -> Weights[Tensor] | None:
+    """The weights with the head that gives the module's margins, on short words and the traced ones."""
     assert forward.module is not None
     for candidate in linear_heads(forward.module, weights):
-        try:
-            check_against(CellSource(weights.alphabet, partial(replace, candidate)), forward)
-        except InputError:
-            continue
-        return candidate
+        logits = nn.functional.linear(trace.outputs()[-1], candidate.head_weight, candidate.head_bias)
+        if not len(_apart(margins_of(logits, False), trace.margins, forward)):
+            with suppress(InputError):
+                check_against(CellSource(weights.alphabet, partial(replace, candidate)), forward)
+                return candidate
     return None
 
 
 def traced_network(forward: Forward, alphabet: Alphabet) -> RecurrentNetwork:
     """The network of an ordinary recurrent module."""
     assert forward.module is not None
-    weights, parts = trace_weights(forward, alphabet)
-    linear = _with_linear_head(forward, weights)
+    weights, trace = trace_weights(forward, alphabet)
+    linear = _with_linear_head(forward, weights, trace)
 
     def retrace() -> Weights[Tensor]:
-        fresh = trace_weights(forward, alphabet)[0]
-        found = fresh if linear is None else _with_linear_head(forward, fresh)
+        fresh = trace_weights(forward, alphabet)
+        found = fresh[0] if linear is None else _with_linear_head(forward, *fresh)
         if found is None:
             raise OracleError("the module has changed, and no longer has a linear head; wrap it again")
         return found
@@ -227,7 +234,11 @@ def traced_network(forward: Forward, alphabet: Alphabet) -> RecurrentNetwork:
     watched = _Watched(forward.module, retrace, linear or weights)
     if linear is not None:
         return recurrent_network(CellSource(alphabet, watched), forward, CellNetwork)
-    return recurrent_network(CellSource(alphabet, watched, spliced_head(forward, parts)), forward)
+    head = spliced_head(forward, trace.parts)
+    network = recurrent_network(CellSource(alphabet, watched, head), forward)
+    if len(_apart(to_numpy(head(trace.final_state())), trace.margins, forward)):
+        raise InputError("on long words its output depends on more than the final hidden state")
+    return network
 
 
 def has_prefix_states(module: nn.Module) -> bool:

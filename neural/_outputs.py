@@ -3,17 +3,18 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from automata._arrays import FloatArray
 
 
-def to_numpy(array: Any) -> Any:
+def to_numpy(array: Any) -> NDArray[Any]:
     """An array's values on the host. NumPy has no bfloat16, so torch's narrow floats are widened."""
     if not hasattr(array, "element_size"):
         return np.asarray(array)
     if array.is_floating_point() and array.element_size() < 4:
         array = array.float()
-    return array.numpy(force=True)
+    return np.asarray(array.numpy(force=True))
 
 
 def margins_of(outputs: Any, probabilities: bool) -> FloatArray:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -157,7 +158,19 @@ class CellNetwork(RecurrentNetwork):
 
     def weights(self) -> Weights[FloatArray]:
         """A float64 copy of the weights, which holds each of them exactly."""
-        return self._source.describe().map(lambda tensor: np.array(to_numpy(tensor), dtype=np.float64))
+        weights = self._source.describe()
+        if weights.precision == "float32" and _may_round_products(weights.inputs.device):
+            weights = replace(weights, precision="tf32")
+        return weights.map(lambda tensor: np.array(to_numpy(tensor), dtype=np.float64))
+
+
+def _may_round_products(device: torch.device) -> bool:
+    """Whether torch's settings let it multiply float32 numbers in a narrower type."""
+    try:
+        narrow = torch.get_float32_matmul_precision() != "highest" or torch.is_autocast_enabled(device.type)
+        return bool(narrow or (device.type == "cuda" and torch.backends.cudnn.allow_tf32))
+    except RuntimeError:  # These questions fail once the settings were made backend by backend.
+        return True
 
 
 def indices(array: IntArray, device: torch.device) -> Tensor:

@@ -50,28 +50,54 @@ class Trace:
     def __init__(self, forward: Forward, columns: IntArray) -> None:
         assert forward.module is not None
         self._inputs: dict[Recurrent, list[Tensor]] = {}
+        self._outputs: dict[Recurrent, list[Tensor]] = {}
+        self._latest: dict[Recurrent, list[Tensor]] = {}
         self.starts: dict[Recurrent, Any] = {}
         with _hooked(recurrent_parts(forward.module), self._record):
-            forward.outputs(columns)
+            self.margins = margins_of(forward.outputs(columns), forward.probabilities)
         self.parts = list(self._inputs)
 
     def _record(self, part: Recurrent, args: Any, kwargs: Any, result: Any) -> None:
-        fed = args[0] if args else kwargs["input"]
-        if isinstance(fed, PackedSequence):
-            fed = pad_packed_sequence(fed)[0]
-        elif isinstance(part, nn.RNNCellBase):
-            fed = fed[None]
-        elif part.batch_first:
-            fed = fed.transpose(0, 1)
-        self._inputs.setdefault(part, []).append(fed)
-        self.starts.setdefault(part, args[1] if len(args) > 1 else kwargs.get("hx"))
+        state = args[1] if len(args) > 1 else kwargs.get("hx")
+        if part in self._latest and (
+            state is None or not all(map(_alike, _pieces(part, state), self._latest[part]))
+        ):
+            raise InputError("it changes the hidden state between two steps")
+        self.starts.setdefault(part, state)
+        self._inputs.setdefault(part, []).append(_time_first(part, args[0] if args else kwargs["input"]))
+        self._outputs.setdefault(part, []).append(
+            _time_first(part, result[0] if isinstance(result, tuple) else result)
+        )
+        self._latest[part] = _pieces(part, result[1] if isinstance(part, nn.RNNBase) else result)
 
-    def inputs(self) -> Tensor:
-        """The lowest layer's input, as [time, batch, width]."""
-        return torch.cat(self._inputs[self.parts[0]])
+    def final_state(self) -> list[Tensor]:
+        return [piece for part in self.parts for piece in self._latest[part]]
+
+    def inputs(self, depth: int = 0) -> Tensor:
+        """What a part read, as [time, batch, width]."""
+        return torch.cat(self._inputs[self.parts[depth]])
+
+    def outputs(self, depth: int = -1) -> Tensor:
+        return torch.cat(self._outputs[self.parts[depth]])
 
 
-def trace_weights(forward: Forward, alphabet: Alphabet) -> tuple[Weights[Tensor], list[Recurrent]]:
+def _time_first(part: Recurrent, values: Any) -> Tensor:
+    if isinstance(values, PackedSequence):
+        return pad_packed_sequence(values)[0]
+    sequence: Tensor = values.clone()
+    if isinstance(part, nn.RNNCellBase):
+        return sequence[None]
+    return sequence.transpose(0, 1) if part.batch_first else sequence
+
+
+def _pieces(part: Recurrent, state: Any) -> list[Tensor]:
+    """A copy of a part's state, as each layer's ``h`` and then its ``c``."""
+    kinds = state if isinstance(state, tuple | list) else [state]
+    layers = zip(*kinds, strict=True) if isinstance(part, nn.RNNBase) else [kinds]
+    return [piece.clone() for layer in layers for piece in layer]
+
+
+def trace_weights(forward: Forward, alphabet: Alphabet) -> tuple[Weights[Tensor], Trace]:
     """A copy of the module's input vectors, layers and start state, with a head of zeros."""
     k = len(alphabet)
     length = max(_TRACE_LENGTH, k)
@@ -92,6 +118,8 @@ def trace_weights(forward: Forward, alphabet: Alphabet) -> tuple[Weights[Tensor]
         raise InputError(
             "what its recurrent layer reads for a symbol depends on the position or the other symbols"
         )
+    if not all(_alike(trace.inputs(depth), trace.outputs(depth - 1)) for depth in range(1, len(trace.parts))):
+        raise InputError("one of its recurrent layers reads something other than the layer below")
     layers = tuple(layer for part in trace.parts for layer in _layers(part, trace.starts[part]))
     weights = Weights(
         alphabet,
@@ -103,12 +131,14 @@ def trace_weights(forward: Forward, alphabet: Alphabet) -> tuple[Weights[Tensor]
         _empty_vector(forward, lead),
         precision_of(vectors),
     )
-    return weights, trace.parts
+    return weights, trace
 
 
 def _alike(seen: Tensor, expected: Tensor) -> bool:
     slack = 16 * torch.finfo(seen.dtype).eps
-    return torch.allclose(seen, expected, rtol=slack, atol=slack, equal_nan=True)
+    return seen.shape == expected.shape and torch.allclose(
+        seen, expected, rtol=slack, atol=slack, equal_nan=True
+    )
 
 
 def _empty_vector(forward: Forward, lead: int) -> Tensor | None:

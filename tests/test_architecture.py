@@ -53,7 +53,13 @@ def test_import_direction(package):
 def test_automata_and_bounds_never_load_torch_or_scikit_learn():
     loaded = loaded_by("import " + ", ".join(module_names("automata", "bounds")))
     assert {"automata", "bounds"} <= loaded
-    assert not loaded & {"torch", "sklearn", "matplotlib", "pygraphviz"}
+    assert not loaded & {"torch", "sklearn"}
+
+
+def test_optional_libraries_load_on_first_use():
+    public = [name for name in module_names("automata", "bounds") if "._" not in name]
+    loaded = loaded_by("import " + ", ".join(name for name in public if name != "automata.strategies"))
+    assert not loaded & {"matplotlib", "pygraphviz", "networkx", "aalpy", "hypothesis"}
 
 
 def test_a_numpy_network_needs_no_torch():

@@ -18,7 +18,7 @@ from extract import extract_dfa, fixed_point_error, stability
 from extract._findings import agreement
 from extract._quantization import quantization_error
 from extract._refinement import RefinementEquivalence
-from neural import load_network, wrap
+from neural import load_network, o2rnn_from_dfa, wrap
 from neural._sources import as_oracle
 from tests.extract.toy_networks import OneHot
 from tests.neural.user_models import Classifier, Transformer, seeded
@@ -136,6 +136,22 @@ def test_the_curve_answers_smaller_budgets():
     assert found.stop_reason == "state_limit"
     assert found.best(4).n_states <= 4
     assert found.best(4).fidelity < found.best(12).fidelity
+
+
+def test_a_budget_between_two_hypotheses():
+    # L* goes from 1 state to 5 here. Dropping one state of the 5 keeps far more than a constant guess has.
+    found = extract(tomita(7), max_states=4)
+    assert found.dfa.n_states <= 4
+    assert found.fidelity > 0.7
+
+
+def test_extraction_ends_with_a_verdict():
+    proved = extract_dfa(o2rnn_from_dfa(tomita(3)), time_limit=None)
+    assert (proved.stop_reason, proved.verification.verdict) == ("proved", "proved")
+    assert proved.dfa == tomita(3).minimize()
+    tired = FunctionOracle(lambda word: word.count("x") % 2 == 0 and len(word) < 300, "xy")
+    refuted = extract_dfa(tired, time_limit=None)
+    assert (refuted.dfa, refuted.stop_reason, len(refuted.disagreement)) == (EVEN, "approximate", 300)
 
 
 def test_a_query_limit():

@@ -171,6 +171,12 @@ def test_other_float_types(dtype, atol):
     assert network.weights().precision == str(dtype).removeprefix("torch.")
 
 
+def test_narrow_products_are_declared():
+    network = wrap(seeded(Classifier), "ab")
+    with torch.autocast("cpu"):
+        assert network.weights().precision != "float32"
+
+
 class Pools(Classifier):
     def forward(self, tokens):
         return self.fc(self.rnn(self.embedding(tokens))[0].mean(1))
@@ -191,6 +197,19 @@ class RandomStart(Classifier):
         return self.fc(self.rnn(self.embedding(tokens), torch.randn(1, len(tokens), 5))[0][:, -1])
 
 
+class Tires(Classifier):
+    def forward(self, tokens):
+        return super().forward(tokens) - float(tokens.shape[1] > 50)
+
+
+class Forgets(Classifier):
+    def forward(self, tokens):
+        h = None
+        for part in self.embedding(tokens).split(64, 1):
+            h = self.rnn(part, None if h is None else h * 0.5)[1]
+        return self.fc(h[-1])
+
+
 class SwappedAxes(Classifier):
     def forward(self, tokens):
         return self.fc(self.rnn(self.embedding(tokens).transpose(0, 1))[0][-1])
@@ -203,6 +222,8 @@ class SwappedAxes(Classifier):
         (Truncates, "of 100 steps"),
         (Reverses, "depends on the position"),
         (RandomStart, "start state differs"),
+        (Tires, "more than the final hidden state"),
+        (Forgets, "changes the hidden state"),
         (SwappedAxes, "batch_first"),
     ],
 )

@@ -1,0 +1,98 @@
+import json
+
+import pytest
+import torch
+
+from automata.formats import read_dfa
+from automata.languages import tomita
+from neural import o2rnn_from_dfa, save_network
+from tests.neural.user_models import Classifier, seeded
+
+FACTORIES = """
+from automata.oracles import FunctionOracle
+from tests.neural.user_models import Classifier, seeded
+
+print("loading")
+
+def oracle():
+    return FunctionOracle(lambda word: "000" not in word, "01")
+
+def module():
+    return seeded(Classifier)
+
+def broken():
+    raise KeyError("weights")
+"""
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "models.py").write_text(FACTORIES)
+    save_network(o2rnn_from_dfa(tomita(4)), "ours.safetensors")
+    torch.save(seeded(Classifier).state_dict(), "theirs.pt")
+    (tmp_path / "cut.pt").write_bytes((tmp_path / "theirs.pt").read_bytes()[:900])
+    return tmp_path
+
+
+def test_a_checkpoint_to_a_file(cli, folder):
+    run = cli("extract", "ours.safetensors", "-o", "out.dot")
+    assert (run.status, run.err) == (0, "")
+    assert "4-state DFA" in run.out
+    assert "proved" in run.out
+    assert read_dfa("out.dot").counterexample(tomita(4)) is None
+
+
+def test_a_factory_that_prints_leaves_the_json_clean(cli, folder):
+    result = json.loads(cli("extract", "models.py:oracle", "--json").out)
+    assert result["dfa"] == tomita(4).minimize().to_dict()
+    assert result["stop_reason"] == "tested"
+
+
+def test_a_module_and_its_checkpoint_give_one_dfa(cli, folder):
+    options = ("--alphabet", "a,b", "--method", "merge", "--max-states", 3, "--json")
+    made, loaded = (
+        json.loads(cli("extract", model, *options).out) for model in ("models.py:module", "theirs.pt")
+    )
+    assert made["dfa"] == loaded["dfa"]
+    assert "token ids are a=0, b=1" in loaded["assumptions"]
+
+
+def test_own_words_and_several_seeds(cli, folder):
+    (folder / "words.txt").write_text("".join(f"{n:b}\n" for n in range(400)))
+    result = json.loads(cli("extract", "ours.safetensors", "--data", "words.txt", "--seeds", 2, "--json").out)
+    assert (result["distinct_languages"], result["sizes"]) == (1, [4, 4])
+    assert result["runs"][0]["sample"] == "your words, held out"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("missing.pt --alphabet a,b", "missing.pt: No such file"),
+        ("theirs.pt", "does not hold its alphabet"),
+        ("theirs.pt --alphabet a,b,c,d", "4 symbols, but the model has 2 input rows"),
+        ("theirs.pt --alphabet a,,b", "between commas"),
+        ("theirs.pt --alphabet a,b --token-ids x,y", "whole numbers"),
+        ("theirs.pt --alphabet a,b --device cuda:99", "cannot be used"),
+        ("theirs.pt --alphabet a,b --method magic", "method must be"),
+        ("theirs.pt --alphabet a,b -o nowhere/out.dot", "no folder nowhere"),
+        ("theirs.pt --alphabet a,b --max-states 0", "--max-states"),
+        ("cut.pt --alphabet a,b", "truncated"),
+        ("ours.safetensors --alphabet a,b", "has the alphabet"),
+        ("models.py", "models.py:make_model"),
+        ("models.py:absent", "nothing called 'absent'"),
+        ("models.py:broken", "KeyError"),
+        ("models.py:module", "--alphabet"),
+    ],
+)
+def test_bad_input_gets_one_line_and_status_2(cli, folder, arguments, cause):
+    run = cli("extract", *arguments.split())
+    assert (run.status, run.out) == (2, "")
+    (line,) = run.err.removeprefix("loading\n").splitlines()
+    assert cause in line
+
+
+def test_demo(cli):
+    result = json.loads(cli("demo", "--language", "tomita4", "--cell", "o2rnn", "--json").out)
+    assert result["is_target"] == {"lstar": True, "kmeans": True, "som": True, "merge": True}
