@@ -1,0 +1,71 @@
+import json
+
+import pytest
+
+from automata.languages import mod, parity
+from automata.markov import read_chain, write_chain
+from bounds import exact_risk
+from tests.automata.markov.reference import geometric, paper_chain
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, chain in (("p", paper_chain(0.2)), ("q", paper_chain(0.85)), ("other", geometric(0.5))):
+        write_chain(chain, f"{name}.json")
+    (tmp_path / "words.txt").write_text("0\n10\n0\n01\n")
+    (tmp_path / "broken.json").write_text('{"format": "nerode-chain", ')
+
+
+def test_two_chain_files(cli):
+    run = cli("shift", "p.json", "q.json")
+    assert run.status == 0
+    assert "1.87969" in run.out
+    assert "VACUOUS" in run.out
+    assert "not applicable" in run.out
+    assert "Risk" not in run.out
+
+
+def test_a_language_alone_is_enough(cli, tmp_path):
+    options = ["--length", 6, "--worst-case", "--save", "out", "--plot", "shift.svg", "--steps", 2, "--json"]
+    result = json.loads(cli("shift", "--spec", "parity", "--classifier", "mod3", *options).out)
+    assert result["epsilon"] == pytest.approx(0.2)
+    assert result["risk_q"] == pytest.approx(exact_risk(mod(3), parity(), read_chain("out/q.json")))
+    worst = result["worst_case"]["risk"]
+    assert (
+        result["risk_q"] < worst == pytest.approx(exact_risk(mod(3), parity(), read_chain("out/worst.json")))
+    )
+    by_name = {bound["name"]: bound for bound in result["bounds"]}
+    assert by_name["Lemma 4.2"]["vacuous"]
+    assert not by_name["Theorem 4.6"]["applicable"]
+    assert len(result["curve"]["reports"]) == 3
+    assert "<svg" in (tmp_path / "shift.svg").read_text()
+
+
+def test_words_are_fitted_and_a_shift_is_found_without_loops(cli):
+    assert cli("shift", "words.txt", "--spec", "parity", "--save", "out").status == 0
+    assert read_chain("out/p.json").stop.tolist() == [0, 0.8]
+    assert '"random" shift' in cli("shift", "--spec", "tomita5").out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("", "--spec parity"),
+        ("missing.json", "missing.json"),
+        ("broken.json", "not valid JSON"),
+        ("words.txt", "--spec"),
+        ("p.json q.json --epsilon 0.1", "either"),
+        ("p.json --length 3", "either"),
+        ("p.json --classifier parity", "--spec"),
+        ("p.json --worst-case", "--classifier"),
+        ("p.json --plot shift.bmp", ".png"),
+        ("p.json --save .", "overwrite"),
+        ("other.json --spec parity --classifier mod3", "the chain is over"),
+        ("--spec dyck1", "not a regular"),
+    ],
+)
+def test_bad_input_gets_one_line(cli, arguments, message):
+    run = cli("shift", *arguments.split())
+    assert (run.status, run.out, run.err.count("\n")) == (2, "", 1)
+    assert message in run.err
