@@ -1,0 +1,89 @@
+"""Finished jobs on disk: a folder with one JSON file a job, named by a digest of its settings.
+
+A file is written in one step and by one job, so a kill loses nothing that had finished, shards may share
+a folder without locks, and merging folders is copying files. Changed settings are another file.
+"""
+
+import contextlib
+import dataclasses
+import hashlib
+import json
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from automata._files import PathLike, write_atomically
+from automata.errors import FormatError, LimitError
+from automata.formats._json import check_document, member, parse_json
+from automata.formats._text import read_source
+
+FORMAT = "nerode-job"
+VERSION = 1
+
+Settings = Mapping[str, Any]
+
+_RECORD_NAME = re.compile(r"[0-9a-f]{24}\.json")
+_DRAFT_NAME = re.compile(r"\.[0-9a-f]{16}\.tmp")
+_DRAFT_SECONDS = 60  # A younger draft may be another shard's write in progress.
+
+
+def key_of(settings: Settings) -> str:
+    """The name of a job, which does not depend on the order of its settings."""
+    return hashlib.sha256(json.dumps(settings, sort_keys=True, allow_nan=False).encode()).hexdigest()[:24]
+
+
+@dataclass(frozen=True)
+class Record:
+    """How one job ended: with a ``result``, or with an ``error``."""
+
+    settings: Settings
+    result: Any = None
+    error: str | None = None
+    traceback: str | None = None
+    attempts: int = 1
+    cpu_seconds: float = 0.0
+    nerode: str = version("nerode")
+
+
+class Store:
+    def __init__(self, folder: PathLike) -> None:
+        self.folder = Path(folder)
+
+    def prepare(self) -> None:
+        """Make the folder, and remove the drafts of writers that were killed."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        for path in self.folder.iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                if _DRAFT_NAME.fullmatch(path.name) and time.time() - path.stat().st_mtime > _DRAFT_SECONDS:
+                    path.unlink()
+
+    def stored_keys(self) -> set[str]:
+        return {path.stem for path in self.folder.glob("*.json") if _RECORD_NAME.fullmatch(path.name)}
+
+    def save(self, record: Record) -> None:
+        document = {"format": FORMAT, "version": VERSION, **dataclasses.asdict(record)}
+        write_atomically(self._path(key_of(record.settings)), json.dumps(document, allow_nan=False) + "\n")
+
+    def load(self, key: str) -> Record | None:
+        """A job's record, or None if it is absent or damaged. A newer version is an error, not damage."""
+        try:
+            source = read_source(self._path(key))
+            document = parse_json(source)
+        except (FileNotFoundError, FormatError, LimitError):
+            return None
+        if not isinstance(document, dict) or document.get("format") != FORMAT:
+            return None
+        check_document(document, FORMAT, VERSION, source.name)
+        try:
+            member(document, "cpu_seconds", float, source.name)
+            record = Record(**{field.name: document[field.name] for field in dataclasses.fields(Record)})
+            return record if key_of(record.settings) == key else None
+        except (KeyError, ValueError):
+            return None
+
+    def _path(self, key: str) -> Path:
+        return self.folder / f"{key}.json"

@@ -1,0 +1,140 @@
+"""Jobs run in child processes, so that a crash costs one attempt of one job.
+
+Parent and child exchange lines of JSON over the child's stdin and stdout. The child ends when its stdin
+closes, which it does however the parent dies. These are plain subprocesses because `multiprocessing`
+cannot start one from a Dask worker, and a broken `ProcessPoolExecutor` does not say which job broke it.
+"""
+
+import contextlib
+import importlib
+import json
+import os
+import queue
+import subprocess
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Mapping
+from typing import IO, Any, cast
+
+ATTEMPTS = 3
+
+# The parent decides what Ctrl-C means.
+_START = (
+    "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); sys.path[:] = sys.argv[1:]; "
+    f"from {__name__} import serve; serve()"
+)
+# Sums split among threads round differently, so a job would not be a function of its settings alone.
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+
+Outcome = dict[str, Any]  # The fields of a `Record`, less the settings.
+
+
+def perform(task: str, settings: Mapping[str, Any]) -> Outcome:
+    """Call the function ``module:name`` in this process."""
+    from automata._results import plain
+
+    module, _, name = task.partition(":")
+    outcome: Outcome
+    start = time.process_time()
+    try:
+        function = getattr(importlib.import_module(module), name)
+        outcome = {"result": json.loads(json.dumps(plain(function(settings)), allow_nan=False))}
+    except (Exception, SystemExit) as error:
+        message = " ".join(f"{type(error).__name__}: {error}".split())
+        outcome = {"error": message, "traceback": traceback.format_exc()}
+    return {**outcome, "cpu_seconds": time.process_time() - start}
+
+
+def serve() -> None:
+    """The child's life. Whatever a job prints goes to stderr."""
+    requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    waiting: queue.SimpleQueue[str] = queue.SimpleQueue()
+
+    def listen() -> None:
+        for line in requests:
+            waiting.put(line)
+        os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    while True:
+        outcome = perform(*json.loads(waiting.get()))
+        sys.stdout.flush()
+        print(json.dumps(outcome), file=replies, flush=True)
+
+
+class Workers:
+    """Child processes: one for each thread that is in `run`, kept from one job to the next."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._idle: list[subprocess.Popen[bytes]] = []
+        self._busy: set[subprocess.Popen[bytes]] = set()
+        self._closed = False
+
+    def run(self, task: str, settings: Mapping[str, Any]) -> Outcome:
+        """Do one job, again in a new process if its process dies."""
+        request = json.dumps([task, settings]).encode() + b"\n"
+        for attempt in range(1, ATTEMPTS + 1):
+            child = self._take()
+            reply = _exchange(child, request)
+            with self._lock:
+                self._busy.remove(child)
+                if reply.endswith(b"\n") and not self._closed:
+                    self._idle.append(child)
+                    return {**json.loads(reply), "attempts": attempt}
+            status = _end(child)
+        how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+        return {"error": f"the job's process died {ATTEMPTS} times; the last {how}", "attempts": ATTEMPTS}
+
+    def release_idle(self) -> None:
+        with self._lock:
+            idle, self._idle = self._idle, []
+        for child in idle:
+            _end(child)
+
+    def close(self) -> None:
+        """End every process now. A `run` in progress raises."""
+        with self._lock:
+            self._closed = True
+            for child in self._busy:
+                child.kill()
+        self.release_idle()
+
+    def _take(self) -> subprocess.Popen[bytes]:
+        with self._lock:
+            if self._closed:
+                raise InterruptedError("the sweep was stopped")
+            child = self._idle.pop() if self._idle else _start()
+            self._busy.add(child)
+            return child
+
+
+def _start() -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", _START, *sys.path],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env={**os.environ, **_ONE_THREAD},
+    )
+
+
+def _exchange(child: subprocess.Popen[bytes], request: bytes) -> bytes:
+    """The child's reply, which is empty or cut short if it died."""
+    requests, replies = cast(IO[bytes], child.stdin), cast(IO[bytes], child.stdout)
+    try:
+        requests.write(request)
+        requests.flush()
+    except OSError:
+        return b""
+    return replies.readline()
+
+
+def _end(child: subprocess.Popen[bytes]) -> int:
+    child.kill()
+    with contextlib.suppress(OSError), child:  # Leaving the block closes the pipes.
+        pass
+    return child.wait()
