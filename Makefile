@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs check-wheel
 
 demo: .venv/.demo
 	$(BIN)/nerode demo
@@ -14,6 +14,12 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: .venv/.dev
+	$(BIN)/python -m tools.api_reference
+
+check-wheel: .venv/.dev
+	tools/check_wheel.sh
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,5 +1,16 @@
 """The errors that Nerode raises on purpose. Each message names the place, the cause and the cure."""
 
+__all__ = [
+    "FormatError",
+    "InputError",
+    "LimitError",
+    "MissingExtraError",
+    "NerodeError",
+    "OracleError",
+    "UnknownSymbolError",
+    "WordLengthError",
+]
+
 
 class NerodeError(Exception):
     """Base of every error below."""

@@ -137,7 +137,7 @@ def _breed(
     known += subject.label(_powers(known.words[1:_REPEATED_WORDS], max_length), deadline)
     if rare not in known.labels:
         known += _climb(subject, uniform, rare, max_length, rng, deadline)
-    stock = known.words[known.labels == rare]
+    stock: Words = known.words[known.labels == rare]
     for _ in range(_GENERATIONS):
         if len(stock) and not deadline.expired:
             children = subject.label(_offspring(stock, _GENERATION, max_length, rng), deadline)

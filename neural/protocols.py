@@ -11,6 +11,8 @@ from automata.alphabet import Alphabet
 from automata.words import WordsLike
 from neural.weights import Weights
 
+__all__ = ["Inspectable", "RecurrentSource", "Scorer"]
+
 
 @runtime_checkable
 class RecurrentSource(Protocol):

@@ -23,6 +23,8 @@ from typing import Generic, Literal, TypeAlias, TypeVar
 
 from automata.alphabet import Alphabet
 
+__all__ = ["Layer", "Weights"]
+
 Kind: TypeAlias = Literal["tanh", "relu", "gru", "lstm", "o2rnn", "mirnn"]
 
 _Array = TypeVar("_Array")

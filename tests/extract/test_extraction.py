@@ -59,7 +59,7 @@ def test_margins_lead_to_a_class_that_sampling_misses():
         return state + (ids == 4)[:, None]
 
     network = wrap(
-        None, "abcde", start=lambda n: np.zeros((n, 1)), step=step, output=lambda count: count - 69.5
+        None, "abcde", start=lambda n: np.zeros((n, 1)), step=step, output=lambda count: count - 49.5
     )
     found = extract(network, "lstar", max_length=120, max_states=3)
     assert [group.group for group in found.fidelity_by_class] == ["accepted", "rejected"]
