@@ -4,20 +4,15 @@ Only the minimizing call is timed, never the building of a peer's input. Every p
 converted back and must have the same language and the same number of states as ours.
 """
 
-import json
-import os
-import subprocess
-import sys
-import tempfile
 from collections.abc import Callable
 from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 
 from automata._extras import require
 from automata.dfa import DFA
 from automata.interop import from_automata_lib, to_automata_lib
+from benchmarks._process import in_fresh_process, peak_megabytes
 from benchmarks._timing import print_table, same_answer, side_by_side, timed
 
 
@@ -73,20 +68,12 @@ def run(quick: bool, large: bool) -> None:
     header = ["DFA", "States", "Minimal", "Nerode", "OpenFst", "automata-lib"]
     print_table("Minimization (Nerode: median of 5 calls; peers: one call)", header, rows)
 
-    rows = []
-    for size in (n, 10 * n) if large else (n,):
-        for name in ["random"] if quick and not large else CASES:
-            states, seconds, before, peak = _child(f"_measure({name!r}, {size})")
-            memory = [f"{peak - before:.0f} MB", f"{peak:.0f} MB"] if peak else ["not measured"] * 2
-            rows.append([name, f"{states:,.0f}", f"{seconds:.3g} s", *memory])
-    header = ["DFA", "States", "Time", "Peak memory above the input", "Peak of the whole process"]
+    sizes, names = (n, 10 * n) if large else (n,), ["random"] if quick else list(CASES)
+    rows = [in_fresh_process(_measure, name, size) for size in sizes for name in names]
+    header = ["DFA", "States", "Time", "Process peak before the call", "Process peak after it"]
     print_table("Minimization in a fresh process", header, rows)
-
     if not quick:
-        with tempfile.TemporaryDirectory() as empty:
-            print(
-                f"\nCompiling the minimizer takes {_child('_warm_up()', empty)[0]:.1f} s, once per install."
-            )
+        print(f"\nCompiling the minimizer takes {in_fresh_process(_warm_up, cold=True):.1f} s, once.")
 
 
 def _against(peer: Callable[[DFA], tuple[float, DFA]], dfa: DFA, ours: DFA, our_seconds: float) -> str:
@@ -124,29 +111,14 @@ def _automata_lib(dfa: DFA) -> tuple[float, DFA]:
     return seconds, from_automata_lib(result)
 
 
-def _child(call: str, numba_cache: str | None = None) -> list[float]:
-    environment = os.environ | ({"NUMBA_CACHE_DIR": numba_cache} if numba_cache else {})
-    command = [sys.executable, "-c", f"import {__name__} as module; print(module.{call})"]
-    root = Path(__file__).resolve().parent.parent
-    output = subprocess.run(command, cwd=root, env=environment, stdout=subprocess.PIPE, check=True).stdout
-    return list(json.loads(output))
-
-
-def _warm_up() -> list[float]:
+def _warm_up() -> float:
     """The seconds that the first calls take. Between them they use every kernel."""
-    return [timed(chain(100).minimize)[0] + timed(redundant(100).minimize)[0]]
+    return timed(chain(100).minimize)[0] + timed(redundant(100).minimize)[0]
 
 
-def _measure(name: str, n: int) -> list[float]:
+def _measure(name: str, n: int) -> list[str]:
     _warm_up()
     dfa = CASES[name](n)
-    before = _megabytes("VmRSS")
+    before = peak_megabytes()
     seconds, _ = timed(dfa.minimize)
-    return [dfa.n_states, seconds, before, _megabytes("VmHWM")]
-
-
-def _megabytes(field: str) -> float:
-    """A figure of this process's resident memory, or 0 where there is no /proc."""
-    status = Path("/proc/self/status")
-    lines = status.read_text().splitlines() if status.exists() else []
-    return sum(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024 / 1e6
+    return [name, f"{dfa.n_states:,}", f"{seconds:.3g} s", f"{before:.0f} MB", f"{peak_megabytes():.0f} MB"]
