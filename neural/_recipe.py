@@ -34,8 +34,10 @@ class Recipe(Result):
         beta2: Adam's β₂.
         clip: The largest norm of the gradient, or None.
         batch_size: Words a step.
-        initialization: ``"xavier"`` weights with biases of 1, or ``"torch"``'s own.
+        initialization: ``"torch"``'s own, or ``"xavier"`` weights with biases of 1.
         prefixes: Whether ``train`` labels every prefix when it is not told and a language is known.
+        prefix_decay: Within a word, the label of the prefix of length ``t`` has a weight proportional to
+            ``(t + 1) ** -prefix_decay``. Short prefixes are learned first, and lead off the plateau.
         max_steps, epochs: Training ends at whichever comes first. One of them may be None.
         validate_every: Steps between validations, or None for once an epoch.
         margin: Stop once every labelled validation logit is this far on the right side of 0. None goes on.
@@ -53,8 +55,9 @@ class Recipe(Result):
     beta2: float = 0.99
     clip: float | None = 1.0
     batch_size: int = 64
-    initialization: str = "xavier"
+    initialization: str = "torch"
     prefixes: bool = True
+    prefix_decay: float = 1.0
     max_steps: int | None = 15_000
     epochs: int | None = None
     validate_every: int | None = 100
@@ -66,6 +69,7 @@ class Recipe(Result):
             if getattr(self, name) not in choices:
                 raise InputError(f"{name} must be {' or '.join(choices)}, not {getattr(self, name)!r}")
         real_number("learning_rate", self.learning_rate, 0, 1e30)
+        real_number("prefix_decay", self.prefix_decay, 0, 2)
         whole_number("batch_size", self.batch_size, 1)
         for name in ("momentum", "beta2"):
             if real_number(name, getattr(self, name), 0, 1) == 1:
@@ -111,6 +115,8 @@ _NAMED = {
         schedule="one-cycle",
         clip=None,
         batch_size=2048,
+        initialization="xavier",
+        prefix_decay=0.0,
         validate_every=10,
         margin=None,
         patience=1000,
@@ -121,8 +127,8 @@ _NAMED = {
         momentum=0.0,
         clip=None,
         batch_size=1,
-        initialization="torch",
         prefixes=False,
+        prefix_decay=0.0,
         max_steps=None,
         epochs=20,
         validate_every=None,

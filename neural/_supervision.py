@@ -1,7 +1,7 @@
 """Supervision: each kind becomes a head with a target and a weight at every prefix of every word.
 
-A head's loss on a word is the mean over the prefixes that have a target. The loss of a batch is the mean
-over its words of the sum over the heads. Both training paths see nothing but these arrays.
+A head's loss on a word is a mean over the prefixes that have a target. The loss of a batch is the mean over
+its words of the sum over the heads. Both training paths see nothing but these arrays.
 """
 
 from __future__ import annotations
@@ -103,7 +103,11 @@ def parse(supervision: Supervision) -> tuple[str | Auxiliary, ...]:
 
 
 def make_task(
-    data: Dataset, alphabet: Alphabet, kinds: Iterable[str | Auxiliary], tighten: float = 0
+    data: Dataset,
+    alphabet: Alphabet,
+    kinds: Iterable[str | Auxiliary],
+    tighten: float = 0,
+    prefix_decay: float = 0,
 ) -> Task:
     """The heads and targets for a data set, over the network's own order of the symbols."""
     kinds = tuple(kinds)
@@ -135,11 +139,15 @@ def make_task(
     if (largest := max(head.size for head in heads)) > MAX_CLASSES:
         raise LimitError(f"a head may tell apart {MAX_CLASSES:,} states or classes, not {largest:,}")
     targets = np.array(values, np.float32)
-    known = ~np.isnan(targets)
-    counts = np.add.reduceat(known, starts_of(words), axis=1, dtype=np.int32)
-    shares = (np.array(scales)[:, None] / np.maximum(counts, 1)).astype(np.float32)
-    targets[~known] = 0
-    return Task(words, heads, targets, np.repeat(shares, words.lengths + 1, axis=1) * known)
+    unknown = np.isnan(targets)
+    weights, starts, sizes = (~unknown).astype(np.float32), starts_of(words), words.lengths + 1
+    targets[unknown] = 0
+    if prefix_decay and "prefix" in kinds:
+        decay = np.arange(1, sizes.max() + 1, dtype=np.float32) ** -prefix_decay
+        weights[0] = decay[np.arange(len(labels)) - np.repeat(starts, sizes)]
+    sums = np.maximum(np.add.reduceat(weights, starts, axis=1), 1)
+    weights *= np.repeat(np.array(scales, np.float32)[:, None] / sums, sizes, axis=1)
+    return Task(words, heads, targets, weights)
 
 
 def _own_targets(auxiliary: Auxiliary, words: Words) -> FloatArray:

@@ -282,7 +282,7 @@ class _Request:
         run = Run(
             seed,
             rng,
-            make_task(words, model.alphabet, kinds, self.tighten),
+            make_task(words, model.alphabet, kinds, self.tighten, self._recipe.prefix_decay),
             task(data.validation, "validation", labels),
             task(extra, "extra", labels) if len(extra) else None,
             {name: task(given, f"watch[{name!r}]") for name, given in (self.watch or {}).items()},
