@@ -17,6 +17,7 @@ from automata._jit import kernel
 # Rounds that fail to double the number of blocks may visit this many times n states in all. At most
 # log n rounds do double it, so the rounds stay within Hopcroft's bound.
 _SLOW_PASSES = 3
+_STEPS_PER_CALL = 2**18  # Python notices Ctrl-C only between calls of a kernel.
 
 
 def minimal(table: IntArray, accepting: BoolArray, start: int) -> tuple[IntArray, BoolArray]:
@@ -48,8 +49,7 @@ def _equivalence_classes(table: IntArray, accepting: BoolArray) -> tuple[IntArra
             allowance -= len(crowded)
         count, crowded = refined, crowded[:left]
     if len(crowded):
-        first, sources = predecessors(table, crowded)
-        count = _hopcroft(first, sources, table.shape[1], blocks, count)
+        count = _hopcroft(table, crowded, blocks, count)
     return blocks, count
 
 
@@ -149,39 +149,71 @@ def predecessors(table: IntArray, states: IntArray) -> tuple[IntArray, IntArray]
     return first, sources
 
 
-@kernel
-def _hopcroft(first: IntArray, sources: IntArray, k: int, blocks: IntArray, count: int) -> int:
-    """Refine ``blocks`` in place until it is stable, and return the number of blocks.
+def _hopcroft(table: IntArray, crowded: IntArray, blocks: IntArray, count: int) -> int:
+    """Refine ``blocks`` in place until it is stable, and return the number of blocks."""
+    first, sources = predecessors(table, crowded)
+    members, place, low, high, marked, waiting, touched, found = np.zeros((8, len(table)), np.int32)
+    sizes = np.bincount(blocks)
+    low[:count] = high[:count] = sizes.cumsum()
+    _arrange(blocks, members, place, low)
+    n_waiting = count - 1
+    waiting[:n_waiting] = np.delete(np.arange(count), sizes.argmax())
+    while n_waiting:
+        count, n_waiting = _refine(
+            first,
+            sources,
+            table.shape[1],
+            blocks,
+            members,
+            place,
+            low,
+            high,
+            marked,
+            waiting,
+            touched,
+            found,
+            count,
+            n_waiting,
+        )
+    return count
 
-    Block b is ``members[low[b]:high[b]]``, and its first ``marked[b]`` states lead into the splitter.
-    The smaller half of a split always gets the new number, so it alone has to join ``waiting``.
-    """
-    n = len(blocks)
-    members, place = np.empty(n, np.int32), np.empty(n, np.int32)
-    low, high, marked = np.zeros(n, np.int32), np.zeros(n, np.int32), np.zeros(n, np.int32)
-    waiting, touched, found = np.empty(n, np.int32), np.empty(n, np.int32), np.empty(n, np.int32)
-    for state in range(n):
-        high[blocks[state]] += 1
-    largest, total = 0, 0
-    for block in range(count):
-        total += high[block]
-        low[block] = total
-        if high[block] > high[largest]:
-            largest = block
-    n_waiting = 0
-    for block in range(count):
-        high[block] = low[block]
-        if block != largest:
-            waiting[n_waiting] = block
-            n_waiting += 1
-    for state in range(n):
+
+@kernel
+def _arrange(blocks: IntArray, members: IntArray, place: IntArray, low: IntArray) -> None:
+    """Sort the states by block, which moves each ``low`` from its block's end to its start."""
+    for state in range(len(blocks)):
         low[blocks[state]] -= 1
         place[state] = low[blocks[state]]
         members[place[state]] = state
 
-    while n_waiting:
+
+@kernel
+def _refine(
+    first: IntArray,
+    sources: IntArray,
+    k: int,
+    blocks: IntArray,
+    members: IntArray,
+    place: IntArray,
+    low: IntArray,
+    high: IntArray,
+    marked: IntArray,
+    waiting: IntArray,
+    touched: IntArray,
+    found: IntArray,
+    count: int,
+    n_waiting: int,
+) -> tuple[int, int]:
+    """Split by waiting blocks for a while. Returns the number of blocks, and of those still waiting.
+
+    Block b is ``members[low[b]:high[b]]``, and its first ``marked[b]`` states lead into the splitter.
+    The smaller half of a split always gets the new number, so it alone has to join ``waiting``.
+    """
+    steps = 0
+    while n_waiting and steps < _STEPS_PER_CALL:
         n_waiting -= 1
         begin, end = low[waiting[n_waiting]], high[waiting[n_waiting]]
+        steps += (end - begin) * k
         for column in range(k):
             # Marking reorders the members, so the predecessors are collected first.
             n_found, n_touched = 0, 0
@@ -216,7 +248,7 @@ def _hopcroft(first: IntArray, sources: IntArray, k: int, blocks: IntArray, coun
                 waiting[n_waiting] = count
                 n_waiting += 1
                 count += 1
-    return count
+    return count, n_waiting
 
 
 @kernel
