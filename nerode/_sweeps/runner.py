@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import json
 import os
+import re
 import sys
 import time
 from collections.abc import Callable, Generator, Iterable, Sequence
@@ -12,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from automata._files import PathLike
+from automata.errors import InputError
 from nerode._console import status
 from nerode._sweeps.store import Record, Settings, Store, key_of
 from nerode._sweeps.worker import Outcome, Workers, perform
@@ -47,6 +49,8 @@ def collect(jobs: Iterable[Settings], folder: PathLike) -> Report:
 
 def merge(jobs: Iterable[Settings], folder: PathLike, source: PathLike) -> int:
     """Copy these jobs' records from another folder, never over a success. Returns how many."""
+    if not os.path.isdir(source):
+        raise InputError(f"there is no folder {source} to merge; name a shard's NAME.jobs folder")
     store, copied = Store(folder), 0
     store.prepare()
     for record in collect(jobs, source).records:
@@ -55,6 +59,14 @@ def merge(jobs: Iterable[Settings], folder: PathLike, source: PathLike) -> int:
             store.save(record)
             copied += 1
     return copied
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    """``i/n`` as ``(i, n)``."""
+    match = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text.strip())
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise InputError(f"--shard takes i/n with i from 1 to n, such as 1/4, not {text!r}")
+    return int(match[1]), int(match[2])
 
 
 def run_jobs(

@@ -1,0 +1,154 @@
+"""``nerode sweep``."""
+
+from __future__ import annotations
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from automata.errors import InputError
+from nerode import _options
+from nerode._console import emit, table
+from nerode._destinations import check_destination
+
+if TYPE_CHECKING:
+    from nerode._sweeps.runner import Report
+    from nerode._sweeps.study import Study
+
+_JOBS_FAILED = 1
+_SHOWN_ERRORS = 5
+_SHOWN_JOBS = 20
+
+
+def command(
+    study_file: Annotated[Path, typer.Argument(metavar="STUDY", help="A TOML file that describes the grid.")],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="NAME.csv", help="By default beside STUDY, and named after it."
+        ),
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, max=1024, metavar="N", help="Local processes; by default one a core.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run the jobs on this Dask cluster.")
+    ] = None,
+    shard: Annotated[
+        str | None, typer.Option(metavar="i/n", help="Run only the i-th of n parts, counting from 1.")
+    ] = None,
+    merge: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FOLDER", help="Run nothing, and take in a shard's NAME.jobs. Can be repeated."),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the study and list its jobs.")] = False,
+    as_json: _options.Json = False,
+) -> int:
+    """Train a grid of networks, extract a DFA from each, and write the results as CSV.
+
+    Each job is stored in the folder NAME.jobs when it ends, and a rerun does only what is missing.
+    The status is 1 if a job failed. A study file can be as short as these lines:
+
+    \b
+      languages = ["tomita3", "tomita4"]
+      cells = ["gru", "o2rnn"]
+      seeds = 3
+
+    Example: nerode sweep study.toml
+    """
+    from nerode._sweeps import runner
+    from nerode._sweeps.experiment import AXES, rows_of, run_experiment
+    from nerode._sweeps.study import read_study
+    from nerode._sweeps.tidy import write_csv
+
+    if scheduler is not None and workers is not None:
+        raise InputError("--workers counts local processes, so it does not go with --scheduler")
+    if merge and (shard or scheduler or workers or dry_run):
+        raise InputError("--merge runs no jobs and goes only with --output and --json")
+    part = (1, 1) if shard is None else runner.parse_shard(shard)
+    check_destination(output)
+    study = read_study(study_file)
+    output = output or study_file.with_suffix(".csv")
+    folder = output.with_suffix(".jobs")
+    _check_output(output, folder, study)
+
+    if dry_run:
+        _preview(study, runner.collect(study.jobs, folder), as_json)
+        return 0
+    for source in merge or ():
+        runner.merge(study.jobs, folder, source)
+    if merge:
+        report = runner.collect(study.jobs, folder)
+    else:
+        report = runner.run_jobs(
+            run_experiment, study.jobs, folder, workers=workers, scheduler=scheduler, shard=part
+        )
+    # A table of part of the grid would pass for the whole.
+    if not report.missing:
+        write_csv(output, rows_of(report.records, study.varied), [*AXES, *study.varied, "method"])
+    _summarize(report, output, folder, as_json)
+    return _JOBS_FAILED if report.failed else 0
+
+
+def _check_output(output: Path, folder: Path, study: Study) -> None:
+    from nerode._sweeps.experiment import AXES
+
+    check_destination(output)
+    if output == folder or folder.is_file():
+        raise InputError(f"the jobs are kept in a folder called {folder}; choose another --output")
+    if output.is_file():
+        with output.open("rb") as file:
+            start = file.read(256)
+        ours = not start or start.startswith(",".join(AXES).encode())
+        if any(map(output.samefile, study.inputs)) or not (ours or folder.is_dir()):
+            raise InputError(f"{output} was not written by a sweep; move it, or choose another --output")
+
+
+def _preview(study: Study, report: Report, as_json: bool) -> None:
+    from nerode._sweeps.experiment import point_of
+
+    points = [point_of(job, study.varied) for job in study.jobs]
+    methods = study.jobs[0]["methods"]
+    lines = [table(list(points[0]), [list(point.values()) for point in points[:_SHOWN_JOBS]])]
+    lines += ["..."] * (len(points) > _SHOWN_JOBS)
+    lines += [
+        f"{_jobs(len(points))}, {len(report.finished):,} finished; methods: {', '.join(methods) or 'none'}"
+    ]
+    summary = {"jobs": len(points), "finished": len(report.finished), "methods": methods, "grid": points}
+    emit(summary, as_json, "\n".join(lines))
+
+
+def _summarize(report: Report, output: Path, folder: Path, as_json: bool) -> None:
+    total = len(report.records) + report.missing
+    errors = Counter(record.error for record in report.failed)
+    lines = [f"{len(report.finished):,} of {_jobs(total)} finished; this run did {report.ran:,}."]
+    lines += [f"{_jobs(count)} failed: {error}" for error, count in errors.most_common(_SHOWN_ERRORS)]
+    if errors:
+        lines.append(f"A rerun tries the {_jobs(len(report.failed))} again. Tracebacks are in {folder}.")
+    if report.stale:
+        lines.append(
+            f"Left out: {_jobs(report.stale)} in {folder} with settings that the study no longer has."
+        )
+    if report.missing:
+        lines.append(f"{_jobs(report.missing)} still to do; {output} is written when none is.")
+    else:
+        lines.append(f"Wrote {output}.")
+    summary = {
+        "jobs": total,
+        "finished": len(report.finished),
+        "failed": len(report.failed),
+        "missing": report.missing,
+        "stale": report.stale,
+        "ran": report.ran,
+        "skipped": report.skipped,
+        "errors": errors,
+        "csv": None if report.missing else output,
+        "folder": folder,
+    }
+    emit(summary, as_json, "\n".join(lines))
+
+
+def _jobs(count: int) -> str:
+    return f"{count:,} job" + "s" * (count != 1)
