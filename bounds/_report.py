@@ -156,7 +156,8 @@ def shift_report(
         _if_defined(partial(hellinger_distance, p, q)),
         p.mean_length,
         q.mean_length,
-        *(risks or (None, None)),
+        risks[0] if risks else None,
+        risks[1] if risks else None,
         tuple(bounds),
         _estimates(p, q, samples, seed),
     )

@@ -98,6 +98,6 @@ def covers(p: Distribution, q: Distribution) -> bool:
     rows = [rows_at(chain, at) for chain, at in zip(chains, states, strict=True)]
     # A chain of fixed length can always go on to its end, unless it has left its possible edges.
     ends = np.array([row[:, -1] > 0 if length is None else row.any(axis=1) for row in rows])
-    lacking = ends[len(ours) :].any(axis=0) & ~ends[: len(ours)].any(axis=0)
+    lacking = np.asarray(ends[len(ours) :].any(axis=0) & ~ends[: len(ours)].any(axis=0))
     depth = int(steps_to(table, np.ones(table.shape, np.bool_), lacking)[0])
     return depth < 0 or (length is not None and depth > length)

@@ -44,7 +44,7 @@ class WorstCase(Result):
         found = f"{self.risk:.6g}"
         if self.stop_reason != "optimal":
             found = f"between {found} and {self.upper:.6g} ({self.stop_reason.replace('_', ' ')})"
-        return f"worst-case risk {found}, up from {self.unshifted_risk:.6g}, over {self.ranges_over}"
+        return f"Worst-case risk: {found}, up from {self.unshifted_risk:.6g},\nover {self.ranges_over}"
 
 
 def worst_case_risk(
@@ -88,7 +88,7 @@ def worst_case_risk(
     risk, upper, before = np.minimum(np.array(weights) @ [part[:3] for part in found], 1.0).tolist()
     chains = [part.chain for part in found]
     fixed = [chain.length is not None for _, chain in parts]
-    scope = "the product of the chain's DFA, the truth and the classifier" + ", step by step" * any(fixed)
+    scope = "the product of the chain's DFA, the truth" + ", the step" * any(fixed) + " and the classifier"
     ranges_over = (
         f"chains on {scope if over == 'product' else 'the same DFA'} whose rows move by at most {epsilon:g}"
         + f", keep {floor:.3g} of each probability" * (not all(fixed))
@@ -148,7 +148,8 @@ class _Game:
         return float(values[0]), np.column_stack([values[self._table], self._wrong]), solver
 
     def _iterate_policies(self, deadline: Deadline) -> tuple[FloatArray, float, str]:
-        rows, tried = self._base, set()
+        rows = self._base
+        tried: set[int] = set()
         while True:
             risk, outcomes, solver = self._evaluate(rows)
             response = self._best_rows(self._base, self._allowed, outcomes)

@@ -16,7 +16,7 @@ import numpy as np
 from automata._arrays import BoolArray, FloatArray, IntArray
 from automata._jit import kernel
 from automata.distance._path_sums import row_error
-from automata.distance._terms import Method, Progress, Term
+from automata.distance._terms import Method, Progress, Term, Ties
 from automata.markov._joint import possible_edges, rows_at, side_by_side
 from automata.markov._rows import EPS
 
@@ -27,7 +27,7 @@ _MIX = -7046029254386353131
 
 
 class _Frontier:
-    def __init__(self, terms: list[Term], memory: int) -> None:
+    def __init__(self, terms: list[Term], memory: int, ties: Ties | None = None) -> None:
         table, states = side_by_side([possible_edges(term.chain) for term in terms])
         self._table = np.array(table)
         self._rows = np.stack([rows_at(t.chain, at) for t, at in zip(terms, states, strict=True)], axis=2)
@@ -35,6 +35,7 @@ class _Frontier:
         self._lengths = [term.chain.length for term in terms]
         m, k = len(terms), max(table.shape[1], 1)
         self._capacity = max(min(memory // (40 * m + 80), _MAX_CHILDREN // k), 2 * k * m)
+        self._ties = ties
         self.crowded = False
         self.widest = 0
 
@@ -43,7 +44,7 @@ class _Frontier:
         k, m = self._table.shape[1], len(self._weights)
         signs, unit = np.sign(self._weights), row_error(k) + (4 * m + 64) * EPS
         states, mass = np.zeros(1, np.int32), np.abs(self._weights)[None]
-        settled = doubt = merged = rounding = 0.0
+        settled = doubt = merged = rounding = tied = untied = 0.0
         step = 0
         while True:
             total, lean = mass.sum(axis=1), np.abs(mass @ signs)
@@ -51,10 +52,12 @@ class _Frontier:
             rounding += unit * total.sum() + EPS * (settled + doubt)
             lower = settled + lean.sum() - rounding
             upper = settled + doubt + total.sum() + merged + rounding
+            if self._ties and tied > self._ties.mass:
+                self._ties.mass, self._ties.error = tied, untied + merged + rounding + step * EPS
             work = _LEVEL_WORK + 30.0 * len(mass) * k * m * (m if split else 1)
             yield Progress(0.0 if split else lower, upper, work)
             if gaps.sum() <= allowance / 4:
-                return rounding + merged
+                return float(rounding + merged)
 
             light = gaps <= allowance / (4 * (step + 10) * len(gaps))
             settled, doubt = settled + lean[light].sum(), doubt + gaps[light].sum()
@@ -66,16 +69,18 @@ class _Frontier:
                 self._table, self._rows, last, states, mass, resolution, split, *onward
             )
             ending = mass[:used] * np.where(last, 1.0, self._rows[states[:used], -1])
-            left = np.abs(mass[used:] @ signs).sum()
-            settled, doubt = settled + np.abs(ending @ signs).sum() + left, doubt + mass[used:].sum() - left
+            apart, left = np.abs(ending @ signs), np.abs(mass[used:] @ signs).sum()
+            level = apart <= 1e-13 * ending[:, 0]
+            tied, untied = tied + ending[level].sum() / 2, untied + apart[level].sum()
+            settled, doubt = settled + apart.sum() + left, doubt + mass[used:].sum() - left
             self.crowded, self.widest = self.crowded or used < len(mass), max(self.widest, count)
             merged, rounding = merged + lost * (1 + 1e-6), rounding + EPS * added
             states, mass, step = onward[0][:count], onward[1][:count], step + 1
 
 
-def enumerated(terms: list[Term], tol: float, memory: int) -> Method:
-    """Merge only equal ratios, and give up ever less of the light prefixes."""
-    frontier, allowance = _Frontier(terms, memory), 0.01
+def enumerated(terms: list[Term], tol: float, memory: int, ties: Ties | None = None) -> Method:
+    """Merge only equal ratios, and give up ever less of the light prefixes. It records ``ties``."""
+    frontier, allowance = _Frontier(terms, memory, ties), 0.01
     while not frontier.crowded:
         if (yield from frontier.run(_EXACT, False, allowance)) > allowance:
             return "rounding"

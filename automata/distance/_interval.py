@@ -9,7 +9,7 @@ from automata._clock import Deadline
 from automata._results import Result
 from automata.distance._frontier import enumerated, gridded
 from automata.distance._spectral import coupled_mass, spectral
-from automata.distance._terms import Method, Term, netted, overlap_of, separated, terms_of
+from automata.distance._terms import Method, Term, Ties, netted, overlap_of, separated, terms_of
 from automata.errors import LimitError
 from automata.markov._mixture import Distribution
 from automata.markov._rows import EPS
@@ -73,8 +73,8 @@ def l1_distance(
     alphabets, of fixed or random length. If ``time_limit`` (seconds), ``memory_limit`` (bytes of working
     space) or rounding comes first, the interval is wider and its ``stop_reason`` says which.
 
-    For two chains the cost is about the edges of their product times ``1 / sqrt(tol)``, whatever the
-    mean length. Mixtures cost no more if their parts share no words, and far more if they do.
+    For two chains the cost is about the edges of their product times ``1 / sqrt(tol)``; long words add
+    little unless the chains are close. Mixtures cost far more only if their parts share words.
 
     >>> from automata.languages import parity
     >>> from automata.markov import EdgeMarkovChain
@@ -139,9 +139,10 @@ class _Search:
         if not ours or not theirs:
             self.lower = mass
         elif len(terms) == 2 and (overlap := overlap_of(*terms)):
+            ties = Ties()
             self._entries = [
-                _Entry(spectral(overlap, mass, tol, memory // 3), 0, 1),
-                _Entry(enumerated(terms, tol, memory // 3), 2e8, 4),
+                _Entry(spectral(overlap, mass, tol, memory // 3, ties), 0, 1),
+                _Entry(enumerated(terms, tol, memory // 3, ties), 2e8, 4),
                 _Entry(gridded(terms, memory // 3), 5e9, 20),
             ]
         else:

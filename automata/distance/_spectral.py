@@ -20,11 +20,10 @@ import numpy as np
 
 from automata._arrays import FloatArray
 from automata.distance._path_sums import enclose
-from automata.distance._terms import Method, Overlap, Progress
+from automata.distance._terms import Method, Overlap, Progress, Ties, worked
 from automata.distance._transform import Transform
 from automata.markov._rows import EPS
 
-_SOLVE_WORK = 3e5
 _BYTES_A_FREQUENCY = 16
 
 
@@ -33,24 +32,27 @@ def coupled_mass(overlap: Overlap) -> float:
     return enclose(overlap.table, np.minimum(overlap.p, overlap.q), overlap.length).low
 
 
-def spectral(overlap: Overlap, mass: float, tol: float, memory: int) -> Method:
+def spectral(overlap: Overlap, mass: float, tol: float, memory: int, ties: Ties) -> Method:
     """Narrow the L1 distance between two weighted chains whose weights sum to ``mass``."""
     table, length, transform = overlap.table, overlap.length, Transform(overlap)
     affinity = enclose(table, transform.amplitudes, length)
-    nothing = Progress(0.0, mass, _SOLVE_WORK + 1000 * table.size)
-    yield nothing._replace(lower=mass - 2 * affinity.high, upper=mass - 2 * coupled_mass(overlap))
+    yield _solved(overlap)._replace(lower=mass - 2 * affinity.high)
+    yield _solved(overlap)._replace(upper=mass - 2 * coupled_mass(overlap))
     if affinity.steps == math.inf:
         return "rounding"
 
-    shared = [enclose(table, side, length) for side in (overlap.p, overlap.q)]
+    shared = []
+    for side in (overlap.p, overlap.q):
+        shared.append(enclose(table, side, length))
+        yield _solved(overlap)
     least, most = sum(side.low for side in shared), min(sum(side.high for side in shared), mass)
     # The minorant misses the peak, so the words that are known to lie there are counted apart.
     tied = enclose(table, transform.amplitudes * (transform.log_ratios == 0), length).low
     rounding = affinity.high - affinity.low
-    budget = max(tol / 32, rounding, 1e-16)
+    budget = max(tol / 32, rounding / 8, 1e-16)
     tails = []
     for side, sign in ((overlap.p, -1), (overlap.q, 1)):
-        tails.append((yield from _tail(overlap, transform, side, sign, budget, nothing)))
+        tails.append((yield from _tail(overlap, transform, side, sign, budget)))
     period = max(
         *(math.log1p(scale / budget) / rate for scale, rate in tails),
         2 * math.log1p((most - least + 4 * rounding) / (6 * budget)),
@@ -69,12 +71,13 @@ def spectral(overlap: Overlap, mass: float, tol: float, memory: int) -> Method:
             # An error counts by its coefficient, and the j-th frequency gets 1 / j of the allowance.
             allowed = budget * period * (0.25 + (indices * spacing) ** 2) / (8 * (indices + 1))
             allowed = np.minimum.accumulate(allowed[::-1])[::-1]
-            values, errors, work = transform.at(done, spacing, allowed, affinity.steps)
+            values, errors = yield from transform.at(done, spacing, allowed, affinity.steps)
             chunks.append((done, values, errors))
             done += len(indices)
-            yield nothing._replace(work=work)
-        below, above, error, at_peak = _squeeze(chunks, count, period)
-        below += tied * (1 + 2 * copies - at_peak)
+        below, above, error, at_peak, slope = _squeeze(chunks, count, period)
+        # Away from the peak the miss shrinks by at most (slope + 1/2) |x|, and sqrt(PQ) |x| <= |P - Q|.
+        miss = 1 + 2 * copies - at_peak
+        below += max(tied * miss, (ties.mass - 2 * ties.error) * miss - (slope + 1) * ties.error)
         error += untied + 8 * EPS * copies
         low, high = below - error - copies * most, above + error - copies * least + beyond
         yield Progress(mass - 2 * high, mass - 2 * low, 100.0 * count)
@@ -89,8 +92,12 @@ def spectral(overlap: Overlap, mass: float, tol: float, memory: int) -> Method:
             return "memory_limit"
 
 
+def _solved(overlap: Overlap) -> Progress:
+    return worked(3e5 + 1000 * overlap.table.size)
+
+
 def _tail(
-    overlap: Overlap, transform: Transform, side: FloatArray, sign: int, budget: float, nothing: Progress
+    overlap: Overlap, transform: Transform, side: FloatArray, sign: int, budget: float
 ) -> Generator[Progress, None, tuple[float, float]]:
     """``(scale, rate)`` such that the copies on one side are off by at most scale / expm1(rate * period).
 
@@ -102,7 +109,7 @@ def _tail(
         with np.errstate(over="ignore"):
             weights = side * np.exp(sign * power * transform.log_ratios + (power + 1) * transform.noise)
         moment = enclose(overlap.table, weights, overlap.length).high
-        yield nothing
+        yield _solved(overlap)
         scale = moment * math.exp(-power * math.log1p(1 / power)) / (1 + float(power))
         period = math.log1p(scale / budget) / (power + 0.5)
         if not period < shortest:
@@ -113,16 +120,18 @@ def _tail(
 
 def _squeeze(
     chunks: list[tuple[int, FloatArray, FloatArray]], count: int, period: float
-) -> tuple[float, float, float, float]:
-    """The sums of the minorant and the majorant, a bound on their errors, and the minorant at 0."""
+) -> tuple[float, ...]:
+    """The sums of the minorant and the majorant, their error, and the minorant's peak and steepest slope."""
     parts = []
     for first, values, errors in chunks:
-        lower, upper = extremal_coefficients(first + np.arange(len(values), dtype=np.float64), count, period)
+        indices = first + np.arange(len(values), dtype=np.float64)
+        lower, upper = extremal_coefficients(indices, count, period)
+        slope = np.abs(lower) @ indices * 2 * math.pi / period
         error = np.sum(np.maximum(np.abs(lower), np.abs(upper)) * (errors + 64 * EPS))
-        parts.append((np.sum(lower * values), np.sum(upper * values), error, np.sum(lower)))
-    below, above, error, at_peak = (math.fsum(column) for column in zip(*parts, strict=True))
+        parts.append((np.sum(lower * values), np.sum(upper * values), error, np.sum(lower), slope))
+    below, above, error, at_peak, slope = (math.fsum(column) for column in zip(*parts, strict=True))
     # Near the edge of the band a coefficient is a difference, so its error is not relative to it.
-    return below, above, error + 64 * EPS, at_peak
+    return below, above, error + 64 * EPS, at_peak, slope
 
 
 def extremal_coefficients(indices: FloatArray, count: int, period: float) -> tuple[FloatArray, FloatArray]:

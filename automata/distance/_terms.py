@@ -32,8 +32,24 @@ class Progress(NamedTuple):
     work: float
 
 
+def worked(work: float) -> Progress:
+    """A report with no new bounds, which lets the caller look at the clock."""
+    return Progress(0.0, 2.0, work)
+
+
 # A method reports often, and if it can do no better it returns the reason.
 Method: TypeAlias = Generator[Progress, None, str]
+
+
+@dataclass
+class Ties:
+    """The ``mass`` of some words with P = Q, or nearly. ``error`` bounds its own, and their sum of |P - Q|.
+
+    One method finds them, and another needs them.
+    """
+
+    mass: float = 0.0
+    error: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,13 @@
 """The Fourier transform of the log-likelihood ratio: the sum over words of sqrt(PQ) (Q/P)^(it)."""
 
+from collections.abc import Generator
+
 import numpy as np
 
 from automata._arrays import FloatArray, IntArray
 from automata._jit import kernel
 from automata.distance._path_sums import DENSE_STATES, approximate, matrix_of, row_error
-from automata.distance._terms import Overlap
+from automata.distance._terms import Overlap, Progress, worked
 from automata.markov._rows import EPS
 
 _BATCH_WORK = 2**20  # Edges times frequencies.
@@ -30,8 +32,8 @@ class Transform:
 
     def at(
         self, first: int, spacing: float, allowed: FloatArray, steps: float
-    ) -> tuple[FloatArray, FloatArray, float]:
-        """The real parts at ``(first + j) * spacing``, bounds on their errors, and the work done.
+    ) -> Generator[Progress, None, tuple[FloatArray, FloatArray]]:
+        """The real parts at ``(first + j) * spacing``, and bounds on their errors.
 
         ``allowed[j]`` is the error to aim at, and ``steps`` bounds the total amplitude of all prefixes.
         """
@@ -43,7 +45,7 @@ class Transform:
         sweeps = min(40 + n * n // 8, 400) if not fixed else 1000 + n * n if dense else _CALL_WORK
         sweeps = min(sweeps, max(_CALL_WORK // (edges * max(len(allowed), self._lanes)), 30))
         found = np.zeros((3, len(allowed)))
-        work = 2.0 * _sweep(
+        work = _sweep(
             self._table,
             self.amplitudes.ravel(),
             self.log_ratios.ravel(),
@@ -55,20 +57,21 @@ class Transform:
             sweeps,
             found,
         )
+        yield worked(2.0 * work)
         values, residuals, sizes = found
         slow = np.flatnonzero(~(residuals <= targets)) if dense or not fixed else np.empty(0, np.int64)
         block = max(2**19 // (n * n + edges), 1) if dense else 1
         for at in range(0, len(slow), block):
             rows = slow[at : at + block]
             found[:, rows] = self._solve(frequencies[rows], float(targets[rows].min()))
-        work += len(slow) * (60 * edges + (n**3 + 30 * n * n if dense else 3000 * edges))
+            yield worked(len(rows) * (60 * edges + (n**3 + 30 * n * n if dense else 3000 * edges)))
         if fixed:
             errors = residuals + 2 * steps * (floor + dense * n * EPS)
         else:
             errors = steps * (residuals + floor * np.maximum(sizes, 1))
         # The transform is at most 1 in size, which bounds the error of a solve that failed.
         failed = ~(errors < 1)
-        return np.where(failed, 0.0, values), np.where(failed, 1.0, errors), work
+        return np.where(failed, 0.0, values), np.where(failed, 1.0, errors)
 
     def _solve(self, frequencies: FloatArray, target: float) -> FloatArray:
         """Values, residuals and sizes by a method that slow mixing does not hold up."""

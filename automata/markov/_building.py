@@ -41,7 +41,7 @@ def default_chain(dfa: DFA, mean_length: float = 20.0) -> EdgeMarkovChain:
     detour = np.pad(distance[table] >= distance[:, None], ((0, 0), (0, 1)))
 
     def tilted(tilt: float) -> EdgeMarkovChain:
-        weights = allowed * np.where(ending if tilt > 0 else detour, math.exp(-abs(tilt)), 1.0)
+        weights = np.where(ending if tilt > 0 else detour, math.exp(-abs(tilt)), 1.0) * allowed
         weights /= weights.sum(axis=1, keepdims=True)
         return EdgeMarkovChain(dfa, weights[:, :-1], weights[:, -1])
 

@@ -13,12 +13,13 @@ from automata.markov._walk import check_entries
 
 def side_by_side(dfas: Sequence[DFA]) -> tuple[IntArray, list[IntArray]]:
     """The reachable product of two or more DFAs, which starts in 0, and each one's state in its states."""
-    joint, states = dfas[0], [np.arange(dfas[0].n_states)]
+    joint = dfas[0]
+    states: list[IntArray] = [np.arange(joint.n_states)]
     for dfa in dfas[1:]:
         pairs = product(joint, dfa, 4 * MAX_PRODUCT_STATES // max(len(dfa.alphabet), 4))
         states = [*(earlier[pairs.left] for earlier in states), pairs.right]
         joint = DFA._adopt(pairs.transitions, np.zeros(len(pairs.left), np.bool_), joint.alphabet)
-    return joint.transitions, list(states)
+    return joint.transitions, states
 
 
 def possible_edges(chain: EdgeMarkovChain) -> DFA:

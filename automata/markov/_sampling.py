@@ -53,8 +53,8 @@ class Sampler:
         while depth < _MAX_DEPTH and sum(k**d for d in range(depth + 2)) <= min(_MAX_PATHS, _MAX_SLOTS // n):
             depth += 1
         # The paths that stop come first, shortest first, and then those that go on.
-        mass, state = np.ones((n, 1)), np.arange(n)[:, None]
-        masses = []
+        state: IntArray = np.arange(n)[:, None]
+        mass, masses = np.ones((n, 1)), []
         for _ in range(depth):
             masses.append(mass * walk.stop[state])
             mass = (mass[:, :, None] * walk.emit[state]).reshape(n, -1)
@@ -108,17 +108,16 @@ def _alias_tables(probabilities: FloatArray, moves: IntArray) -> IntArray:
                 heavy -= 1
                 order[heavy] = path
         for at in range(width):
-            path = order[at]
-            donor = likeliest
+            own, donor = order[at], likeliest
             if at < heavy < width:
                 donor = order[heavy]
-                scaled[donor] -= 1 - scaled[path]
+                scaled[donor] -= 1 - scaled[own]
                 if scaled[donor] < 1:
                     heavy += 1
-            slot = (state * width + path) * 3
-            slots[slot] = int(min(scaled[path], 1.0) * 2.0**53)
+            slot = (state * width + own) * 3
+            slots[slot] = int(min(scaled[own], 1.0) * 2.0**53)
             slots[slot + 1] = moves[state, donor]
-            slots[slot + 2] = moves[state, min(path, moves.shape[1] - 1)]
+            slots[slot + 2] = moves[state, min(own, moves.shape[1] - 1)]
     return slots
 
 
@@ -146,7 +145,8 @@ def _draw(
         random = (random ^ (random >> u(27))) * u(0x94D049BB133111EB)
         random ^= random >> u(31)
         slot = (u(state << bits) | (random & mask)) * u(3)
-        move = slots[slot + u(1) + u(np.int64(random >> u(11)) < slots[slot])]
+        below = (np.int64(random >> u(11)) - slots[slot]) >> 63  # A mask: a branch here is a coin toss.
+        move = (slots[slot + u(1)] & ~below) | (slots[slot + u(2)] & below)
         spelling = u((move >> 5) & 0x7FFFFFFF) * u(_MAX_DEPTH)
         for place in range(_MAX_DEPTH):
             symbols[u(at) + u(place)] = spellings[spelling + u(place)]

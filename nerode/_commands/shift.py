@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _PICTURES = {".png": "png", ".svg": "svg", ".pdf": "pdf"}
 _EPSILON = 0.2
 _SHOWN_ERRORS = 5
+_MAX_SHOWN_LENGTH = 10_000
 
 
 class Kind(StrEnum):
@@ -111,27 +112,25 @@ def command(
         judged, truth = _languages(classifier, spec, alphabet, [p, q])
         first, origin_p = _default(truth, length) if p is None else _read(p, truth)
         second, origin_q = _shifted(first, epsilon, kind, seed) if q is None else _read(q, truth)
+        radius = _radius(first, second, epsilon, q) if worst_case else 0.0
         pair = (judged, truth) if judged else (None, None)
         say("Narrowing the distance")
         report = shift_report(first, second, *pair, tol=tol, time_limit=time_limit, seed=seed)
         result: dict[str, Any] = {"p": origin_p, "q": origin_q, **report.to_dict()}
         lines, chains = [f"P: {origin_p}", f"Q: {origin_q}", str(report)], {"p": first, "q": second}
-        if judged and truth:
+        if judged and truth and second.mean_length <= _MAX_SHOWN_LENGTH:
             result["likeliest_errors"] = errors = likeliest_errors(judged, truth, second, _SHOWN_ERRORS)
             shown = ", ".join(
                 f"{_shorten(truth.alphabet.show(e.word))} ({e.probability:.3g})" for e in errors
             )
             lines.append(f"\nLikeliest wrong words under Q: {shown or 'none'}")
-            if worst_case:
-                if report.epsilon is None:
-                    raise InputError("--worst-case takes its size from Q, which must be on the DFA of P")
-                say("Searching for the worst shift")
-                size = min(report.epsilon, 2.0) if epsilon is None else epsilon
-                result["worst_case"] = worst = worst_case_risk(
-                    judged, truth, first, size, time_limit=time_limit
-                )
-                lines.append(f"\nThe {str(worst).replace('risk', 'risk is', 1)}.")
-                chains["worst"] = worst.chain
+        if judged and truth and worst_case:
+            say("Searching for the worst shift")
+            result["worst_case"] = worst = worst_case_risk(
+                judged, truth, first, radius, time_limit=time_limit
+            )
+            lines.append(f"\n{worst}")
+            chains["worst"] = worst.chain
         if plot is not None:
             say("Plotting")
             result["curve"] = curve = shift_curve(first, second, *pair, steps=steps, time_limit=time_limit)
@@ -215,6 +214,21 @@ def _shifted(
         if (q := p.shifted(epsilon, tried.value, seed)) != p:
             return q, f'P after a "{tried}" shift of up to {epsilon:g} in each state'
     return p, "P itself, as this shift changes none of its states"
+
+
+def _radius(p: Distribution, q: Distribution, epsilon: float | None, q_file: Path | None) -> float:
+    """How far the worst case may move a row."""
+    from automata.errors import InputError
+    from bounds import row_distance
+
+    if q_file is None:
+        return _EPSILON if epsilon is None else epsilon
+    try:
+        return min(row_distance(p, q), 2.0)
+    except InputError as error:
+        raise InputError(
+            f"--worst-case takes its size from Q, but {error}; give --epsilon in place of Q"
+        ) from None
 
 
 def _shorten(word: str) -> str:

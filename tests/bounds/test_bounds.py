@@ -15,6 +15,7 @@ from automata.markov import EdgeMarkovChain, Mixture, default_mixture
 from automata.strategies import chains, dfas, mixtures
 from tests.automata.markov.reference import (
     bounded_chains,
+    fewer,
     l1_range,
     pairs_on_one_dfa,
     paper_chain,
@@ -53,6 +54,7 @@ def test_exact_then_tighter_then_the_papers(pair, n_words, seed):
             assert_ordered(value[t - 1], bound)
 
 
+@fewer
 @given(chains(dfas(1, 3, "ab")) | bounded_chains(), chains(dfas(1, 3, "ba")) | bounded_chains())
 def test_the_tighter_bounds_hold_for_any_two_chains(p, q):
     lower = l1_distance(p, q, 1e-3).lower
@@ -60,6 +62,7 @@ def test_the_tighter_bounds_hold_for_any_two_chains(p, q):
     assert_ordered(lower, bounds.hellinger_bound(p, q))
 
 
+@fewer
 @given(mixtures(bounded_chains(), 2), bounded_chains())
 def test_theorem_4_4_applies_just_when_the_support_is_covered(p, q):
     ours, theirs = word_masses(p, 5), word_masses(q, 5)
@@ -108,6 +111,7 @@ def test_conditions_are_named():
         assert reason in str(found)
 
 
+@fewer
 @given(bounded_chains(), st.data())
 def test_stepwise_losses_match_enumeration(p, data):
     truth, guess = data.draw(dfas(3, 3, "ab")), data.draw(dfas(3, 3, "ab"))

@@ -15,6 +15,7 @@ from bounds import exact_risk, likeliest_errors, risk_by_class, risk_by_length, 
 from tests.automata.markov.reference import (
     COIN,
     bounded_chains,
+    fewer,
     paper_chain,
     paper_negatives,
     random_chain,
@@ -25,6 +26,7 @@ judges = dfas(1, 3, "ab")
 stopping = chains(dfas(1, 3, "ab"))
 
 
+@fewer
 @given(dfas(1, 4, "ba"), dfas(1, 4, "ab"), bounded_chains() | mixtures(bounded_chains()))
 def test_everything_matches_enumeration(classifier, truth, p):
     masses = word_masses(p, 5)
@@ -42,6 +44,7 @@ def test_everything_matches_enumeration(classifier, truth, p):
         assert probabilities == pytest.approx(expected, rel=1e-8, abs=1e-300)
 
 
+@fewer
 @given(judges, judges, stopping)
 def test_the_solve_agrees_with_the_sum_over_lengths(classifier, truth, p):
     rest = 1 - p.length_distribution(2000).sum()

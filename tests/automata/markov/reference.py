@@ -4,12 +4,16 @@ from collections import defaultdict
 from fractions import Fraction
 
 import numpy as np
+from hypothesis import settings
 from hypothesis import strategies as st
 
 from automata.dfa import DFA
 from automata.languages import parity
 from automata.markov import EdgeMarkovChain, Mixture
 from automata.strategies import chains, dfas
+
+# For properties whose examples are slow to check.
+fewer = settings(max_examples=25)
 
 LOOP = DFA([[0]], [True], "a")
 COIN = DFA([[0, 0]], [True], "ab")

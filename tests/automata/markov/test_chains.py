@@ -25,6 +25,7 @@ from automata.words import Words
 from tests.automata.markov.reference import (
     COIN,
     bounded_chains,
+    fewer,
     geometric,
     paper_chain,
     paper_negatives,
@@ -78,6 +79,7 @@ def test_matrix_columns_are_states():
         EdgeMarkovChain.from_matrix(mod(3), np.full((3, 4), 0.25))
 
 
+@fewer
 @given(any_chain | mixtures(any_chain))
 def test_probabilities_and_lengths_match_enumeration(p):
     masses, words = word_masses(p, 5), Words.up_to(5, "ab")
@@ -87,6 +89,7 @@ def test_probabilities_and_lengths_match_enumeration(p):
     assert p.length_distribution(5) == pytest.approx(np.bincount(words.lengths, expected), abs=1e-14)
 
 
+@fewer
 @given(bounded_chains())
 def test_visits_and_marginals_match_enumeration(p):
     expected = np.zeros((8, p.dfa.n_states))
@@ -102,6 +105,7 @@ def test_mean_length_is_accurate_when_stopping_is_below_rounding():
     assert random_chain(DFA.random(30, "ab"), 0, stop=1e-25).mean_length == pytest.approx(1e25, rel=1e-12)
 
 
+@fewer
 @given(any_chain | chains(max_weight=2) | mixtures(any_chain), st.integers(0, 5))
 def test_samples_fit_the_exact_probabilities(p, seed):
     n, masses = 3000, word_masses(p, 3)
@@ -158,6 +162,7 @@ def test_mixtures_join_alphabets_and_check_weights():
             Mixture(mixture.chains, weights)
 
 
+@fewer
 @given(dfas(1, 5, "ab"))
 def test_default_chains_draw_exactly_the_language_and_its_complement(dfa):
     words, sides = Words.up_to(6, "ab"), [side for side in (dfa, ~dfa) if not side.is_empty()]
@@ -187,6 +192,7 @@ def test_fitting_counts_and_refuses():
         default_chain(~COIN)
 
 
+@fewer
 @given(any_chain, st.floats(0, 2), st.sampled_from(["loops", "random", "longer", "shorter"]))
 def test_a_shift_is_bounded_and_keeps_the_support(p, epsilon, kind):
     q = p.shifted(epsilon, kind)
@@ -201,6 +207,7 @@ def test_shifts_go_the_way_they_say():
     assert p.shifted(0.1, "shorter").mean_length < 19 < p.shifted(0.1, "longer").mean_length
 
 
+@fewer
 @given(p=any_chain | mixtures(any_chain))
 def test_files_and_pickles_read_back_equal(p, tmp_path):
     write_chain(p, tmp_path / "p.json")

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
@@ -13,7 +13,7 @@ from automata.dfa import DFA
 from automata.distance import hellinger_distance, kl_divergence, l1_distance, total_variation
 from automata.distance._frontier import enumerated, gridded
 from automata.distance._spectral import extremal_coefficients, spectral
-from automata.distance._terms import overlap_of, terms_of
+from automata.distance._terms import Ties, overlap_of, terms_of
 from automata.errors import InputError
 from automata.markov import EdgeMarkovChain, Mixture
 from automata.strategies import chains, dfas, mixtures
@@ -21,6 +21,7 @@ from tests.automata.markov.reference import (
     COIN,
     bounded_chains,
     brief,
+    fewer,
     geometric,
     l1_range,
     paper_chain,
@@ -58,7 +59,7 @@ def test_the_exact_rational_value_is_inside(p, q):
     assert found.width <= 1e-8
 
 
-@settings(max_examples=25)
+@fewer
 @given(brief_chains, brief_chains)
 def test_unbounded_words_agree_with_enumeration(p, q):
     found = l1_distance(p, q, 1e-5, time_limit=None)
@@ -66,6 +67,7 @@ def test_unbounded_words_agree_with_enumeration(p, q):
     assert found.width <= 1e-5
 
 
+@fewer
 @given(mixtures(bounded_chains()), mixtures(bounded_chains()))
 def test_mixtures_that_share_words(p, q):
     found = l1_distance(p, q, 1e-8, time_limit=None)
@@ -73,15 +75,17 @@ def test_mixtures_that_share_words(p, q):
     assert found.width <= 1e-8
 
 
+@fewer
 @given(st.data(), st.booleans())
 def test_every_report_of_every_method_is_true_alone(data, mixed):
     """The intersection of the methods could hide a false bound from one that seldom gets a turn."""
     family = mixtures(bounded_chains(), 2) if mixed else bounded_chains()
     p, q = data.draw(family), data.draw(family)
     terms, exact = terms_of(p, q), l1_range(p, q, 5)
-    methods = [enumerated(terms, 1e-9, 2**20), gridded(terms, 2**20), gridded(terms, 0)]
+    ties = Ties()
+    methods = [enumerated(terms, 1e-9, 2**20, ties), gridded(terms, 2**20), gridded(terms, 0)]
     if len(terms) == 2 and (overlap := overlap_of(*terms)):
-        methods.append(spectral(overlap, 2.0, 1e-6, 2**17))
+        methods.append(spectral(overlap, 2.0, 1e-6, 2**17, ties))
     for method in methods:
         for report in itertools.islice(method, 40):
             assert_meets(report, exact[0] - Fraction(1, 10**15), exact[1] + Fraction(1, 10**15))
@@ -131,6 +135,19 @@ def test_words_of_equal_probability_under_both(states):
     found = l1_distance(p, q, 1e-9 if states == 1 else 1e-3, time_limit=None)
     assert found.converged
     assert (0.1 * 0.9**lengths * gaps).sum() in found
+
+
+def test_known_ties_spare_the_band():
+    p, q = (EdgeMarkovChain(COIN, [row], [0.1]) for row in ([0.3, 0.6], [0.6, 0.3]))
+    terms, ties = terms_of(p, q), Ties()
+    exact = next(
+        report for report in enumerated(terms, 1e-11, 2**20, ties) if report.upper - report.lower < 1e-10
+    )
+    assert ties.mass == pytest.approx(0.1 / math.sqrt(1 - 4 * 0.18))
+    reports = list(itertools.islice(spectral(overlap_of(*terms), 2.0, 1e-8, 2**20, ties), 100))
+    assert min(report.upper - report.lower for report in reports) < 1e-8
+    for report in reports:
+        assert_meets(report, exact.lower, exact.upper)
 
 
 def test_independent_methods_agree_on_an_irregular_pair():
@@ -186,6 +203,7 @@ def test_bad_arguments(arguments):
         l1_distance(**{"p": geometric(0.5), "q": geometric(0.2)} | arguments)
 
 
+@fewer
 @given(bounded_chains(), bounded_chains("ba") | brief_chains)
 def test_divergences_match_enumeration(p, q):
     ours, theirs = word_masses(p, 5), word_masses(q, 5)
