@@ -81,12 +81,11 @@ class _Problem:
                 for x in inputs.unbind(1):
                     states.append(model.cell(x, states[-1]))
                 hidden = torch.stack(states, 1)
-            elif recipe.prefixes:
-                hidden = torch.cat([start, model.cell(inputs)[0]], 1)
             else:
-                return binary_cross_entropy_with_logits(
-                    model.head(model.cell(inputs)[0][:, -1]), labels[:, -1:]
-                )
+                hidden = model.cell(inputs)[0]
+            if not recipe.prefixes:
+                return binary_cross_entropy_with_logits(model.head(hidden[:, -1]), labels[:, -1:])
+            hidden = hidden if layer is None else torch.cat([start, hidden], 1)
             return binary_cross_entropy_with_logits(model.head(hidden)[..., 0], labels)
 
         def step() -> float:
@@ -139,13 +138,15 @@ def _steps(quick: bool) -> None:
 def _sizes(sizes: Sequence[int], rounds: int) -> None:
     rows = []
     for cell, switch in TORCH_WINS_FROM.items():
-        ratios = []
+        ratios, wins = dict.fromkeys(sizes, ""), f"above {sizes[-1]}"
         for size in sizes:
             problem = _Problem(Architecture(cell, size), 50, Recipe(learning_rate=1e-4))
             fused, in_torch = _race(problem.ours(), problem.ours(fused=False), 1, rounds)
-            ratios.append(in_torch / fused)
-        wins = next((size for size, ratio in zip(sizes, ratios, strict=True) if ratio < 1), None)
-        rows.append([cell, *(f"{ratio:.2f}x" for ratio in ratios), wins or f"above {sizes[-1]}", switch])
+            ratios[size] = f"{in_torch / fused:.2f}x"
+            if in_torch < fused:
+                wins = str(size)
+                break
+        rows.append([cell, *ratios.values(), wins, switch])
     header = ["Cell", *map(str, sizes), "torch first wins at", "Default switches at"]
     print_table(
         "Speed-up of the fused path over the torch path, by hidden size (length 50, batch 64)", header, rows
@@ -188,6 +189,6 @@ def main(arguments: Sequence[str]) -> None:
     if options.only in (None, "steps"):
         _steps(options.quick)
     if options.only in (None, "sizes"):
-        _sizes(*(([32, 128], 1) if options.quick else ([32, 64, 128, 192, 256, 384], 3)))
+        _sizes(*(([32, 128], 1) if options.quick else ([32, 64, 128, 192, 256, 320, 384, 512, 768], 3)))
     if options.only in (None, "runs"):
         _whole_runs(*(([3], 1) if options.quick else (range(1, 8), 5)))

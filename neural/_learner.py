@@ -75,6 +75,6 @@ def _mean_states(model: Classifier, task: Task) -> Tensor:
     rows = np.arange(0, len(task.words), -(-len(task.words) // 256))
     tokens, targets, weights = padded_batch(task, rows, min(int(task.words.lengths.max()), 64))
     live = weights[-1] > 0
-    states, clusters = model._unroll(tokens, whole_state=True)[live], targets[-1][live].long()
+    states, clusters = model.eval()._unroll(tokens, whole_state=True)[live], targets[-1][live].long()
     sums = torch.zeros(task.heads[-1].size, states.shape[1]).index_add_(0, clusters, states)
     return sums / torch.bincount(clusters, minlength=len(sums)).clamp(min=1)[:, None]

@@ -6,7 +6,9 @@ axis through the model. Adam and SGD treat entries independently, so only clippi
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,12 +16,37 @@ from torch import Tensor
 
 from automata._arrays import FloatArray, IntArray
 from automata.words import Words
+from neural._classifier import seeded
 from neural._learner import Learner, padded_batch, padded_tokens
 from neural._losses import ADAM_EPSILON, CLIP_EPSILON
 from neural._recipe import Recipe
 from neural._supervision import Task, starts_of
 
 _STATES_AT_ONCE = 2**22
+
+
+def _stacked_loss(learner: Learner) -> Callable[..., Tensor]:
+    """The loss of each run, as a function of stacked parameters, buffers and batches."""
+
+    def one_run(parameters: dict[str, Tensor], buffers: dict[str, Tensor], *batch: Tensor) -> Any:
+        # The operator behind nn.LSTM cannot be vectorized over weights, so the cell goes step by step.
+        return torch.func.functional_call(learner, (parameters, buffers), batch, {"stepwise": True})
+
+    return torch.func.vmap(one_run, randomness="different")
+
+
+def can_stack(learner: Learner, task: Task) -> bool:
+    """Whether ``vmap`` can run a learner's cell. It cannot run ``nn.LSTMCell``, for one."""
+    if learner.model._built_in:
+        return True
+    batch = [torch.stack([part, part]) for part in padded_batch(task, np.zeros(2, np.int64), 2)]
+    try:
+        with seeded(0), warnings.catch_warnings():
+            warnings.filterwarnings("error", "There is a performance drop")
+            _stacked_loss(learner)(*torch.func.stack_module_state([learner, learner]), *batch)
+    except (RuntimeError, UserWarning):
+        return False
+    return True
 
 
 class TorchEngine:
@@ -66,16 +93,7 @@ class TorchEngine:
         if len(pairs) == 1:
             loss: Tensor = self._learners[0](*(argument[0] for argument in arguments))[None]
             return loss
-
-        def one_run(parameters: dict[str, Tensor], buffers: dict[str, Tensor], *batch: Tensor) -> Tensor:
-            # The operator behind nn.LSTM cannot be vectorized over weights, so the cell goes step by step.
-            value: Tensor = torch.func.functional_call(
-                self._learners[0], (parameters, buffers), (*batch, True)
-            )
-            return value
-
-        every_run: Callable[..., Tensor] = torch.func.vmap(one_run, randomness="different")
-        return every_run(self._parameters, self._buffers, *arguments)
+        return _stacked_loss(self._learners[0])(self._parameters, self._buffers, *arguments)
 
     def _clip_each_run(self) -> None:
         if self._clip is None:

@@ -24,7 +24,7 @@ from neural._fused.engine import FusedEngine
 from neural._learner import Learner
 from neural._modules import resolve_device
 from neural._recipe import Recipe
-from neural._stacked import TorchEngine
+from neural._stacked import TorchEngine, can_stack
 from neural._supervision import Auxiliary, Supervision, Task, make_task, parse
 from neural.network import Network
 
@@ -241,8 +241,11 @@ class _Request:
 
     def _drive_in_torch(self, jobs: Sequence[_Job], report: Callable[[Validation, int], None]) -> None:
         # Runs in one stack need batches of one size. Holding out repeated words can make the sizes differ.
-        for size in dict.fromkeys(len(job.run.task.words) for job in jobs):
-            stack = [job for job in jobs if len(job.run.task.words) == size]
+        stacks: dict[int, list[_Job]] = {}
+        together = len(jobs) > 1 and can_stack(jobs[0].learner, jobs[0].run.task)
+        for index, job in enumerate(jobs):
+            stacks.setdefault(len(job.run.task.words) if together else index, []).append(job)
+        for stack in stacks.values():
             learners, tasks = [job.learner for job in stack], [job.run.task for job in stack]
             draws = not learners[0].model._built_in  # A registered cell may use dropout.
             with seeded(stack[0].run.seed % 2**63, self._device) if draws else nullcontext():
