@@ -144,7 +144,7 @@ def main(arguments: Sequence[str]) -> None:
     print_table(
         "Extraction of the same DFA",
         ["Tomita", "Contender", "Words asked", "Seconds", "Against AALpy's defaults", "Against 1,000 walks"],
-        [row for number in ((3,) if quick else (3, 5, 7)) for row in _extraction(number, rounds)],
+        [row for number in ((3,) if quick else (3, 5, 6)) for row in _extraction(number, rounds)],
     )
     module = _trained(tomita(3))
     batches = {

@@ -128,11 +128,16 @@ class Pool:
         """The validation errors that the larger size must save to be worth its states."""
         return self._tolerance * len(self._validation) * math.log2(large / small)
 
+    @property
+    def settled(self) -> bool:
+        """Whether not even a perfect candidate would be clearly more faithful than the choice."""
+        return self.choice().errors <= _STANDARD_ERRORS**2
+
     def exhausted(self, n_states: int) -> bool:
         """Whether candidates of this size and more have ceased to be worth looking for."""
         chosen = self.choice()
         size = chosen.dfa.n_states
-        if chosen.errors <= _STANDARD_ERRORS**2:  # Not even a perfect candidate would be clearly better.
+        if self.settled:
             return n_states > self._growth * size
         return n_states > max(8 * size, 128) and chosen.errors <= self._price(size, n_states)
 

@@ -88,9 +88,11 @@ def extract_dfa(
     pool = Pool(subject, sample, max_states, tolerance)
     search = Search(subject, sample, pool, deadline, seed, max_states, max_queries, sizes, prove, report)
     for name in methods:
-        search.run(name, deadline.share(_SHARES[name] if len(methods) > 1 else _SHARES["lstar"]))
-        if search.proved:
-            break
+        if len(methods) == 1:
+            search.run(name, deadline.share(_SHARES["lstar"]))
+        # Clustering cannot beat a DFA that is as good as perfect, but L* may still find an exact one.
+        elif not search.proved and not (name in ("kmeans", "som") and pool.settled):
+            search.run(name, deadline.share(_SHARES[name]))
     return _conclude(search)
 
 
