@@ -87,7 +87,7 @@ def spectral(overlap: Overlap, mass: float, tol: float, memory: int, ties: Ties)
             return "rounding"
         growth = 1.1 * math.sqrt(max(gap, 0) / max(tol / 2 - fixed, fixed / 4))
         wanted = int(count * min(max(growth, 1.25), 4 if count * table.size < 2**20 else 1.6))
-        count = min(wanted, memory // _BYTES_A_FREQUENCY) // 64 * 64
+        count = min(wanted, memory // _BYTES_A_FREQUENCY)
         if count <= done:
             return "memory_limit"
 

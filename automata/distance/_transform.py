@@ -12,6 +12,7 @@ from automata.markov._rows import EPS
 
 _BATCH_WORK = 2**20  # Edges times frequencies.
 _CALL_WORK = 2**30
+_LANES = (2**5, 256), (2**10, 64), (2**17, 32), (np.inf, 4)  # Up to so many edges, so many at once.
 
 
 class Transform:
@@ -27,7 +28,7 @@ class Transform:
         # How far a log ratio, or a multiple of it divided by the factor, may be from the true one.
         self.noise: FloatArray = 2 * self._unit + 4 * EPS * (np.abs(log_p) + np.abs(log_q))
         self.row_noise = float((self.amplitudes * self.noise).sum(axis=1).max())
-        self._lanes = 64 if common.size <= 2**10 else 32 if common.size <= 2**17 else 4
+        self._lanes = next(lanes for edges, lanes in _LANES if common.size <= edges)
         self.batch = max(min(_BATCH_WORK // common.size, 2**15) // self._lanes, 1) * self._lanes
 
     def at(
@@ -44,20 +45,8 @@ class Transform:
         dense = n <= DENSE_STATES
         sweeps = min(40 + n * n // 8, 400) if not fixed else 1000 + n * n if dense else _CALL_WORK
         sweeps = min(sweeps, max(_CALL_WORK // (edges * max(len(allowed), self._lanes)), 30))
-        found = np.zeros((3, len(allowed)))
-        work = _sweep(
-            self._table,
-            self.amplitudes.ravel(),
-            self.log_ratios.ravel(),
-            frequencies,
-            spacing,
-            targets,
-            self._lanes,
-            -1 if self._length is None else self._length,
-            sweeps,
-            found,
-        )
-        yield worked(2.0 * work)
+        found, work = self._sweep(frequencies, spacing, targets, sweeps)
+        yield worked(work)
         values, residuals, sizes = found
         slow = np.flatnonzero(~(residuals <= targets)) if dense or not fixed else np.empty(0, np.int64)
         block = max(2**19 // (n * n + edges), 1) if dense else 1
@@ -73,6 +62,30 @@ class Transform:
         failed = ~(errors < 1)
         return np.where(failed, 0.0, values), np.where(failed, 1.0, errors)
 
+    def _sweep(
+        self, frequencies: FloatArray, spacing: float, targets: FloatArray, max_sweeps: int
+    ) -> tuple[FloatArray, float]:
+        """Values, residuals and sizes by iteration, for a group of frequencies at a time, and the work done.
+
+        Away from zero the edges' phases disagree, so few sweeps suffice however long the words are.
+        The work arrays are indexed by edge or state, real or imaginary part, and lane.
+        """
+        (n, k), lanes, ratios = self._table.shape, self._lanes, self.log_ratios.reshape(-1, 1)
+        turns = self.amplitudes.reshape(-1, 1) * np.exp(1j * (ratios * (spacing * np.arange(lanes))))
+        weights, spare = np.empty((len(turns), 2, lanes)), np.empty((n, 2, lanes))
+        found, sweeps = np.ones((3, len(frequencies) + lanes)), 0
+        for first in range(0, len(frequencies), lanes):
+            turned = turns * np.exp(1j * (frequencies[first] * ratios))
+            weights[:, 0], weights[:, 1] = turned.real, turned.imag
+            x, (values, residuals, sizes) = weights[k :: k + 1].copy(), found[:, first : first + lanes]
+            arrays = self._table, weights, x, spare, residuals
+            if self._length is None:
+                sweeps += 8 + _settle(*arrays, sizes, targets[first], max_sweeps)
+            else:
+                sweeps += 8 + _unroll(*arrays, self._length, targets[first], max_sweeps)
+            values[:] = x[0, 0]
+        return found[:, : len(frequencies)], 2.0 * sweeps * turns.size
+
     def _solve(self, frequencies: FloatArray, target: float) -> FloatArray:
         """Values, residuals and sizes by a method that slow mixing does not hold up."""
         weights = self.amplitudes * np.exp(1j * frequencies[:, None, None] * self.log_ratios)
@@ -87,56 +100,6 @@ class Transform:
                 x = approximate(matrix_of(table, moves[0]), ends[0], target)[None]
             residuals = np.abs((moves * x[:, table]).sum(axis=2) + ends - x).max(axis=1)
             return np.array([x[:, 0].real, residuals, np.abs(x).max(axis=1)])
-
-
-@kernel(error_model="numpy")
-def _sweep(
-    table: IntArray,
-    amplitudes: FloatArray,
-    log_ratios: FloatArray,
-    frequencies: FloatArray,
-    spacing: float,
-    targets: FloatArray,
-    lanes: int,
-    length: int,
-    max_sweeps: int,
-    found: FloatArray,
-) -> int:
-    """Fill ``found`` with values, residuals and sizes, ``lanes`` frequencies at a time; return the work.
-
-    A work array is indexed by edge or state, real or imaginary part, and lane. Away from zero
-    the edges' phases disagree, so a few sweeps suffice however long the words are.
-    """
-    n, k = table.shape
-    turns, weights = np.empty((n * (k + 1), 2, lanes)), np.empty((n * (k + 1), 2, lanes))
-    x, spare = np.empty((n, 2, lanes)), np.empty((n, 2, lanes))
-    residuals, sizes = np.empty(lanes), np.empty(lanes)
-    for edge in range(len(turns)):
-        amplitude, ratio = amplitudes[edge], log_ratios[edge]
-        for lane in range(lanes):
-            turns[edge, 0, lane] = amplitude * np.cos(lane * spacing * ratio)
-            turns[edge, 1, lane] = amplitude * np.sin(lane * spacing * ratio)
-    sweeps = 0
-    for first in range(0, len(frequencies), lanes):
-        for edge in range(len(turns)):
-            angle = frequencies[first] * log_ratios[edge]
-            cos, sin = np.cos(angle), np.sin(angle)
-            for lane in range(lanes):
-                weights[edge, 0, lane] = cos * turns[edge, 0, lane] - sin * turns[edge, 1, lane]
-                weights[edge, 1, lane] = sin * turns[edge, 0, lane] + cos * turns[edge, 1, lane]
-        for state in range(n):
-            for lane in range(lanes):
-                x[state, 0, lane] = weights[state * (k + 1) + k, 0, lane]
-                x[state, 1, lane] = weights[state * (k + 1) + k, 1, lane]
-        if length < 0:
-            sweeps += _settle(table, weights, x, spare, residuals, sizes, targets[first], max_sweeps)
-        else:
-            sweeps += _unroll(table, weights, x, spare, residuals, length, targets[first], max_sweeps)
-        for lane in range(min(lanes, len(frequencies) - first)):
-            found[0, first + lane] = x[0, 0, lane]
-            found[1, first + lane] = residuals[lane]
-            found[2, first + lane] = sizes[lane] if length < 0 else 1.0
-    return (sweeps + 4) * len(turns) * lanes
 
 
 @kernel(error_model="numpy")
