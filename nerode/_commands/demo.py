@@ -1,6 +1,10 @@
 """``nerode demo``."""
 
-from typing import Annotated
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
@@ -10,23 +14,39 @@ from nerode._console import emit, status, table
 _METHODS = ("lstar", "kmeans", "som", "merge")
 _SECONDS_A_METHOD = 5
 
+# Where to look for each verdict. A GRU's gates tend to leak on long words, and an O2RNN's units saturate.
+_REPORT_LANGUAGE = "tomita4"
+_REPORT_CELLS = {"refuted": "gru", "proved": "o2rnn"}
+_REPORT_SEEDS = 10
+_SECONDS_A_REPORT = 20
+
 
 def command(
     language: Annotated[str, typer.Option(metavar="NAME", help=options.SPEC_HELP)] = "tomita3",
     cell: Annotated[str, typer.Option(metavar="NAME", help="elman, gru, lstm, o2rnn or mirnn.")] = "gru",
+    reports: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FOLDER",
+            help=f"End by auditing two networks trained on {_REPORT_LANGUAGE}, into this folder: "
+            "one that scores 100% and is still refuted, and one that is proved.",
+        ),
+    ] = None,
     device: options.Device = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
     """Train a small network, extract its DFA by every method, and compare the results.
 
-    Example: nerode demo --language tomita5 --cell o2rnn
+    Example: nerode demo --reports demo-output
     """
     from extract import extract_dfa
     from nerode._spec import read_regular
     from neural import train
 
     target = read_regular(language).minimize()
+    if reports is not None:
+        reports.mkdir(parents=True, exist_ok=True)
     with status(f"training the {cell} on {language}") as say:
         network = train(target, cell=cell, seed=seed, device=device).network
         found = {}
@@ -51,5 +71,52 @@ def command(
         "\nFidelity is agreement with the network on fresh words. The first result in full:\n",
         str(found[_METHODS[0]]),
     ]
-    result = {"language": language, "cell": cell, "is_target": matches, "extractions": found}
-    emit(result, as_json, "\n".join(text))
+    if not as_json:
+        print("\n".join(text), flush=True)
+
+    written = {}
+    for verdict in () if reports is None else _REPORT_CELLS:
+        assert reports is not None
+        with status(f"looking for a network that is {verdict}") as say:
+            written[verdict], story = _report(verdict, reports, seed, device, say)
+        if not as_json:
+            print(f"\n{story}", flush=True)
+    if as_json:
+        result = {"language": language, "cell": cell, "is_target": matches, "extractions": found}
+        emit(result | {"reports": written}, as_json)
+
+
+def _report(
+    verdict: str, folder: Path, first_seed: int, device: str | None, say: Callable[[str], None]
+) -> tuple[dict[str, Any] | None, str]:
+    """Train until a network with a perfect test score gets this verdict, and audit it from its saved files."""
+    from automata.datasets import make_splits
+    from automata.formats import Samples, write_samples
+    from automata.formats._samples import stack
+    from extract import verify
+    from nerode._audit.files import audit_file
+    from nerode._spec import read_regular
+    from neural import save_network, train
+
+    target, cell = read_regular(_REPORT_LANGUAGE), _REPORT_CELLS[verdict]
+    for seed in range(first_seed, first_seed + _REPORT_SEEDS):
+        say(f"training the {cell} on {_REPORT_LANGUAGE} with seed {seed}")
+        splits = make_splits(target, seed=seed)
+        network = train(splits, cell=cell, seed=seed, device=device).network
+        test = stack([Samples(part.words, part.labels) for part in splits.tests])
+        perfect = (network.query(test.words) == test.labels).all()
+        if not perfect or verify(network, target, None, effort=1).verdict != verdict:
+            continue
+        model, data, page = (folder / f"{verdict}{end}" for end in (".safetensors", "-test.tsv", ".html"))
+        save_network(network, model)
+        write_samples(test, data)
+        report = audit_file(
+            str(model), say, spec=_REPORT_LANGUAGE, data=data, device=device, time_limit=_SECONDS_A_REPORT
+        )
+        report.save(page)
+        story = f"Trained the {cell} on {_REPORT_LANGUAGE} with seed {seed}. {report}\nWrote {page}."
+        return {"page": page, "cell": cell, "seed": seed, "audit": report}, story
+    return None, (
+        f"None of {_REPORT_SEEDS} {cell} networks both scored 100% and was {verdict}, "
+        "so there is no such report. Try another --seed."
+    )

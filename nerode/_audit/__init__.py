@@ -1,0 +1,1 @@
+"""The audit: ``run`` gathers the findings into a ``result``, and ``wording`` and ``page`` present it."""

@@ -1,0 +1,116 @@
+"""What an audit returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from html import escape
+from typing import Any, Literal
+
+from automata._files import PathLike, write_atomically
+from automata._results import Result, plain
+from automata.alphabet import Word
+from automata.dfa import DFA
+from automata.languages import Dyck
+from extract._comparison import LengthBin, Scores, Share
+from extract._findings import Candidate, Extraction
+from extract._projection import Projection
+from extract._pumping import Pumping
+from extract._verification import Verification
+from nerode._audit import page, wording
+from nerode._audit.shift import ShiftStudy
+
+
+@dataclass(frozen=True)
+class DataScores(Result):
+    """The network on the user's words, which play no part in the extraction.
+
+    Attributes:
+        words: How many there are. ``scores`` counts those that were run, which length or time may limit.
+        label_accuracy: The network's agreement with their labels, or None if they have none.
+        mislabelled: The shortest word on which the network differs from the label, or None.
+        conflicts: The labels that the specification contradicts.
+    """
+
+    words: int
+    min_length: int
+    max_length: int
+    scores: Scores
+    label_accuracy: Share | None
+    mislabelled: Word | None
+    conflicts: int
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Audit(Result):
+    """The findings of ``audit``. It prints as a summary, shows as the page in a notebook, and can ``save``.
+
+    Attributes:
+        verdict: ``"proved"``, ``"refuted"`` or ``"unknown"``: whether the network accepts exactly the words
+            of ``against``.
+        against: ``"specification"``, or without one ``"extracted DFA"``.
+        counterexample: The shortest word found, by any step, on which the network's own forward pass differs
+            from ``against``. It may be empty, so compare it with None.
+        exhaustive_length: They agree on every word up to this length; -1 if not even on the empty word.
+        disagreement: The shortest word found on which network and extracted DFA differ, or None.
+        specification: The minimal DFA over the network's alphabet, a Dyck language, or None.
+        difference: A shortest word on which a regular specification and the extracted DFA differ, or None.
+        extraction: The result of ``extract_dfa``.
+        verification: The result of ``verify``, or None for a Dyck language.
+        candidates: The DFAs of every method, also of those that the extraction did not need.
+        data, lengths, projection, pumping, shift: The other sections of the page.
+        omitted: For each of those that is missing or incomplete, the reason.
+        has_states: Whether the network shows its hidden state at every prefix.
+        length_limit: The longest word that the network can read, if it has such a limit.
+        settings, versions: What it takes to repeat the run.
+    """
+
+    verdict: Literal["proved", "refuted", "unknown"]
+    against: Literal["specification", "extracted DFA"]
+    counterexample: Word | None
+    exhaustive_length: int
+    disagreement: Word | None
+    specification: DFA | Dyck | None = field(metadata={"json": False})
+    difference: Word | None
+    extraction: Extraction
+    verification: Verification | None
+    candidates: tuple[Candidate, ...]
+    data: DataScores | None
+    lengths: tuple[LengthBin, ...]
+    projection: Projection | None
+    pumping: Pumping | None
+    shift: ShiftStudy | None
+    omitted: dict[str, str]
+    has_states: bool
+    length_limit: int | None
+    settings: dict[str, Any]
+    versions: dict[str, str]
+    seconds: float
+
+    @property
+    def dfa(self) -> DFA:
+        """The extracted DFA."""
+        return self.extraction.dfa
+
+    def to_dict(self) -> dict[str, Any]:
+        """The findings as plain lists, dicts, strings and numbers."""
+        language = self.specification
+        shown = repr(language) if isinstance(language, Dyck) else plain(language)
+        return super().to_dict() | {"specification": shown}
+
+    def to_html(self) -> str:
+        """The report: one page that loads nothing else."""
+        return page.render(self)
+
+    def save(self, path: PathLike) -> None:
+        """Write the report, atomically."""
+        write_atomically(path, self.to_html())
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles and script apart from the notebook's, and "$" from its mathematics.
+        return (
+            '<iframe title="Nerode audit" sandbox="allow-scripts" '
+            f'style="width:100%;height:760px;border:1px solid #ddd" srcdoc="{escape(self.to_html())}"></iframe>'
+        )
+
+    def __repr__(self) -> str:
+        return wording.summary(self)

@@ -1,0 +1,106 @@
+"""The audit's growing shift: exact figures for the extracted DFA beside sampled ones for the network."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from automata._clock import Deadline
+from automata._results import Result
+from automata.dfa import DFA
+from automata.errors import LimitError
+from automata.markov import Distribution, default_mixture, fit_chain
+from automata.markov._shifts import ShiftKind
+from automata.words import Words
+from bounds import ShiftReport, WorstCase, shift_report, worst_case_risk
+from extract._comparison import Comparison, Scores, Share
+
+MAX_TRANSITIONS = 20_000
+
+_STEPS = 8
+_TOLERANCE = 1e-3
+_MEAN_LENGTH = 20
+_WORDS_A_STAGE = 2000
+_SYMBOLS_A_STAGE = 100_000
+_FEWEST_WORDS = 50
+
+
+@dataclass(frozen=True)
+class Stage(Result):
+    """One size of shift.
+
+    Attributes:
+        report: The exact figures. Its risks are the extracted DFA's, and need a regular specification.
+        worst_case: Of the extracted DFA, over all shifts of this size. It needs the same.
+        scores: On sampled words, or None if none was short enough for the network.
+        unread: The share of the sampled words that were too long to run. The intervals of ``scores`` allow
+            for any answer on them.
+    """
+
+    epsilon: float
+    report: ShiftReport
+    worst_case: WorstCase | None
+    scores: Scores | None
+    unread: float
+
+
+@dataclass(frozen=True)
+class ShiftStudy(Result):
+    """A chain, fitted to the data or the default one, under a growing shift of one ``kind``."""
+
+    chain: Literal["fitted", "default"]
+    kind: ShiftKind
+    stop_reason: Literal["finished", "time_limit"]
+    stages: tuple[Stage, ...]
+
+
+def study_shift(
+    comparison: Comparison, data: Words | None, kind: ShiftKind, epsilon: float, seed: int, deadline: Deadline
+) -> ShiftStudy:
+    """The chain is on the specification, or on the extracted DFA if there is no regular one."""
+    dfa, truth = comparison.dfa, comparison.language if isinstance(comparison.language, DFA) else None
+    base = dfa if truth is None else truth
+    if base.transitions.size > MAX_TRANSITIONS:
+        raise LimitError(
+            f"the chain would have {base.transitions.size:,} transitions, and the audit stops at "
+            f"{MAX_TRANSITIONS:,}; nerode shift takes larger ones"
+        )
+    mean_length = min(_MEAN_LENGTH, comparison.max_length / 6)
+    p: Distribution = default_mixture(base, mean_length) if data is None else fit_chain(base, data)
+    # A DFA without self-loops has none to favour, and one symbol has no rival.
+    kinds: tuple[ShiftKind, ...] = (kind, "random", "longer")
+    kind = next((one for one in kinds if p.shifted(epsilon, one, seed) != p.shifted(0, one, seed)), kind)
+
+    stages = []
+    for step in range(_STEPS + 1):
+        if step > 1 and deadline.expired:
+            break
+        size, time = epsilon * step / _STEPS, deadline.share(1 / (_STEPS + 1 - step))
+        q = p.shifted(size, kind, seed)
+        pair = (None, None) if truth is None else (dfa, truth)
+        report = shift_report(p, q, *pair, tol=_TOLERANCE, time_limit=time.remaining / 4, samples=0)
+        worst = None if truth is None else worst_case_risk(dfa, truth, p, size, time_limit=time.remaining / 3)
+        stages.append(Stage(size, report, worst, *_sample(comparison, q, seed + step, time)))
+    reason: Literal["finished", "time_limit"] = "finished" if len(stages) > _STEPS else "time_limit"
+    return ShiftStudy("default" if data is None else "fitted", kind, reason, tuple(stages))
+
+
+def _sample(
+    comparison: Comparison, q: Distribution, seed: int, deadline: Deadline
+) -> tuple[Scores | None, float]:
+    n = min(_WORDS_A_STAGE, max(_FEWEST_WORDS, int(_SYMBOLS_A_STAGE / (q.mean_length + 1))))
+    words = q.sample(n, seed)
+    readable = words.lengths <= comparison.max_length
+    if not readable.any():
+        return None, 1.0
+    scores = comparison.scores(comparison.label(words[readable], deadline))
+    if readable.all():
+        return scores, 0.0
+    unread = Share.of(~readable)
+
+    def widened(share: Share) -> Share:
+        rest = 1 - unread.upper
+        return replace(share, lower=share.lower * rest, upper=share.upper * rest + unread.upper)
+
+    accuracy, dfa_accuracy = (share and widened(share) for share in (scores.accuracy, scores.dfa_accuracy))
+    return Scores(widened(scores.fidelity), accuracy, dfa_accuracy), unread.value

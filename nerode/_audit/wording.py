@@ -1,0 +1,199 @@
+"""The findings in plain words, for the page and for the terminal."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from automata.alphabet import Alphabet, Word
+from automata.drawing._summary import show_symbol
+from automata.languages import Dyck
+from extract._comparison import Share
+from extract._pumping import Shape
+from extract._shrinking import _repetitions, spell
+
+if TYPE_CHECKING:
+    from nerode._audit.result import Audit
+
+METHODS = {"lstar": "L*", "kmeans": "k-means", "som": "SOM", "merge": "state merging"}
+
+_FAITHFUL = 0.99
+_UNFINISHED = {
+    "time_limit": "The extraction stopped at the time limit, so a better automaton may exist.",
+    "state_limit": "The network needs more states than the limit allowed.",
+    "length_limit": "The extraction needed longer words than the network can read.",
+}
+_PLAIN_LENGTH = 16
+_MOST_PIECES = 48
+
+
+def percent(share: float) -> str:
+    """A share that reads 0% or 100% only if it is exactly that."""
+    if 0 < share < 1e-4:
+        return f"{100 * share:.2g}%" if share >= 1e-6 else "<0.0001%"
+    return f"{min(round(100 * share, 2), 100 if share >= 1 else 99.99):g}%"
+
+
+def interval(share: Share) -> str:
+    lower, upper = math.floor(share.lower * 1e4 + 1e-6), math.ceil(share.upper * 1e4 - 1e-6)
+    return f"{lower / 100:g}–{upper / 100:g}%"
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{('es' if noun.endswith('x') else 's') * (n != 1)}"
+
+
+def written(word: Word, alphabet: Alphabet) -> str:
+    """A word in full, in a form that the page's box reads back."""
+    joint = "" if all(len(show_symbol(symbol)) == 1 for symbol in alphabet) else " "
+    return joint.join(map(show_symbol, word))
+
+
+def pieces(word: Word, alphabet: Alphabet) -> list[tuple[str, str]]:
+    """A word of bounded width, as texts with their exponents. Most exponents are empty."""
+    found = [power(part, str(n) * (n > 1), alphabet) for part, n in _factored(word, alphabet, _MOST_PIECES)]
+    return found if len(found) <= _MOST_PIECES else [*found[: _MOST_PIECES - 12], ("…", ""), *found[-8:]]
+
+
+def shape(parts: Shape, alphabet: Alphabet) -> list[tuple[str, str]]:
+    """A pumped word, like ``pieces``."""
+    return [
+        piece
+        for part, repeated in parts
+        for piece in ([power(part, "n", alphabet)] if repeated else pieces(part, alphabet))
+    ]
+
+
+def power(loop: Word, exponent: str, alphabet: Alphabet) -> tuple[str, str]:
+    text = written(loop[:_MOST_PIECES], alphabet) + "…" * (len(loop) > _MOST_PIECES)
+    return f"({text})" if exponent and len(loop) > 1 else text, exponent
+
+
+def _factored(word: Word, alphabet: Alphabet, depth: int) -> list[tuple[Word, int]]:
+    if len(word) > (_PLAIN_LENGTH if depth == _MOST_PIECES else 4) and depth > _MOST_PIECES - 6:
+        for start, period, repeats in _repetitions(np.array(alphabet.encode(word)))[:1]:
+            if period * (repeats - 1) >= 4 and repeats > 2:
+                before, after = word[:start], word[start + period * repeats :]
+                return [
+                    *_factored(before, alphabet, depth - 1),
+                    (word[start : start + period], repeats),
+                    *_factored(after, alphabet, depth - 1),
+                ]
+    return [(word, 1)] if word else []
+
+
+def headline(audit: Audit) -> str:
+    size, close = f"{audit.dfa.n_states:,}-state automaton", audit.extraction.fidelity >= _FAITHFUL
+    if audit.specification is None:
+        return {
+            "proved": f"The network is exactly this {size}.",
+            "unknown": f"The network behaves like this {size} on every word tried, which is not a proof.",
+            "refuted": f"This {size} describes the network closely, but not on every word."
+            if close
+            else f"This {size} only approximates the network.",
+        }[audit.verdict]
+    if audit.verdict == "proved":
+        return "The network accepts exactly the specified language, at every length."
+    if audit.verdict == "unknown":
+        return "No wrong word was found, but the network is not proved right."
+    if close and matches(audit):
+        return "The network learned the right automaton, and still gets some words wrong."
+    if audit.extraction.converged and audit.disagreement is None and audit.difference is not None:
+        return "The network learned a different automaton from the one specified."
+    return "The network does not match the specification."
+
+
+def matches(audit: Audit) -> bool:
+    """Whether the extracted DFA is the specification."""
+    return audit.specification == audit.dfa
+
+
+def learned(audit: Audit) -> str:
+    found, said = audit.extraction, []
+    if matches(audit):
+        said.append("It is the specification's own automaton.")
+    elif audit.specification is not None and not isinstance(audit.specification, Dyck):
+        said.append(
+            f"It is not the specification, which has {counted(audit.specification.n_states, 'state')}."
+        )
+    if found.dfa.n_states == 1:
+        said.append(f"It {'accepts' if found.dfa.accepting[0] else 'rejects'} every word.")
+    if found.stop_reason == "proved" and audit.disagreement is None:
+        said.append("It is proved to agree with the network on every word.")
+    else:
+        words = sum(group.words for group in found.fidelity_by_class)
+        longest = f" of up to {counted(audit.settings['max_length'], 'symbol')}" * (
+            audit.length_limit is None
+        )
+        said.append(
+            f"It agrees with the network on {percent(found.fidelity)} of {words:,} fresh words{longest} "
+            "(its fidelity)" + (", but not on every word." if audit.disagreement is not None else ".")
+        )
+    return " ".join([*said, _UNFINISHED.get(found.stop_reason, "")]).strip()
+
+
+def grounds(audit: Audit) -> str:
+    """What the verdict rests on."""
+    check = audit.verification
+    if audit.verdict == "proved" and check is not None:
+        return (
+            f"The network agrees with the {audit.against} on every word of every length. A separate checker "
+            f"accepted the proof, which encloses the hidden states in {counted(check.boxes, 'box')}."
+        )
+    if audit.counterexample is not None:
+        said = f"The network's own forward pass contradicts the {audit.against}."
+        if check is not None and check.verdict == "proved":
+            said += " A proof from the weights said otherwise, so they do not describe that forward pass."
+        score = audit.data and audit.data.label_accuracy
+        if audit.specification is not None and score and score.value == 1:
+            said += f" Yet it scores 100% on the {counted(score.words, 'labelled word')} of the data."
+        return said
+    if check is None:
+        return "No wrong word was found. A Dyck language has no DFA, so no proof was attempted."
+    return (
+        f"Neither a proof nor a counterexample was found in the time allowed. The search tried "
+        f"{check.words_tested:,} words of up to {counted(check.longest_tested, 'symbol')}."
+    )
+
+
+def witness(audit: Audit) -> str:
+    """What is known of the shortest word on which network and reference differ."""
+    word, settled = audit.counterexample, audit.exhaustive_length
+    if audit.verdict == "proved":
+        return "The proof rules out any such word."
+    tried = f"every word of up to {counted(settled, 'symbol')}"
+    if word is None:
+        return f"They agree on {tried}. Beyond that, words were only sampled." * (settled >= 0)
+    language = audit.dfa if audit.specification is None else audit.specification
+    does, should = ("rejects", "accepts") if language.accepts(word) else ("accepts", "rejects")
+    subject = f"this word of {counted(len(word), 'symbol')}" if word else "the empty word"
+    said = f"The network {does} {subject}; the {audit.against} {should} it."
+    if len(word) == settled + 1:
+        return said + " No shorter word does this." * bool(word)
+    return said + " A shorter one may exist" + f", but they agree on {tried}" * (settled >= 0) + "."
+
+
+def witness_title(audit: Audit) -> str:
+    what = "disagreement" if audit.specification is None else "wrong word"
+    word = audit.counterexample
+    return f"Shortest {what}" + " found" * (word is not None and len(word) > audit.exhaustive_length + 1)
+
+
+def summary(audit: Audit) -> str:
+    word = audit.counterexample
+    none = "none" if audit.verdict == "proved" else "none found"
+    shown = none if word is None else spell(tuple(map(show_symbol, word)))
+    lines = [
+        headline(audit),
+        "",
+        f"Extracted automaton: {counted(audit.dfa.n_states, 'state')}. {learned(audit)}",
+        f"Verdict: {audit.verdict}. {grounds(audit)}",
+        f"{witness_title(audit)}: {shown}. {witness(audit)}".strip(),
+    ]
+    if audit.data is not None and (score := audit.data.label_accuracy) is not None:
+        lines.append(
+            f"Accuracy on the data: {percent(score.value)} of {counted(score.words, 'labelled word')}."
+        )
+    return "\n".join(lines + [f"Assumed: {sentence}" for sentence in audit.extraction.assumptions])
