@@ -189,6 +189,6 @@ def main(arguments: Sequence[str]) -> None:
     if options.only in (None, "steps"):
         _steps(options.quick)
     if options.only in (None, "sizes"):
-        _sizes(*(([32, 128], 1) if options.quick else ([32, 64, 128, 192, 256, 320, 384, 512, 768], 3)))
+        _sizes(*(([32, 128], 1) if options.quick else ([64, 128, 192, 224, 256, 384, 448, 512, 640, 768], 3)))
     if options.only in (None, "runs"):
         _whole_runs(*(([3], 1) if options.quick else (range(1, 8), 5)))

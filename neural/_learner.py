@@ -23,9 +23,11 @@ class Learner(nn.Module):
         super().__init__()
         self.model, self.heads = model, task.heads
         hidden, outputs = model.head.in_features, sum(head.outputs for head in task.heads[1:])
-        draw = torch.empty(outputs, hidden).uniform_(-(hidden**-0.5), hidden**-0.5, generator=generator)
+        draw = torch.empty(outputs, hidden, dtype=torch.float32)
+        draw.uniform_(-(hidden**-0.5), hidden**-0.5, generator=generator)
         self.weight, self.bias = nn.Parameter(draw), nn.Parameter(torch.zeros(outputs))
         self.centres = nn.Parameter(_mean_states(model, task))
+        self.float()
 
     def forward(self, tokens: Tensor, targets: Tensor, weights: Tensor, stepwise: bool = False) -> Tensor:
         """The loss of ``tokens[batch, time]``, given targets and weights ``[heads, batch, time + 1]``."""
@@ -76,5 +78,5 @@ def _mean_states(model: Classifier, task: Task) -> Tensor:
     tokens, targets, weights = padded_batch(task, rows, min(int(task.words.lengths.max()), 64))
     live = weights[-1] > 0
     states, clusters = model.eval()._unroll(tokens, whole_state=True)[live], targets[-1][live].long()
-    sums = torch.zeros(task.heads[-1].size, states.shape[1]).index_add_(0, clusters, states)
+    sums = states.new_zeros(task.heads[-1].size, states.shape[1]).index_add_(0, clusters, states)
     return sums / torch.bincount(clusters, minlength=len(sums)).clamp(min=1)[:, None]

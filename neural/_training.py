@@ -29,7 +29,7 @@ from neural._supervision import Auxiliary, Supervision, Task, make_task, parse
 from neural.network import Network
 
 # The hidden size from which torch is faster on one thread, by ``python -m benchmarks training``.
-TORCH_WINS_FROM = {"elman": 256, "lstm": 256, "gru": 256, "o2rnn": 256, "mirnn": 256}
+TORCH_WINS_FROM = {"elman": 448, "lstm": 256, "gru": 448, "o2rnn": 224, "mirnn": 640}
 
 _WHY = {
     "converged": "converged",

@@ -10,6 +10,7 @@ import typer
 
 from automata.errors import InputError
 from nerode import _console, _options
+from nerode._destinations import check_destination
 
 
 def _option(metavar: str, text: str, *names: str) -> Any:
@@ -67,7 +68,7 @@ def command(
         raise InputError("name the language once, with or without --spec")
     paths = _paths(output, range(seed, seed + seeds))
     spec = spec if language is None else language
-    for read in filter(os.path.exists, filter(None, (spec, data, validation))):
+    for read in (name for name in (spec, data, validation) if name and os.path.exists(name)):
         if any(path.exists() and path.samefile(read) for path in paths.values()):
             raise InputError(f"the network would replace {read}; choose another --output")
     source, options = _source(spec, data, validation, alphabet)
@@ -108,10 +109,7 @@ def _paths(output: str | None, seeds: range) -> dict[int, Path]:
         output = str(Path(output).with_stem(Path(output).stem + "-{seed}"))
     paths = {seed: Path(output.replace("{seed}", str(seed))) for seed in seeds}
     for path in paths.values():
-        if path.is_dir():
-            raise InputError(f"{path} is a folder; name a file in it with --output")
-        if not path.parent.is_dir():
-            raise InputError(f"there is no folder {path.parent} to save in; make it first")
+        check_destination(path)
         if not os.access(path.parent, os.W_OK) and not path.exists():
             raise InputError(f"cannot write in {path.parent}; choose another place with --output")
     return paths
