@@ -126,7 +126,7 @@ def _squeeze(
     for first, values, errors in chunks:
         indices = first + np.arange(len(values), dtype=np.float64)
         lower, upper = extremal_coefficients(indices, count, period)
-        slope = np.abs(lower) @ indices * 2 * math.pi / period
+        slope = float(np.abs(lower) @ indices) * 2 * math.pi / period
         error = np.sum(np.maximum(np.abs(lower), np.abs(upper)) * (errors + 64 * EPS))
         parts.append((np.sum(lower * values), np.sum(upper * values), error, np.sum(lower), slope))
     below, above, error, at_peak, slope = (math.fsum(column) for column in zip(*parts, strict=True))

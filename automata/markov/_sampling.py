@@ -5,6 +5,7 @@ random number picks a whole path by Walker's alias method.
 """
 
 import os
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ def check_room(words: int, symbols: float, copies: int = 1) -> None:
         )
 
 
+@cache
 def _memory() -> int:
     try:
         memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
@@ -110,7 +112,7 @@ def _alias_tables(probabilities: FloatArray, moves: IntArray) -> IntArray:
         for at in range(width):
             own, donor = order[at], likeliest
             if at < heavy < width:
-                donor = order[heavy]
+                donor = int(order[heavy])
                 scaled[donor] -= 1 - scaled[own]
                 if scaled[donor] < 1:
                     heavy += 1

@@ -32,7 +32,7 @@ def command(
     p: Annotated[
         Path | None,
         typer.Argument(
-            metavar="[P]",
+            metavar="P",
             help="The training distribution: a chain file, or words to fit a chain to on the DFA of --spec. "
             "By default, an even mix of the language's words and its complement's.",
         ),
@@ -40,7 +40,7 @@ def command(
     q: Annotated[
         Path | None,
         typer.Argument(
-            metavar="[Q]", help="The shifted distribution, likewise. By default, P after --epsilon."
+            metavar="Q", help="The shifted distribution, likewise. By default, P after --epsilon."
         ),
     ] = None,
     spec: Annotated[
