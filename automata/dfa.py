@@ -378,7 +378,10 @@ def _table(transitions: ArrayLike, alphabet: Alphabet) -> IntArray:
 
 
 def _flags(accepting: ArrayLike, n: int) -> BoolArray:
-    flags = np.asarray(accepting)
+    try:
+        flags = np.asarray(accepting)
+    except ValueError:  # Ragged rows.
+        flags = np.zeros(0)
     if flags.shape != (n,) or (flags.dtype != np.bool_ and not np.isin(flags, (0, 1)).all()):
         raise InputError(f"accepting must hold one True or False for each of the {n} states")
     return flags.astype(np.bool_)

@@ -54,10 +54,7 @@ class NFA:
         table = np.empty((len(ends), 3), np.int32)
         table[:, ::2] = np.array(ends, np.int32).reshape(-1, 2)
         table[:, 1] = [EMPTY_MOVE if symbol is None else symbols.column(symbol) for symbol in labels]
-        starts = [number.setdefault(name, len(number)) for name in state_names("start", start, number)]
-        finals = [
-            number.setdefault(name, len(number)) for name in state_names("accepting", accepting, number)
-        ]
+        starts, finals = _numbers("start", start, number), _numbers("accepting", accepting, number)
         flags = np.zeros(len(number), np.bool_)
         flags[finals] = True
         self._graph = Graph(table, np.unique(np.array(starts, np.int32)), flags, symbols)
@@ -115,3 +112,16 @@ class NFA:
 
     def __repr__(self) -> str:
         return f"<NFA over {self.alphabet}: {len(self._states):,} states, {len(self._graph.edges):,} edges>"
+
+
+def _numbers(role: str, names: object, number: dict[Hashable, int]) -> list[int]:
+    """A state on no edge is added, unless it looks like a slip for one that is, as ``"1"`` does for ``1``."""
+    listed = state_names(role, names, number)
+    if new := [name for name in listed if name not in number]:
+        spelled = {str(name): name for name in number}
+        for name in new:
+            if str(name) in spelled:
+                raise InputError(
+                    f"the {role} state {name!r} is on no edge, but {spelled[str(name)]!r} is; use one type"
+                )
+    return [number.setdefault(name, len(number)) for name in listed]

@@ -4,9 +4,11 @@ A line is an arc (source, target, input, and optionally output and weight) or an
 optionally its weight). The first line starts at the start state.
 """
 
+import csv
 import math
 import re
 from collections.abc import Collection, Iterator
+from itertools import islice
 
 from automata.alphabet import Alphabet
 from automata.dfa import DFA
@@ -16,7 +18,20 @@ from automata.formats._text import Source, composed, quoted
 
 MAX_ID = 2**31 - 1  # OpenFst's own limit.
 
-_EMPTY_MOVES = {"<eps>", "<EPS>", "<epsilon>", "ε", "@0@", "@_EPSILON_SYMBOL_@"}
+_MAX_TITLE_LINES = 10
+_EMPTY_MOVES = {
+    "<eps>",
+    "<EPS>",
+    "<epsilon>",
+    "<EPSILON>",
+    "eps",
+    "epsilon",
+    "ε",
+    "@0@",
+    "@_EPSILON_SYMBOL_@",
+}
+_COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A)")  # Not #REF! and its like, which stand for a lost cell.
+_ARC = re.compile(r'\s*+("?)[0-9]++\1(\s++|[,;])\1[0-9]++\1(?:\s++|\2)[^\s,;]')
 _HFST_SPELLINGS = {"@_SPACE_@": " ", "@_TAB_@": "\t", "@_COLON_@": ":"}
 _SPECIAL = re.compile(r"@_[A-Z_]+_@|@[PNRDCU]\..+@|<(?:phi|rho|sigma)>")
 
@@ -42,8 +57,10 @@ def read_att(source: Source, given: Alphabet | None, table: Source | None) -> Ma
         else:
             _check_weights(fields[1:], source, line)
             accepting.add(state)
-    if not arcs and len(states) != 1:
+    if not arcs and (len(states) != 1 or re.match(r"\s*0[0-9]", source.text)):
         raise source.error("there is no transition, so this is not an automaton; is it a list of words?")
+    if not accepting and not re.match(r"(\s|#.*)*+[0-9]+\s", source.text):
+        raise source.error("no line names an accepting state, so this is a table, not an automaton")
 
     known = texts_of(given)
     if table is None:
@@ -61,16 +78,50 @@ def read_att(source: Source, given: Alphabet | None, table: Source | None) -> Ma
     return Machine([*sorted(states)], [*edges], [next(iter(states))], {*accepting}, alphabet)
 
 
+def first_arc(source: Source) -> tuple[int, re.Match[str]] | None:
+    """The first line and its form, if it is an arc that has only titles and headings above it."""
+    for line, text in islice(source.lines(), _MAX_TITLE_LINES):
+        if match := _ARC.match(text):
+            return line, match
+        cells = re.findall(r'[^\s,;"]+', text)
+        if not cells or _COMMENT.match(text):
+            continue
+        # A damaged arc would take the start state with it, and a heading may give another order.
+        is_prose = re.search(r"[^\W\d]{3}", text) and not re.search(r"\{|/[/*]|^\W*\d", text)
+        if not is_prose or (len(cells) > 2 and re.match(r"(?i)\d+$|sym|label|input|letter|read", cells[1])):
+            break
+    return None
+
+
 def _records(source: Source) -> Iterator[tuple[int, list[str]]]:
+    first, form = first_arc(source) or (0, None)
+    delimiter = form[2][0] if form and (form[1] or form[2] in ",;") else None  # A spreadsheet's.
     for line, text in source.lines():
+        if line < first or _COMMENT.match(text):
+            continue
+        if delimiter:
+            if cells := _cells(text, delimiter, source, line):
+                yield line, cells
+            continue
         fields = text.split()
         if "\t" in text and " " in text:  # Between tabs, a space may be a symbol or a part of one.
             cells = [cell.strip() or cell for cell in text.strip().split("\t")]
             fields = (
                 cells if all(cells) and cells[0] == fields[0] and " " not in "".join(cells[:2]) else fields
             )
-        if not (fields[0].startswith("#") and not fields[-1].isdigit()):
-            yield line, fields
+        yield line, fields
+
+
+def _cells(text: str, delimiter: str, source: Source, line: int) -> list[str]:
+    try:
+        cells = [cell.strip() or cell for cell in next(csv.reader([text], delimiter=delimiter, strict=True))]
+    except csv.Error as error:
+        raise source.error(f"not valid CSV: {error}", line) from None
+    while cells and not cells[-1]:
+        cells.pop()
+    if "" in cells:
+        raise source.error("a cell is empty; write <eps> for the empty move", line)
+    return cells
 
 
 def _number(text: str, what: str, source: Source, line: int) -> int:

@@ -9,7 +9,7 @@ from automata._files import PathLike, write_atomically
 from automata.alphabet import Alphabet, Symbol
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError, UnknownSymbolError
-from automata.formats._att import read_att, to_att, to_symbol_table
+from automata.formats._att import first_arc, read_att, to_att, to_symbol_table
 from automata.formats._dot_writer import to_dot
 from automata.formats._json import read_json, to_json
 from automata.formats._text import MAX_BYTES, Source, choose_format, path_name, quoted, read_source
@@ -86,7 +86,7 @@ def automaton_format(source: Source) -> str | None:
         return "json"
     if re.match(r"<(\?xml|!|[a-z]+[\s>]+(<|$|\w+=))", first):
         return "jflap"
-    if re.match(r"[0-9]+(\s|$)", first):
+    if re.match(r"[0-9]+(\s|$)", first) or first_arc(source):
         return "att"
     return "dot" if re.search(r"(?i)\b(di)?graph\b", source.text) else None
 
@@ -110,6 +110,8 @@ def write_dfa(
     format = choose_format(path, format, SUFFIXES)
     if symbol_table is not None and format != "att":
         raise InputError(f"a symbol table goes with AT&T text, not with {format}")
+    if symbol_table is not None and Path(path_name(symbol_table)).resolve() == Path(path).resolve():
+        raise InputError(f"the automaton and its symbol table need two files, not just {path_name(path)}")
     if format == "json":
         text = to_json(dfa)
     elif format == "dot":

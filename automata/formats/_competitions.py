@@ -1,6 +1,7 @@
 """The formats of the learning competitions: Abbadingo, PAutomaC (and TAYSIR) and StaMinA."""
 
 import re
+from collections.abc import Iterator
 from itertools import chain, islice
 
 from automata.alphabet import Alphabet
@@ -12,19 +13,20 @@ from automata.formats._word_text import Rows, is_label
 _GLANCE = 200
 _MAX_TITLE_LINES = 10
 # A spreadsheet that saved the file has put its own separator between the numbers.
-_HEADER = re.compile(r"\s*(0|[1-9][0-9]{0,17})(:\S++)?(\s++|[,;])([0-9]{1,18})(:\S++)?[\s,;]*+")
+_HEADER = re.compile(r"\s*(0|[1-9][0-9]{0,17})(:\S++)?(\s++|[,;])([0-9]{1,18})(:\S++)?([\s,;]*+)")
 _ANNOTATED = re.compile(r"([^/:]+)[/:].+")
 _SIGNED = re.compile(r"\s*[-+?]( |\s*$)")
 
 
 def looks_counted(source: Source) -> bool:
     """Whether the lines give their own lengths, as Abbadingo's and PAutomaC's do."""
-    head = list(islice(source.lines(), _GLANCE))
+    head = list(islice(_uncommented(source), _GLANCE))
     at, header = _find_header(head)
-    if header is None:
-        rows = [text.split() for _, text in head]
-        return len(rows) > 2 and max(map(len, rows)) > 3 and all(_fits(row, 1) for row in rows)
-    rows = [row for _, text in head[at + 1 :] if (row := _tokens(text, header[3]))]
+    if header is None:  # It may be lost or damaged, and the lengths must not pass for symbols.
+        rows = [text.split() for _, text in head[1:]]
+        fit = any(all(_fits(row, skip) for row in rows) for skip in (0, 1))
+        return fit and len(rows) > 1 and max(map(len, rows)) > 3 and not looks_signed(source)
+    rows = [row for _, text in head[at + 1 :] if (row := _tokens(text, header))]
     fitting = [row for row in rows if _fits(row, 0) or _fits(row, 1)]
     if 2 * len(fitting) > len(rows) and any(len(row) > 2 for row in fitting):
         return True
@@ -32,19 +34,19 @@ def looks_counted(source: Source) -> bool:
     may_be_table = all(len(row) <= 2 for row in rows) and (at > 0 or len(fitting) < len(rows))
     if " " not in header[3] or may_be_table:
         return False
-    return not rows or int(header[1]) == sum(1 for _ in source.lines()) - at - 1
+    return not rows or int(header[1]) == sum(1 for _ in _uncommented(source)) - at - 1
 
 
 def read_counted(source: Source, alphabet: Alphabet | None, format: str | None) -> Rows:
     """A header of the numbers of words and symbols; then for each word a label or none, a length, symbols."""
-    lines = list(source.lines())
+    lines = list(_uncommented(source))
     at, header = _find_header(lines)
     if header is None:
         cause = (
             "Abbadingo starts with the number of words and the number of symbols, and that line is missing"
         )
         raise source.error(cause, lines[0][0] if lines else None)
-    body = [(line, row) for line, text in lines[at + 1 :] if (row := _tokens(text, header[3]))]
+    body = [(line, row) for line, text in lines[at + 1 :] if (row := _tokens(text, header))]
     with_labels, without = (sum(_fits(row, skip) for _, row in body) for skip in (1, 0))
     labelled = with_labels >= without if format is None else format == "abbadingo"
     rows = Rows(source)
@@ -52,7 +54,8 @@ def read_counted(source: Source, alphabet: Alphabet | None, format: str | None) 
         if not _fits(row, labelled):
             length, *symbols = row[labelled:] or ["missing"]
             raise source.error(f"the length is {quoted(length)}, but {len(symbols)} symbols follow it", line)
-        rows.add(line, row[labelled + 1 :], row[0] if labelled else "?")
+        label = row[0].partition(":")[0] if header[2] else row[0]  # FlexFringe's label:attributes.
+        rows.add(line, row[labelled + 1 :], label if labelled else "?")
     if len(body) != int(header[1]):
         raise source.error(
             f"the header counts {int(header[1]):,} words, but the file has {len(body):,}; "
@@ -61,6 +64,10 @@ def read_counted(source: Source, alphabet: Alphabet | None, format: str | None) 
         )
     _drop_annotations(rows, int(header[4]), bool(header[5]), alphabet)
     return rows
+
+
+def _uncommented(source: Source) -> Iterator[tuple[int, str]]:
+    return ((line, text) for line, text in source.lines() if not text.startswith("#"))
 
 
 def _find_header(lines: list[tuple[int, str]]) -> tuple[int, re.Match[str] | None]:
@@ -73,8 +80,12 @@ def _find_header(lines: list[tuple[int, str]]) -> tuple[int, re.Match[str] | Non
     return 0, None
 
 
-def _tokens(text: str, separator: str) -> list[str]:
-    return (text if separator.isspace() else text.replace(separator, " ")).split()
+def _tokens(text: str, header: re.Match[str]) -> list[str]:
+    """The cells of a row, which is separated and padded as the header is."""
+    separator, padding = header[3], header[6].strip()
+    if not separator.isspace():
+        return text.replace(separator, " ").split()
+    return text.rstrip().removesuffix(padding).split()
 
 
 def _fits(row: list[str], skip: int) -> bool:

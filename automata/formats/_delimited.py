@@ -13,11 +13,11 @@ from automata.formats._word_text import Rows, is_label
 _SPACED_HEADINGS = {"tokens", "symbols"}
 WORD_HEADINGS = _SPACED_HEADINGS | {
     *("word", "words", "string", "strings", "sequence", "sequences", "seq"),
-    *("input", "inputs", "text", "trace", "sample", "example", "x"),
+    *("input", "inputs", "text", "trace", "sample", "example", "x", "src", "str", "sentence"),
 }
 _LABEL_HEADINGS = {
     *("label", "labels", "class", "target", "output", "result", "y"),
-    *("accept", "accepts", "accepted", "accepting", "member", "membership"),
+    *("accept", "accepts", "accepted", "accepting", "member", "membership", "valid", "in_language"),
 }
 _DELIMITERS = {"tsv": "\t", "csv": ",;", "colon": ":"}
 _GLANCE = 200
@@ -61,11 +61,12 @@ def read_table(source: Source, layout: Layout) -> Rows:
     rows = Rows(source)
     above: list[tuple[int, list[str]]] = []
     minus_one = None
+    numbered = _numbered_header(source, layout)
     for line, text in source.lines():
         cells = _cells(text, layout.delimiter, layout.label)
         if line < layout.first_line:
             above.append((line, cells))
-        elif any(cells) and cells != layout.header:
+        elif any(cells) and cells != layout.header and line != numbered:
             if text.startswith("#") and not _has_label(cells, layout):
                 continue
             word, label = _word_and_label(cells, layout, source, line)
@@ -82,9 +83,27 @@ def read_table(source: Source, layout: Layout) -> Rows:
     return rows
 
 
+def _numbered_header(source: Source, layout: Layout) -> int | None:
+    """The line of pandas' header for unnamed columns, ``0,1``, if the other rows show that it is no row."""
+    lines = source.lines()
+    line, text = next(lines)
+    if layout.header is not None or layout.delimiter in ": " or _cells(text, layout.delimiter) != ["0", "1"]:
+        return None
+    spelled, foreign, count = True, True, 0
+    for _, text in lines:
+        cells = _cells(text, layout.delimiter)
+        if len(cells) == 2 and any(cells):
+            spelled &= cells[layout.label] in ("True", "False")
+            foreign &= cells[layout.word].isalpha() or not cells[layout.word]
+            count += 1
+            if not (spelled or foreign):
+                return None
+    return line if count > 1 else None
+
+
 def _cells(text: str, delimiter: str, label: int = 1) -> list[str]:
     if delimiter in ": ":  # No quoting here, so only the delimiter next to the label counts.
-        text = text.strip()
+        text = text.rstrip(",; \t").strip() if label and delimiter == ":" else text.strip()
         cells = text.rsplit(delimiter, 1) if label else text.split(delimiter, 1)
         if delimiter == " " and len(cells) == 1 and is_label(text):
             cells.insert(1 - label, "")
@@ -122,7 +141,7 @@ def _is_spaced(head: list[tuple[int, str]]) -> bool:
 
 
 def _heading(cell: str) -> str:
-    return cell.lower().strip("# ")
+    return cell.lower().strip("# ").removeprefix("is_")
 
 
 def _by_header(rows: list[tuple[int, list[str]]], delimiter: str) -> Layout | None:

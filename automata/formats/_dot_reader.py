@@ -45,7 +45,9 @@ def read_dot(source: Source, given: Alphabet | None) -> Machine:
     if counted:
         accepting = _dot_states.accepting_by_counts(states, source)
     else:
-        accepting = _dot_states.accepting_states(states, starts, source)
+        accepting = _dot_states.accepting_states(states, [] if arrows else starts, source)
+        if not accepting and not known:
+            _check_outputs(moves, labels, meanings, source)
     if "__start0" in markers and any(node.get("shape") == "doublecircle" for node in states.values()):
         _check_ranges(moves, labels, known, len(states), source)
     edges = [
@@ -114,14 +116,33 @@ def _meanings(
             raise source.error(str(error), line) from None
     if all(label.count(",") == 2 for label in lines):
         for label, meaning in meanings.items():
-            if None in meaning[1:]:
+            _, pop, push = map(str, meaning) if len(meaning) == 3 else ("", "", "")
+            if None in meaning[1:] or (pop.isalpha() and push != pop and push.endswith(pop)):
                 cause = "every label has three parts, as a pushdown automaton's input, pop and push do"
                 raise source.error(cause, lines[label])
     symbols = {symbol for meaning in meanings.values() for symbol in meaning}
+    for symbol in map(str, symbols):
+        if symbol[:1] in ("!", "~") and symbol[1:] in symbols and symbol not in known:
+            line = next(lines[label] for label, meaning in meanings.items() if symbol in meaning)
+            raise source.error(str(UnreadableLabel(symbol, "is a condition on symbols, not a symbol")), line)
     if {None, "α"} <= symbols and not known:
         line = next(lines[label] for label, meaning in meanings.items() if None in meaning)
         raise source.error("among Greek symbols, this may be one or the empty move; give the alphabet", line)
     return meanings
+
+
+def _check_outputs(
+    moves: list[Edge], labels: list[str], meanings: dict[str, list[str | None]], source: Source
+) -> None:
+    """Where nothing accepts, two parts in every label may be an input and an output, with no slash."""
+    if not moves or any(len(re.split(r"[\s,!]+", label.strip(" \n!"))) != 2 for label in meanings):
+        return
+    steps = [(edge.source, s) for edge, label in zip(moves, labels, strict=True) for s in meanings[label]]
+    sources, symbols = ({*column} for column in zip(*steps, strict=True))
+    if len(steps) == 2 * len(moves) and len(steps) == len({*steps}) == len(sources) * len(symbols):
+        return  # As lists of symbols, they make a complete DFA.
+    cause = "has two parts, as all do, and no state accepts, so this looks like a Mealy machine"
+    raise source.error(str(UnreadableLabel(labels[0], cause)), moves[0].line)
 
 
 def _check_strict(moves: list[Edge], labels: list[str], source: Source) -> None:

@@ -5,12 +5,19 @@ from collections import Counter
 
 from automata.formats._dot_syntax import Attributes, Edge, Graph
 from automata.formats._dot_text import unescape
+from automata.formats._samples import UNLABELLED
 from automata.formats._text import Source, quoted
+from automata.formats._word_text import LABELS
 
 _BARE_SHAPES = {"none", "point", "plain", "plaintext"}
 _PLAIN_LOOKS = {"", "circle", "ellipse", "oval", "hexagon", "octagon", "black", "white", "1"}
 _PLAIN_STYLES = {"", "solid", "dashed", "filled", "setlinewidth(3)"}
 _ARROW_CAPTIONS = {"", "start", "initial", "init"}
+_ACCEPTING_KEY = re.compile(r"(?:is_?)?(?:accept(?:ing)?|final)", re.IGNORECASE)
+# A tuple or a set names a state of a construction, and DFA-Toolkit adds a state's rank to its name.
+_COMPOUND_NAME = re.compile(r"[(\[{][^|/]*[)\]}]|\w+\n\(\d+\)")
+_MORE_THAN_A_NAME = re.compile(r"[|/]|[,:\n]\s*\S|#\d|^\*|\b(?:accept(?:ing)?|final)\b", re.IGNORECASE)
+_USUAL_NAME = re.compile(r".*\d.*|start|init(?:ial)?|sink|dead|trap", re.IGNORECASE | re.DOTALL)
 _CLASS_COUNTS = re.compile(r"fin:(?P<ends>[^\n]*?)\s*+(?:path:[^\n]*+|$)(?P<rest>.*)", re.DOTALL)
 
 
@@ -62,14 +69,18 @@ def start_states(states: dict[str, Attributes], arrows: list[Edge], source: Sour
     return marked
 
 
-def accepting_states(states: dict[str, Attributes], starts: list[str], source: Source) -> set[str]:
+def accepting_states(states: dict[str, Attributes], styled_starts: list[str], source: Source) -> set[str]:
     """The nodes with a double outline; failing those, the green ones.
 
     Where the states differ in some other way, that may be how the file marks acceptance, so it is refused.
+    ``styled_starts`` are the states whose look may only say that they start.
     """
     for name, node in states.items():
         if _value(node, "shape") in ("record", "mrecord") and "|" in node.get("label", ""):
-            raise _moore(name, node, source)
+            raise source.error(
+                f"the label {quoted(node['label'])} of the state {quoted(name)} holds an output, "
+                "so this is a Moore machine, not a DFA"
+            )
     double = {name for name, node in states.items() if _is_double(node)}
     if double:
         return double
@@ -78,7 +89,7 @@ def accepting_states(states: dict[str, Attributes], starts: list[str], source: S
     }
     if not green:
         _refuse_outputs(states, source)
-    looks = {_look(node, name in starts): name for name, node in states.items() if name not in green}
+    looks = {_look(node, name in styled_starts): name for name, node in states.items() if name not in green}
     if len(looks) > 1:
         first, second = list(looks.values())[:2]
         raise source.error(
@@ -105,31 +116,37 @@ def accepting_by_counts(states: dict[str, Attributes], source: Source) -> set[st
                 f"the state {quoted(name)} holds frequencies, so this is a probabilistic machine"
             )
         counts = [entry.strip().rpartition(":") for entry in match["ends"].split(",") if entry.strip()]
-        classes = {kind for kind, _, count in counts if count != "0" and kind != "-1"}
-        if len(classes) > 1 or classes - {"0", "1"} or not all(count.isdigit() for _, _, count in counts):
+        classes = {LABELS.get(kind.lower()) for kind, _, count in counts if count != "0"} - {UNLABELLED}
+        if len(classes) > 1 or None in classes or not all(count.isdigit() for _, _, count in counts):
             raise source.error(
                 f"the state {quoted(name)} has the class counts {quoted(match['ends'].strip())}; "
                 "in a DFA, the words that end in one state are all of class 0 or all of class 1"
             )
-        if "1" in classes:
+        if 1 in classes:
             accepting.add(name)
     return accepting
 
 
 def _refuse_outputs(states: dict[str, Attributes], source: Source) -> None:
     """A Moore machine would pass as a DFA that accepts nothing. Its state labels are not mere names."""
-    labels = {name: node.get("label", "").strip() for name, node in states.items()}
+    labels = {name: _caption(name, node) for name, node in states.items()}
     uses = Counter(labels.values())
     for name, label in labels.items():
-        if "|" in label or "/" in label or (uses[label] > 1 and label not in ("", "\\N")):
-            raise _moore(name, states[name], source)
+        # AutomataLib numbers the nodes itself, and may label each with just its output.
+        renamed = re.fullmatch("s[0-9]+", name) and not _USUAL_NAME.fullmatch(label)
+        compound = _MORE_THAN_A_NAME.search(label) and not _COMPOUND_NAME.fullmatch(label)
+        if label and (uses[label] > 1 or renamed or compound):
+            raise source.error(
+                f"no state is marked as accepting, and the label {quoted(label)} of the state {quoted(name)} "
+                "seems to hold an output, as in a Moore machine; if this is a DFA, give the accepting states "
+                "shape=doublecircle and label the others with plain names"
+            )
 
 
-def _moore(name: str, node: Attributes, source: Source) -> Exception:
-    return source.error(
-        f"the label {quoted(node['label'])} of the state {quoted(name)} holds an output, "
-        "so this is a Moore machine, not a DFA"
-    )
+def _caption(name: str, node: Attributes) -> str:
+    """All the text that is drawn in and beside a node."""
+    lines = (node.get("label", "\\N").replace("\\N", name), node.get("xlabel", ""))
+    return "\n".join(unescape(line).strip() for line in lines).strip()
 
 
 def _value(node: Attributes, key: str) -> str:
@@ -141,13 +158,16 @@ def _flag(node: Attributes, key: str) -> bool:
 
 
 def _is_double(node: Attributes) -> bool:
-    if _value(node, "shape") in ("doublecircle", "doubleoctagon") or _flag(node, "accepting"):
+    if _value(node, "shape") in ("doublecircle", "doubleoctagon") or _value(node, "peripheries") in (
+        "2",
+        "3",
+    ):
         return True
-    return _value(node, "peripheries") in ("2", "3")
+    return any(_flag(node, key) for key in node if _ACCEPTING_KEY.fullmatch(key))
 
 
 def _look(node: Attributes, starts: bool) -> frozenset[str]:
     values = {_value(node, key) for key in ("shape", "color", "fillcolor", "peripheries", "penwidth")}
-    flags = {key for key in ("final", "accept", "is_final", "is_accepting") if _flag(node, key)}
+    shaded = "filled" in styles(node) and (_value(node, "fillcolor") or _value(node, "color")) != "white"
     lines = styles(node) - _PLAIN_STYLES - ({"bold"} if starts else set())
-    return frozenset((values - _PLAIN_LOOKS) | lines | flags)
+    return frozenset((values - _PLAIN_LOOKS) | lines | ({"filled"} if shaded else set()))

@@ -6,6 +6,7 @@ Lark's LALR(1) parser reads the language of https://graphviz.org/doc/info/lang.h
 from __future__ import annotations
 
 import functools
+import re
 from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -48,6 +49,9 @@ STRING: /"(?:[^"\\]++|\\.)*+"/s
 HTML: /<(?:[^<>]++|<[^<>]*+>)*+>/
 %ignore /(?:[ \t\n\f\v\xa0]++|(?:\/\/|#)[^\n]*+|\/\*.*?\*\/)++/s
 """
+
+# Some writers put a file's path there as it is. The name means nothing, so it cannot be misread.
+_BARE_NAME = re.compile(r'\A(\s*+digraph )([^\s"{}<]++)(?= \{)')
 
 Attributes: TypeAlias = dict[str, str]
 
@@ -156,9 +160,13 @@ def parse_dot(source: Source) -> Graph:
     return graph
 
 
+def _quote_name(match: re.Match[str]) -> str:
+    return match[0] if match[2].isidentifier() else f'{match[1]}"{match[2]} "'
+
+
 def _tokens(source: Source) -> Iterator[Token]:
     depth = 0
-    for token in _parser().lex(source.text):
+    for token in _parser().lex(_BARE_NAME.sub(_quote_name, source.text)):
         depth += (token.type == "LBRACE") - (token.type == "RBRACE")
         if depth > MAX_NESTING:
             raise LimitError(f"{source.place(token.line)}: subgraphs are nested more than {MAX_NESTING} deep")

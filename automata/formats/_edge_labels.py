@@ -31,8 +31,8 @@ _OTHER_MACHINES = [
         ),
         (r"/", "has an output after '/', so this is a Mealy machine, a transducer or a pushdown automaton"),
         (r"(?<!:):(?!:)", "has an output after ':', so this is a transducer"),
-        (r"[*+|∪∅()\[\]{}^]|.\?", "is a regular expression, not a symbol"),
-        (r"[&∧∨¬≠∈]|Σ|^(?:otherwise|any)$", "is a condition on symbols, not a symbol"),
+        (r"[*+|∪∅()\[\]{}^]|.\?|^\\[dsw]$", "is a regular expression, not a symbol"),
+        (r"[&∧∨¬≠∈]|Σ|^(?:otherwise|else|any)$| (?:or|and) ", "is a condition on symbols, not a symbol"),
         (r"\.\.|…|^\d+ ?- ?\d+$", "is a range whose members are not certain"),
         (r"^\S(?:\s+\S)+$|\n", "may be one symbol or several"),
     )

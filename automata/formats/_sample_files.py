@@ -11,9 +11,9 @@ from automata.alphabet import Alphabet, Symbol
 from automata.errors import FormatError, InputError
 from automata.formats import _competitions, _delimited, _word_lists
 from automata.formats._json import check_document, member, parse_json
-from automata.formats._machine import spellings
+from automata.formats._machine import spellings, texts_of
 from automata.formats._samples import SAMPLES_FORMAT, SAMPLES_VERSION, UNLABELLED, Samples
-from automata.formats._text import MAX_BYTES, Source, choose_format, path_name, quoted, read_source
+from automata.formats._text import MAX_BYTES, Source, choose_format, path_name, quoted, read_source, unquote
 from automata.formats._word_text import Rows
 
 SUFFIXES = {
@@ -74,6 +74,9 @@ def _rows(source: Source, format: str | None, alphabet: Alphabet | None, max_byt
         raise source.error("the file is empty")
     if format is None and _AUTOMATON.search(source.text[:2000]):
         raise source.error("this is an automaton, not a file of words")
+    if '"' not in texts_of(alphabet) and all(unquote(text) for _, text in source.lines()):
+        # A spreadsheet has held each line in one cell.
+        source = Source(source.name, "\n".join(unquote(text) or "" for text in source.text.split("\n")))
     if format in ("abbadingo", "pautomac") or (format is None and _competitions.looks_counted(source)):
         return _competitions.read_counted(source, alphabet, format)
     if format == "stamina" or (format is None and _competitions.looks_signed(source)):

@@ -31,6 +31,7 @@ _BINARY = {
     **{bytes([0x80, protocol]): "is a pickle, which is never opened" for protocol in range(2, 6)},
 }
 _XML_ENCODING = re.compile(rb"""<\?xml[^>]{0,60}?encoding=["']((?:iso-8859|windows)-\d+)""", re.IGNORECASE)
+_QUOTED_CELL = re.compile(r'=?"((?:[^"]++|"")*+)"')
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,12 @@ def composed(text: str) -> str:
     if text.isascii() or not any(map(unicodedata.combining, set(text))):
         return text
     return unicodedata.normalize("NFC", text)
+
+
+def unquote(cell: str) -> str | None:
+    """The text of a cell that a spreadsheet has put in quotes, or ``None`` if this is not one."""
+    match = _QUOTED_CELL.fullmatch(cell.strip())
+    return None if match is None else match[1].replace('""', '"')
 
 
 def quoted(value: object) -> str:

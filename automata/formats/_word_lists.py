@@ -7,11 +7,13 @@ from itertools import chain
 from automata.alphabet import Alphabet
 from automata.formats._delimited import WORD_HEADINGS
 from automata.formats._machine import texts_of
-from automata.formats._text import Source, quoted, read_source
+from automata.formats._text import Source, quoted, read_source, unquote
 from automata.formats._word_text import Rows
 
 _MAX_TITLE_LINES = 10
-_BHATTAMISHRA = re.compile(r"(.*(?:train|val|test)_)(src|tgt)((?:_bin[0-9]+)?\.txt)", re.DOTALL)
+_BHATTAMISHRA = re.compile(r"(.*[-_.])(src|tgt)((?:_bin[0-9]+)?\.txt)", re.DOTALL)
+_GLUED_LABEL = re.compile(r"(?:.*\W)?(?:true|false)", re.IGNORECASE)
+_PROBABILITY = re.compile(r"[0-9]\.[0-9]+|[0-9.]+e-[0-9]+")
 
 
 def flare_words_file(name: str) -> str | None:
@@ -26,11 +28,19 @@ def flare_words_file(name: str) -> str | None:
     return words if os.path.isfile(words) and (os.path.isdir(name) or name.endswith("labels.txt")) else None
 
 
+def _flare_labels_file(name: str) -> str | None:
+    """``labels.txt`` beside ``main.tok``, or the like beside a renamed copy."""
+    stem = os.path.splitext(name)[0]
+    names = [stem.removesuffix("main") + "labels.txt"] if stem.endswith("main") else []
+    names += [stem + ending for ending in (".labels.txt", "-labels.txt", "_labels.txt", ".labels")]
+    return next(filter(os.path.isfile, names), None)
+
+
 def read_flare(source: Source, max_bytes: int) -> Rows:
     """Spaces separate tokens, a blank line is the empty word, and ``labels.txt`` runs in parallel."""
     words = [text.split() for text in source.text.removesuffix("\n").split("\n")] if source.text else []
-    name = source.name.removesuffix("main.tok") + "labels.txt"
-    if not (source.name.endswith("main.tok") and os.path.isfile(name)):
+    name = _flare_labels_file(source.name)
+    if name is None:
         rows = Rows(source)
         for line, word in enumerate(words, 1):
             rows.add(line, word)
@@ -50,6 +60,8 @@ def read_list(source: Source, alphabet: Alphabet | None, max_bytes: int, guessed
     """A word a line. ``guessed`` says that no other format fitted, so a damaged table may have come here."""
     lines = [(line, text.strip()) for line, text in source.lines()]
     lines = lines[_count_titles([text for _, text in lines], texts_of(alphabet)) :]
+    if '"' not in texts_of(alphabet) and all(unquote(text) is not None for _, text in lines if '"' in text):
+        lines = [(line, unquote(text) or "" if '"' in text else text) for line, text in lines]
     if guessed:
         _check_bare(source, lines, alphabet)
     label = "1" if _has_targets(source, lines, max_bytes) else "?"
@@ -64,24 +76,39 @@ def _count_titles(texts: list[str], known: frozenset[str]) -> int:
     count = 0
     has_letters = any(re.search(r"[^\W\d]", text) for text in texts[len(texts) // 2 :])
     for text in texts[: min(_MAX_TITLE_LINES, len(texts) - 1)]:
-        is_phrase = (" " in text or not has_letters) and re.search(r"[^\W\d]{3}", text)
-        if not (is_phrase or text.startswith("#") or (len(text) > 1 and text.lower() in WORD_HEADINGS)):
+        may_be_prose = " " in text or not has_letters or re.match("[A-Z][a-z]{3}", text)
+        is_phrase = may_be_prose and re.search(r"[^\W\d]{3}", text)
+        if not (is_phrase or re.match(r"#+(\s|[^\W\d]{3})", text) or _is_heading(text)):
             break
         count += 1
     if not count or (known and known.issuperset(texts[0].split())):
         return 0
     characters = set(chain.from_iterable(texts[count:]))
-    spaced = " " in characters and any(re.search(r"[^\W\d]{3}", text) for text in texts[count:])
-    return 0 if spaced or any(characters.issuperset(text) for text in texts[:count]) else count
+    if " " in characters and any(re.search(r"[^\W\d]{3}", text) for text in texts[count:]):
+        return 0
+    single = [text for text in texts[:count] if " " not in text and not _is_heading(text)]
+    # Several single words, or one that is much like the rest, are more likely the start of the list.
+    if len(single) > 1 or any(2 * len(characters.intersection(text)) > len(set(text)) for text in single):
+        return 0
+    if single and has_letters and any(map(str.isupper, characters)):
+        return 0
+    return 0 if any(characters.issuperset(text) for text in texts[:count]) else count
+
+
+def _is_heading(text: str) -> bool:
+    return len(text) > 1 and text.lower().strip('"') in WORD_HEADINGS
 
 
 def _check_bare(source: Source, lines: list[tuple[int, str]], alphabet: Alphabet | None) -> None:
     delimiters = set("\t,;:") - set("".join(texts_of(alphabet)))
+    glued = alphabet is None and all(_GLUED_LABEL.fullmatch(text) for _, text in lines)
+    if len(lines) > 1 and lines[0][1] == str(len(lines) - 1) and _PROBABILITY.fullmatch(lines[1][1]):
+        raise source.error("these are the probabilities of a PAutomaC solution, not words", lines[1][0])
     for line, text in lines:
-        if not delimiters.isdisjoint(text):
+        if glued or not delimiters.isdisjoint(text):
             raise source.error(
-                f"{quoted(text)} looks like a row of a table, but no column holds labels such as 1 and 0 or "
-                "true and false; for a bare list of such words, give the format 'words'",
+                f"{quoted(text)} looks like a row of a table, but no column holds labels, such as 1 and 0, "
+                "beside a column of words; for a bare list of such words, give the format 'words'",
                 line,
             )
     if lines and lines[-1][0] - lines[0][0] >= len(lines) and any(" " in text for _, text in lines):
@@ -108,7 +135,7 @@ def _has_targets(source: Source, lines: list[tuple[int, str]], max_bytes: int) -
         [text.strip() for _, text in read_source(other, max_bytes).lines()],
     )
     words, targets = (here, there) if match[2] == "src" else (there, here)
-    if len(words) != len(targets) or not words or not all(target.isdigit() for target in targets):
+    if len(words) != len(targets) or not words or not words[0]:
         return False
     width = len(targets[0]) // len(words[0])
     if any(len(target) != width * len(word) for word, target in zip(words, targets, strict=True)):

@@ -23,11 +23,32 @@ LABELS = (
 )
 
 _SPREADSHEET_NUMBER = re.compile(r"\d([.,]\d+)?E\+\d\d+")
+_SPELLED_EMPTY = {"eps", "epsilon", "lambda", "<empty>", "(empty)"}
+_NO_WORD = {"nan", "NaN", "NA", "None", "NULL", "null", "Total", "#N/A", "#NAME?", "#VALUE!"}
+# Where every word has one of these forms, the form comes from the program that wrote the file.
+_WRAPPINGS = [
+    (re.compile(pattern), cause)
+    for pattern, cause in (
+        (r"\d+\.0", "has been read as a number, which loses leading zeros; read the column as text"),
+        (r"'[^']*'|\".*\"|'\d+", "has quotes that may be symbols; remove them, or give the alphabet"),
+        (r"(\S* )?(->|=>|→|=)", "ends in a separator; put just a tab or a comma before the label"),
+    )
+]
 _LIST = re.compile(r"[^,](, ?[^,])+|[\[(]\s*(['\"]\w+['\"]|\w+\s*,)[\w'\", ]*[\])]")
 
 
 def is_label(text: str) -> bool:
     return text.lower() in LABELS
+
+
+def _strangers(texts: list[str], names: set[str]) -> list[str]:
+    """The names that stand among words which are spelled with other characters."""
+    found = sorted(names.intersection(texts))
+    others = set(texts) - {*found, ""} if found else set()
+    if len(others) < 2 or any(" " in text for text in others):  # Among tokens, a name may be one.
+        return []
+    characters = set("".join(others))
+    return [name for name in found if 2 * len(characters.intersection(name)) <= len(set(name))]
 
 
 @dataclass
@@ -72,6 +93,9 @@ class Rows:
         for sign in EMPTY_WORD_SIGNS.intersection(texts) - known:
             if not any(sign in text and sign != text for text in texts):
                 texts = ["" if text == sign else text for text in texts]
+        for name in _strangers(texts, _SPELLED_EMPTY - known):
+            if not known or not known.issuperset(name):
+                texts = ["" if text == name else text for text in texts]
         if alphabet is not None:
             spaces = any(" " in symbol for symbol in known)
             return [text if spaces or " " not in text else text.split() for text in texts]
@@ -102,6 +126,15 @@ class Rows:
                 raise self.source.error(
                     f"a spreadsheet has turned a word into the number {text}; {cure}", line
                 )
+        for name in _strangers(texts, _NO_WORD):
+            cure = "write the empty word as an empty cell or ε, or give an alphabet that spells this"
+            cause = f"{quoted(name)} looks like a spreadsheet's or a program's note, not like the other words"
+            raise self.source.error(f"{cause}; {cure}", self.lines[texts.index(name)])
+        filled = [text for text in texts if text]
+        for pattern, cause in _WRAPPINGS:
+            if all(map(pattern.fullmatch, filled)) and len({text for text in filled if len(text) > 2}) > 1:
+                line = self.lines[texts.index(filled[0])]
+                raise self.source.error(f"like every word, {quoted(filled[0])} {cause}", line)
         long = [(text, line) for text, line in zip(texts, self.lines, strict=True) if len(text) > 2]
         if long and all(_LIST.fullmatch(text) for text, _ in long):
             cure = "separate symbols by spaces, or give the alphabet if its punctuation is meant"

@@ -171,3 +171,9 @@ def test_a_deterministic_nfa_keeps_its_states():
 def test_bad_edges_are_refused(edges):
     with pytest.raises(InputError):
         NFA(edges, 0, [1])
+
+
+def test_an_nfa_state_named_by_the_wrong_type_is_refused():
+    with pytest.raises(InputError, match="'1' is on no edge, but 1 is"):
+        NFA([(0, "a", 1)], 0, ["1"])
+    assert NFA([(0, "a", 1)], 2, [2]).accepts("")

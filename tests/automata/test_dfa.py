@@ -189,3 +189,8 @@ def test_random_dfas_are_seeded_reachable_and_minimal_on_request(n, alphabet):
 def test_bad_input_is_named(call, error, cause):
     with pytest.raises(error, match=cause):
         call()
+
+
+def test_ragged_accepting_flags_are_named():
+    with pytest.raises(InputError, match="one True or False"):
+        DFA([[1], [0]], [[1], [0, 1]], "a")

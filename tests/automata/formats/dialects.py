@@ -11,6 +11,9 @@ s1 -> s1  [label="c"];
 __start0 [label="", shape=none];
 __start0 -> s0  [label=""];
 }""",
+    "flags": """digraph {
+p [initial=true]; q [isAccepting=true]; p -> q [label=a]; q -> q [label="b,c"]
+}""",
     "automatalib": """/* states */ digraph g {
     s0 [shape="circle" style="dashed" label="1"]; // not yet known
     s1 [shape="doubleoctagon" label="0"];
@@ -78,6 +81,10 @@ digraph DFA {
         1 -> 1 [label="c " ];
     2 [ label="2 #1 fin: \n path: 1:1 , " ];
 }""",
+    "flexfringe-signs": """digraph DFA { I -> -1;
+    -1 [label="-1 #3 fin: -:1 , \n path: +:2 , " style=filled]; 1 [label="1 #2 fin: +:2 , \n path: "];
+    -1 -> 1 [label="a "]; 1 -> 1 [label="b "]; 1 -> 1 [label="c "];
+}""",
     "textbook": """digraph {
     node [shape=doublecircle]; C;
     node [shape=circle];
@@ -95,6 +102,9 @@ digraph DFA {
 }""",
     "att": "7\t2\ta\ta\n2\t2\tb\tb\n2\t2\tc\tc\n2\n",
     "att-acceptor": "0 1 a\n1 2 <eps>\n2 2 b\n2 2 c\n2 0.0\n3 Infinity",
+    "att-eps": "# states: 3\n0 1 a\n1 2 eps\n2 2 b\n2 2 c\n2",
+    "att-titles": "Target language\nfrom\tto\tin\tout\n0\t1\ta\ta\n1\t1\tb\tb\n1\t1\tc\tc\n1\n",
+    "att-spreadsheet": 'Target;;;\n;;;\n0;1;a;a\n1;1;"b";"b"\n1;1;c;c\n1;;;\n',
     "att-weights": "0\t1\ta\ta\t0.000000\n1\t1\tb\tb\t0\n1\t1\tc\tc\t0\n1\t0\n",
     "jff": """<?xml version="1.0" encoding="UTF-8"?><!--Created with JFLAP 7.1.--><structure>&#13;
 <type>fa</type><automaton>
@@ -128,6 +138,13 @@ TABLES = {
     "abbadingo": "5 2\n1 3 0 0 1 \n0 0\n0 2 1 0\n1 1 0\n1 3 0 0 1",
     "abbadingo-title": "Training set\n5 2\n1 3 0 0 1\n0 0\n0 2 1 0\n1 1 0\n1 3 0 0 1\n",
     "abbadingo-spreadsheet": "5;2;;;\n1;3;0;0;1\n0;0;;;\n0;2;1;0;\n1;1;0;;\n1;3;0;0;1\n",
+    "abbadingo-comments": "# a\n5 2\n1 3 0 0 1\n0 0\n# b\n0 2 1 0\n1 1 0\n1 3 0 0 1\n",
+    "abbadingo-padded": "5 2;\n1 3 0 0 1;\n0 0;\n0 2 1 0;\n1 1 0;\n1 3 0 0 1;\n",
+    "abbadingo-quoted": '"5 2"\n"1 3 0 0 1"\n"0 0"\n"0 2 1 0"\n"1 1 0"\n"1 3 0 0 1"\n',
+    "abbadingo-attributes": "5:d/x 2\n1:2 3 0 0 1\n0:1 0\n0:1 2 1 0\n1:4 1 0\n1:2 3 0 0 1\n",
+    "colon-padded": "001:True,,\n:False,,\n10:False,,\n0:True,,\n001:True,,\n",
+    "pandas-unnamed": "0,1\n001,True\n,False\n10,False\n0,True\n001,True\n",
+    "spelled-empty": "id,string,is_member\n1,001,1\n2,eps,0\n3,10,0\n4,0,1\n5,001,1\n",
     "abbadingo-data": "5 2\n1 3 0/x 0/y 1:0.5\n0 0\n0 2 1/z 0\n1 1 0\n1 3 0 0 1\n",
     "stamina": "+ 0 0 1\n-\n- 1 0 \n+ 0\n+ 0 0 1\n",
     "tsv": "001\tTRUE\n\tFALSE\n10\tFALSE\n0\tTRUE\n001\tTRUE\n",

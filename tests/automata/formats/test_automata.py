@@ -84,6 +84,18 @@ def test_a_label_gives_its_symbols(saved, label, symbols):
         (drawing('p [shape=record, label="p|0"]; p -> p [label=a]'), "Moore"),
         (drawing('p [label="p / 0"]; p -> p [label=a]'), "Moore"),
         (drawing("p [label=x]; q [label=x]; p -> q [label=a]"), "Moore"),
+        (drawing('p [label="p\\n0"]; p -> p [label=a]'), "Moore"),
+        (drawing("p [xlabel=on]; p -> p [label=a]"), "Moore"),
+        (drawing('p -> "q/1" [label=a]'), "Moore"),
+        (drawing("s1 [label=x]; p -> s1 [label=a]"), "Moore"),
+        (drawing('p [label="0 #25"]; p -> p [label=a]'), "no state is marked as accepting"),
+        (drawing('p -> q [label="a,0"]; q -> p [label="a,1"]'), "line 3: .*Mealy"),
+        (drawing('p -> p [label="?coin !beep"]'), "Mealy"),
+        (labelled("a,Z,AZ"), "pushdown"),
+        (labelled("a,~a"), "condition"),
+        (labelled("else"), "condition"),
+        (drawing("q [style=filled]; p -> q [label=a]"), "drawn differently"),
+        (drawing("p [style=bold]; p -> q [label=a]"), "drawn differently"),
         (drawing("q [color=red]; p -> q [label=a]"), "drawn differently"),
         (drawing("q [shape=box]; p -> q [label=a]"), "drawn differently"),
         (drawing("q [root=true]; p -> q [label=a]"), "flagged as start"),
@@ -109,6 +121,12 @@ def test_a_label_gives_its_symbols(saved, label, symbols):
         ("0 1 @_IDENTITY_SYMBOL_@\n1", "wildcard"),
         ("0 1 97\n1 2 0\n2 3 98\n3", "line 2: the label 0 may be"),
         ("0011\n01\n", "list of words"),
+        ("0 1 a\n#REF! 1 b\n1\n", "line 2: expected the number of a state"),
+        ("0011\n", "list of words"),
+        ("id,word,label\n0,11,1\n1,10,0\n", "a table, not an automaton"),
+        ("from,symbol,to\n0,1,2\n2\n", "does not start an automaton"),
+        ("O 1 abc\n1 2 b\n2\n", "does not start an automaton"),
+        ("0,1,a\n1,,b\n1\n", "line 2: a cell is empty"),
         ("2 2\n1 1 0\n0 2 0 1\n", "no automaton"),
         (jflap("a", "pda"), "pushdown"),
         (jflap("a", "mealy"), "Mealy"),
@@ -155,10 +173,20 @@ def test_a_dfa_with_no_accepting_state_is_legal(saved, dialect):
     assert dfa.alphabet == ("a", "b", "c")
 
 
+def test_an_empty_language_may_have_lists_of_symbols_and_compound_names(saved):
+    dfa = read_dfa(saved(drawing('p -> "(q, 1)" [label="a,b"]; "(q, 1)" -> p [label="a,b"]')))
+    assert dfa == DFA([[1, 1], [0, 0]], [False, False], "ab")
+
+
+def test_a_graph_name_may_be_a_path_without_quotes(saved):
+    assert read_dfa(saved(AUTOMATA["aalpy"].replace('"runs/1"', "runs/model-1.v2"))) == EXPECTED
+
+
 def test_the_alphabet_settles_a_doubtful_label_and_the_order(saved):
     dfa = read_dfa(saved(labelled("p/q")), alphabet=["z", "p/q"])
     assert dfa.alphabet == ("z", "p/q")
     assert list(dfa.words(2)) == [("p/q",)]
+    assert read_dfa(saved(labelled("a,Z,AZ")), alphabet=["a,Z,AZ"]).accepts(["a,Z,AZ"])
     with pytest.raises(UnknownSymbolError, match="'a'"):
         read_dfa(saved(labelled("a")), alphabet="xy")
 
@@ -233,6 +261,7 @@ def test_wrong_arguments_are_named(tmp_path):
         (lambda: write_dfa(EXPECTED, tmp_path / "a.png"), "tells no format"),
         (lambda: write_dfa(EXPECTED, path, format="yaml"), "format must be"),
         (lambda: write_dfa(EXPECTED, path, symbol_table=path), "goes with AT&T"),
+        (lambda: write_dfa(EXPECTED, path, format="att", symbol_table=path), "two files"),
         (lambda: read_dfa(0), "path of a file"),
     ]:
         with pytest.raises(InputError, match=cause):

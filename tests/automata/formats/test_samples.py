@@ -48,6 +48,13 @@ def test_each_format_gives_the_words_however_it_was_saved(saved, format):
         ("Members\n(())\n()\n", [("( ( ) )", -1), ("( )", -1)]),
         ("{}\n{{}}\n", [("{ }", -1), ("{ { } }", -1)]),
         ("0 1\n1 0 0\n1 1\n0\n", [("0 1", -1), ("1 0 0", -1), ("1 1", -1), ("0", -1)]),
+        ('word\n""\n="01"\n"1"\n0\n', [("", -1), ("0 1", -1), ("1", -1), ("0", -1)]),
+        ('a"\n"b"\n', [('a "', -1), ('" b "', -1)]),
+        ("Members\nab\na\n", [("a b", -1), ("a", -1)]),
+        ("#0\n01\n1\n", [("# 0", -1), ("0 1", -1), ("1", -1)]),
+        ("abc\naab\n01\n1\n0\n", [("a b c", -1), ("a a b", -1), ("0 1", -1), ("1", -1), ("0", -1)]),
+        ("eps,1\npe,0\ns,0\n", [("e p s", 1), ("p e", 0), ("s", 0)]),
+        ("0,1\n01,1\n1,0\n", [("0", 1), ("0 1", 1), ("1", 0)]),
         ("x\nxy\ny\n", [("x", -1), ("x y", -1), ("y", -1)]),
     ],
 )
@@ -64,6 +71,15 @@ def test_particular_files(saved, text, expected):
         ("2 2\n1 3 010\n0 2 11\n", "line 2: the length is '3', but 1 symbols"),
         ("2 2\n1 2 0 1\n2 1 1\n", "line 3: '2' is not a label"),
         ("1 2 0 1\n0 1 1\n1 3 0 0 0\n", "that line is missing"),
+        ("2 1 0\n3 1 1 1\n0\n", "that line is missing"),
+        ("2 2 9\n1 1 0\n0 2 1 1\n", "that line is missing"),
+        ("2\n0.25\n1e-05\n", "PAutomaC solution"),
+        ("word,label\n11.0,1\n,0\n101.0,0\n", "line 2: .*leading zeros"),
+        ("'ab',1\n'',0\n'b',0\n", "line 1: .*quotes"),
+        ("TRUE\nFALSE\n", "beside a column of words"),
+        ("ab -> 1\nb -> 0\n", "separator"),
+        ("ab=True\nb=False\n", "row of a table"),
+        ("01,1\nnan,0\n1,0\n", "line 2: 'nan' looks like"),
         ("2 2\n1 1 a/x\n0 1 b/y\n", "line 2: .*symbol with data"),
         ("+ 0 1\n- 1\n0 0\n", "line 3: a line of StaMinA"),
         ("+ abab\n- ba\n", "one symbol or several"),
@@ -116,6 +132,18 @@ def test_flare_is_found_by_either_file_or_their_folder(saved, tmp_path):
     saved("1\n0\n", "labels.txt")
     with pytest.raises(FormatError, match=r"4 lines, but .* has 2 labels"):
         read_samples(words)
+
+
+def test_renamed_flare_files_keep_their_labels(saved):
+    saved("0\n1\n", "parity.labels.txt")
+    assert rows(read_samples(saved("\n1 0\n", "parity.tok"))) == [("", 0), ("1 0", 1)]
+
+
+def test_targets_may_be_letters(saved):
+    targets = saved("ccbT\ncT\n", "train_tgt.txt")
+    assert rows(read_samples(saved("aabb\nab\n", "train_src.txt"))) == [("a a b b", 1), ("a b", 1)]
+    with pytest.raises(FormatError, match="target for each position"):
+        read_samples(targets)
 
 
 def test_a_list_is_all_positive_only_beside_its_targets(saved):
