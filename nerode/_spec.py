@@ -14,6 +14,7 @@ from automata.formats._samples import union_of
 from automata.languages import Dyck
 
 _FILE_SUFFIX = re.compile(r"\.(json|dot|gv|att|fsm|fst|dfa|jff|jflap|xml|txt|csv|tsv|pt|safetensors)$", re.I)
+_FOLDER = re.compile(r"[\w.~-]*/|[A-Za-z]:\\")
 _OPERATORS = frozenset("*+?|()[]{}^$\\")
 _NAME_STEMS = ("tomita", "tomitaadjacent", "parity", "mod", "dyck")
 
@@ -71,7 +72,7 @@ def _is_pattern(text: str) -> bool:
 
 def _pattern(text: str, alphabet: Alphabet | None) -> DFA:
     # Nearly any text is a valid pattern, so a mistyped name would pass as the language of one word.
-    if _FILE_SUFFIX.search(text):
+    if _FILE_SUFFIX.search(text) or (_FOLDER.match(text) and "/" not in (alphabet or ())):
         raise InputError(f"{text}: there is no such file; if this is a pattern, put it in parentheses")
     if _OPERATORS.isdisjoint(text) and not _spells_a_word(text, alphabet):
         raise InputError(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,10 +10,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nerode._console import emit, status
+from nerode._destinations import check_destination, check_dfa_destination
 from nerode._options import SPEC_HELP, Json
 
 if TYPE_CHECKING:
     from automata.dfa import DFA
+    from automata.formats import Samples
 
 DIFFERENT = 1
 
@@ -96,7 +99,8 @@ def convert(
     path = target or output
     if path is None or (target and output):
         raise InputError("name one file to write, as in: nerode dfa convert tomita3 -o tomita3.dot")
-    _check_output(path, to)
+    check_dfa_destination(path, to)
+    check_destination(write_symbols)
     with status("Converting"):
         dfa = _read(language, alphabet, symbol_table)
         write_dfa(dfa, path, format=to, symbol_table=write_symbols)
@@ -116,7 +120,7 @@ def minimize(
 
     Example: nerode dfa minimize learned.dot -o minimal.dot
     """
-    _check_output(output, to)
+    check_dfa_destination(output, to)
     with status("Minimizing"):
         dfa = _read(language, alphabet, symbol_table)
         minimal = dfa.minimize()
@@ -196,6 +200,7 @@ def draw(
 
     if (rings and word is not None) or (max_length is not None and not rings):
         raise InputError("--max-length goes with --rings, and --word with a state diagram")
+    check_destination(output)
     picture, text = "rings" if rings else "diagram", f"Wrote {output}."
     with status("Drawing"):
         if rings:
@@ -241,23 +246,20 @@ def learn(
 
     from automata import learning
     from automata.errors import InputError
-    from automata.formats import Samples, read_samples
     from automata.formats._samples import stack, union_of
 
-    _check_output(output, to)
-    symbols = _alphabet(alphabet)
-    sources = [(path, None) for path in files or ()] + [(positive, 1), (negative, 0)]
+    check_dfa_destination(output, to)
+    given = [(path, None) for path in files or ()] + [(positive, 1), (negative, 0)]
+    sources = [(path, label) for path, label in given if path]
+    if not sources:
+        raise InputError("name a file of labelled words, as in: nerode dfa learn train.tsv")
+    every = [*sources, (test, None)] if test else sources
+    if output and output.exists() and any(output.samefile(path) for path, _ in every):
+        raise InputError(f"{output} holds the words, and the DFA would replace them; name another file")
     with status("Reading") as say:
-        parts = [read_samples(p, label=label, alphabet=symbols, format=format) for p, label in sources if p]
-        if not parts:
-            raise InputError("name a file of labelled words, as in: nerode dfa learn train.tsv")
+        parts = _read_words(every, _alphabet(alphabet), format)
+        held_out = parts.pop().labelled() if test else None
         samples = stack(parts)
-        held_out: Samples | None = None
-        if test is not None:
-            held_out = read_samples(test, alphabet=symbols, format=format).labelled()
-        for name, words in (("no word", samples.labelled()), (f"no word in {test}", held_out)):
-            if words is not None and not len(words):
-                raise InputError(f"{name} has a label; give bare lists to --positive and --negative")
         say(f"Merging the prefixes of {len(samples):,} words")
         fit = getattr(learning, method)(samples, time_limit=time_limit)
     result, lines = {**fit.to_dict(), "output": output}, [str(fit)]
@@ -284,13 +286,26 @@ def _read(language: str, alphabet: str | None, symbol_table: Path | None = None)
     return read_dfa(language, alphabet=_alphabet(alphabet), symbol_table=symbol_table)
 
 
-def _check_output(output: Path | None, format: Format | None) -> None:
-    """Refuse an unknown suffix before the work, not after it."""
-    from automata.formats._automaton_files import SUFFIXES
-    from automata.formats._text import choose_format
+def _read_words(
+    sources: list[tuple[Path, int | None]], alphabet: list[str] | None, format: str | None
+) -> list[Samples]:
+    """The words of each file, split into symbols in one way. A label given with a file is for all of it."""
+    from automata.errors import InputError, UnknownSymbolError
+    from automata.formats import read_samples
 
-    if output is not None:
-        choose_format(output, format, SUFFIXES)
+    parts = [read_samples(path, label=label, alphabet=alphabet, format=format) for path, label in sources]
+    spaced = [any(len(str(symbol)) > 1 for symbol in part.alphabet) for part in parts]
+    tokens = {symbol for part, long in zip(parts, spaced, strict=True) if long for symbol in part.alphabet}
+    for index, (path, label) in enumerate(sources):
+        if tokens and not spaced[index]:  # With one token a line, no space shows that they are tokens.
+            with suppress(UnknownSymbolError):
+                parts[index] = read_samples(path, label=label, alphabet=tokens, format=format)
+        if not len(parts[index].labelled()):
+            raise InputError(f"{path}: no word has a label; give bare lists to --positive and --negative")
+        if label is not None and (parts[index].labels != label).any():
+            option = "--positive" if label else "--negative"
+            raise InputError(f"{path} labels some words otherwise than {option} does; name it without that")
+    return parts
 
 
 def _save(dfa: DFA, output: Path | None, format: Format | None) -> str:

@@ -84,6 +84,21 @@ def test_learn_from_bare_lists(cli, tmp_path):
     assert "no word has a label" in cli("dfa", "learn", "yes").err
 
 
+def test_learn_neither_loses_nor_overrules_a_file(cli, tmp_path):
+    (tmp_path / "words").write_text("a,1\nb,0\n")
+    (tmp_path / "bare").write_text("aa\n")
+    assert "bare: no word has a label" in cli("dfa", "learn", "words", "bare").err
+    assert "otherwise than --positive" in cli("dfa", "learn", "--positive", "words").err
+    assert "would replace" in cli("dfa", "learn", "words", "-o", "words", "--to", "dot").err
+    assert (tmp_path / "words").read_text() == "a,1\nb,0\n"
+
+
+def test_learn_splits_every_file_into_the_same_symbols(cli, tmp_path):
+    (tmp_path / "train").write_text("up down,0\nup,1\ndown,0\n")
+    (tmp_path / "test").write_text("up,1\ndown,0\n")
+    assert json.loads(cli("dfa", "learn", "train", "--test", "test", "--json").out)["test_accuracy"] == 1
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -93,7 +108,10 @@ def test_learn_from_bare_lists(cli, tmp_path):
         ("info .", "Is a directory"),
         ("convert parity", "name one file"),
         ("convert parity a.xyz", "tells no format"),
-        ("convert parity nowhere/a.dot", "No such file"),
+        ("convert parity nowhere/a.dot", "no folder nowhere"),
+        ("convert parity a.att --write-symbols nowhere/s", "no folder nowhere"),
+        ("draw parity -o nowhere/a.svg", "no folder nowhere"),
+        ("info runs/model(1)", "no such file"),
         ("convert <up>* a.jff --alphabet up", "single printable characters"),
         ("draw parity -o a.svg --word 2", "not in the alphabet"),
         ("draw parity -o a.svg --max-length 2", "goes with --rings"),
