@@ -31,7 +31,10 @@ def command(
         ),
     ] = None,
     workers: Annotated[
-        int | None, typer.Option(min=1, max=1024, metavar="N", help="Local processes; by default one a core.")
+        int | None,
+        typer.Option(
+            min=0, max=1024, metavar="N", help="Local processes, by default one a core. 0 starts none."
+        ),
     ] = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run the jobs on this Dask cluster.")
@@ -65,7 +68,7 @@ def command(
 
     if scheduler is not None and workers is not None:
         raise InputError("--workers counts local processes, so it does not go with --scheduler")
-    if merge and (shard or scheduler or workers or dry_run):
+    if merge and (shard or scheduler or workers is not None or dry_run):
         raise InputError("--merge runs no jobs and goes only with --output and --json")
     part = (1, 1) if shard is None else runner.parse_shard(shard)
     check_destination(output)

@@ -5,7 +5,6 @@ hands its jobs to child processes, as a local sweep does: a job that crashes tak
 when a worker is lost the scheduler gives its jobs to another.
 """
 
-import contextlib
 import itertools
 import secrets
 import threading
@@ -19,12 +18,10 @@ from nerode._sweeps.store import Settings, key_of
 from nerode._sweeps.worker import Outcome, Workers
 
 _IN_FLIGHT = 2_000
-_IDLE_SECONDS = 30  # A client that was killed cannot say that it has no more jobs.
+_POLL_SECONDS = 0.25
+_IDLE_SECONDS = 3
 
-# On a Dask worker: the processes of each sweep that it serves, and the timer that ends the idle ones.
-_lock = threading.Lock()
-_sweeps: dict[str, Workers] = {}
-_timers: dict[str, threading.Timer] = {}
+_this_thread = threading.local()  # On a Dask worker: its child process, and the timer that ends it when idle.
 
 
 def on_cluster(
@@ -36,25 +33,21 @@ def on_cluster(
         if not client.nthreads():
             note(f"The scheduler at {address} has no workers yet; waiting for some.")
         completed = distributed.as_completed(loop=client.loop)
-        try:
-            while True:
-                for settings in itertools.islice(waiting, _IN_FLIGHT - len(running)):
-                    key = f"nerode-{sweep}{key_of(settings)}"
-                    running[key] = settings
-                    completed.add(client.submit(_Job(sweep, task, settings), key=key))
-                if not running:
-                    return
-                future = next(completed)
-                yield running.pop(future.key), _outcome(distributed, future, address)
-                future.release()
-        finally:
-            if client.status == "running":
-                with contextlib.suppress(OSError):
-                    client.cancel([distributed.Future(key, client) for key in running])
-                    client.run(_stop, sweep, on_error="ignore")
+        while True:
+            for settings in itertools.islice(waiting, _IN_FLIGHT - len(running)):
+                key = f"nerode-{sweep}{key_of(settings)}"
+                running[key] = settings
+                completed.add(client.submit(_Job(key, task, settings), key=key))
+            if not running:
+                return
+            future = next(completed)
+            yield running.pop(future.key), _outcome(distributed, future, address)
+            future.release()
 
 
 def _connect(distributed: Any, address: str) -> Any:
+    if not address.strip():
+        raise InputError("--scheduler is empty; give the address that `dask scheduler` printed")
     try:
         return distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -81,25 +74,29 @@ def _outcome(distributed: Any, future: Any, address: str) -> Outcome:
 class _Job:
     """A call with its arguments, which Dask would otherwise search for the names of other tasks."""
 
-    def __init__(self, sweep: str, task: str, settings: Settings) -> None:
-        self.sweep, self.task, self.settings = sweep, task, settings
+    def __init__(self, key: str, task: str, settings: Settings) -> None:
+        self.key, self.task, self.settings = key, task, settings
 
     def __call__(self) -> Outcome:
-        with _lock:
-            workers = _sweeps.setdefault(self.sweep, Workers())
-        outcome = workers.run(self.task, self.settings)
-        timer = threading.Timer(_IDLE_SECONDS, workers.release_idle)
-        timer.daemon = True
-        with _lock:
-            if self.sweep in _timers:
-                _timers[self.sweep].cancel()
-            _timers[self.sweep] = timer
-        timer.start()
-        return outcome
+        if hasattr(_this_thread, "retirement"):
+            _this_thread.retirement.cancel()
+        if not hasattr(_this_thread, "workers") or _this_thread.workers.closed:
+            _this_thread.workers = Workers()
+        workers: Workers = _this_thread.workers
+        state = require("distributed").get_worker().state.tasks.get(self.key)
+        finished = threading.Event()
 
+        def watch() -> None:
+            # Dask marks the task so when its client leaves or is killed, but cannot stop a thread.
+            while not finished.wait(_POLL_SECONDS):
+                if state is not None and state.state == "cancelled":
+                    workers.close()
 
-def _stop(sweep: str) -> None:
-    """The closed entry stays, so that a job still on its way starts no process."""
-    with _lock:
-        workers = _sweeps.setdefault(sweep, Workers())
-    workers.close()
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            return workers.run(self.task, self.settings)
+        finally:
+            finished.set()
+            _this_thread.retirement = threading.Timer(_IDLE_SECONDS, workers.release_idle)
+            _this_thread.retirement.daemon = True
+            _this_thread.retirement.start()

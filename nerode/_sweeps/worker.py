@@ -73,7 +73,7 @@ class Workers:
         self._lock = threading.Lock()
         self._idle: list[subprocess.Popen[bytes]] = []
         self._busy: set[subprocess.Popen[bytes]] = set()
-        self._closed = False
+        self.closed = False
 
     def run(self, task: str, settings: Mapping[str, Any]) -> Outcome:
         """Do one job, again in a new process if its process dies."""
@@ -83,7 +83,7 @@ class Workers:
             reply = _exchange(child, request)
             with self._lock:
                 self._busy.remove(child)
-                if reply.endswith(b"\n") and not self._closed:
+                if reply.endswith(b"\n") and not self.closed:
                     self._idle.append(child)
                     return {**json.loads(reply), "attempts": attempt}
             status = _end(child)
@@ -99,14 +99,14 @@ class Workers:
     def close(self) -> None:
         """End every process now. A `run` in progress raises."""
         with self._lock:
-            self._closed = True
+            self.closed = True
             for child in self._busy:
                 child.kill()
         self.release_idle()
 
     def _take(self) -> subprocess.Popen[bytes]:
         with self._lock:
-            if self._closed:
+            if self.closed:
                 raise InterruptedError("the sweep was stopped")
             child = self._idle.pop() if self._idle else _start()
             self._busy.add(child)
