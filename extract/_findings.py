@@ -165,6 +165,8 @@ class Extraction(Result):
             word, verb = self.disagreement, "rejects" if self.dfa.accepts(self.disagreement) else "accepts"
             shown = spell(word)
             lines.append(f"shortest known disagreement: {shown}, which the network {verb}")
+        if self.verification is not None and self.verification.verdict == "unknown":
+            lines += [f"no proof: {note}" for note in self.verification.notes]
         lines.append(
             f"{self.membership_queries:,} membership queries, {self.equivalence_queries:,} equivalence "
             f"queries, {len(self.curve):,} candidates, {self.seconds:.2f} s"

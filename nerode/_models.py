@@ -57,7 +57,8 @@ def split_symbols(text: str) -> list[str]:
         symbols = next(csv.reader([text.strip()], skipinitialspace=True), [])
     except csv.Error:
         symbols = []
-    if not symbols or not all(symbols):
+    run_together = symbols == [text.strip()] and len(symbols[0]) > 1
+    if not symbols or not all(symbols) or run_together:
         raise InputError(f"--alphabet takes symbols between commas, such as a,b,c, not {text!r}")
     return symbols
 

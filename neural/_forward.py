@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import inspect
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from numbers import Number
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 
 from automata._arrays import FloatArray, IntArray
 from automata.errors import InputError, OracleError, WordLengthError
 from automata.words import Words
-from neural._outputs import margins_of, to_numpy
+from neural._outputs import margins_of
 from neural._stepping import indices
 from neural._tokens import Tokens
+from neural._watching import Watcher
+
+_LENGTHS = re.compile(r"(?!max|min).*len(s|gths?)?|ls?|n|sizes")
+_HIDDEN = re.compile(r"(\w+_)?(h|hc|hx|h_?0|hid|hidden|states?)(_\w+)?")
+_MAKES_STATE = re.compile(r"(get_)?(init|initial|begin)_?(hidden|state|hidden_?state)s?")
 
 _BATCH_TOKENS = 2**16
 _BATCH_TOKEN_PAIRS = 2**24  # Attention takes memory in the square of the length.
@@ -52,25 +58,6 @@ def placement(
     return device or torch.device("cpu"), torch.get_default_dtype()
 
 
-class Squashes(TorchFunctionMode):
-    """Watches a pass for sigmoids and softmaxes, to tell whether its outputs are probabilities."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._last: Tensor | None = None
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = func(*args, **(kwargs or {}))
-        if getattr(func, "__name__", "") in ("sigmoid", "sigmoid_", "softmax", "special_expit"):
-            self._last = result
-        return result
-
-    def made(self, outputs: Any) -> bool:
-        if self._last is None or not isinstance(outputs, Tensor) or not outputs.is_floating_point():
-            return False
-        return bool(np.isin(to_numpy(outputs), to_numpy(self._last)).all())
-
-
 @dataclass(frozen=True)
 class Forward:
     """One way to call a forward function on words of equal length."""
@@ -85,6 +72,14 @@ class Forward:
     every_step: bool = False
     """The output has a time axis, whose last entry is the word's."""
     probabilities: bool = False
+    unused: tuple[str, ...] = ()
+    """The module's parameters that play no part in this call."""
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        idle = f"the forward pass has no use for {', '.join(self.unused[:8])}"
+        read = "the outputs are probabilities, and above 0.5 accepts"
+        return (*self.tokens.assumptions, *[idle] * bool(self.unused), *[read] * self.probabilities)
 
     def describe(self) -> str:
         axes = "[time, batch" if self.time_first else "[batch, time"
@@ -130,11 +125,15 @@ class Forward:
     def calibrated(self, probabilities: bool | None) -> Forward:
         """This call, knowing whether its outputs have a time axis and whether they are probabilities."""
         columns = np.random.default_rng(0).integers(len(self.tokens.ids), size=(7, 4))
-        with Squashes() as squashes:
+        with Watcher() as watcher:
             called = self._call(columns)
-        shaped = replace(self, every_step=self._has_time_axis(*called))
-        squashed = squashes.made(shaped._last_step(*called))
-        return replace(shaped, probabilities=squashed if probabilities is None else probabilities)
+        unused = () if self.module is None else tuple(watcher.untouched(self.module))
+        shaped = replace(self, every_step=self._has_time_axis(*called), unused=unused)
+        outputs = shaped._last_step(*called)
+        return replace(
+            shaped,
+            probabilities=watcher.saw_probabilities(outputs) if probabilities is None else probabilities,
+        )
 
     def empty_margin(self) -> float | None:
         """The margin of the empty word, if the forward pass has one."""
@@ -164,7 +163,9 @@ class Forward:
     def _margins(self, columns: IntArray) -> FloatArray:
         try:
             return margins_of(self.outputs(columns), self.probabilities)
-        except (RuntimeError, IndexError, AssertionError) as error:
+        except (OracleError, MemoryError):
+            raise
+        except Exception as error:
             length = columns.shape[1]
             message = f"the forward pass failed on words of {length:,} symbols ({summary(error)})"
             raise WordLengthError(message, length) from error
@@ -173,44 +174,60 @@ class Forward:
 def _no_empty_word() -> float:
     raise OracleError(
         "the forward pass gives no answer for the empty word (it fails, or gives NaN); "
-        "pass accepts_empty=True or False to wrap, or the model's bos or empty_token"
+        "give the model's bos or empty token, or call wrap with accepts_empty=True or False "
+        "(for the command line, in your factory)"
     )
 
 
-def _companions(function: Callable[..., Any], ids: Tensor) -> dict[str, Any]:
-    """The arguments after the first that a forward function cannot do without."""
+def _companions(function: Any, ids: Tensor) -> dict[str, Any]:
+    """The lengths and the hidden state, if a forward function takes them after its input."""
+    owner = function.module if isinstance(function, nn.DataParallel) else function
     try:
-        signature = inspect.signature(function.forward if isinstance(function, nn.Module) else function)
+        signature = inspect.signature(owner.forward if isinstance(owner, nn.Module) else owner)
     except (TypeError, ValueError):
         return {}
     arguments: dict[str, Any] = {}
     for name, parameter in list(signature.parameters.items())[1:]:
-        if parameter.default is not parameter.empty or parameter.kind in (
-            parameter.VAR_POSITIONAL,
-            parameter.VAR_KEYWORD,
-        ):
+        required = parameter.default is parameter.empty
+        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             continue
-        if "len" in name.lower() or name.lower() in ("l", "n", "ls", "sizes"):
+        if _LENGTHS.fullmatch(name.lower()) and (required or parameter.default is None):
             arguments[name] = torch.full((len(ids),), ids.shape[1], dtype=torch.int64)
-        elif name.lower().startswith(("h", "state")):
-            fresh = getattr(function, "init_hidden", None)
-            arguments[name] = None if fresh is None else fresh(len(ids))
-        else:
-            raise InputError(
-                f"it needs an argument {name!r}, which is neither the lengths nor a hidden state"
-            )
+        elif _HIDDEN.fullmatch(name.lower()) and (required or parameter.default is None):
+            arguments[name] = _fresh_state(owner, len(ids))
+        elif required:
+            raise InputError(f"it needs an argument {name!r}, which is not the lengths or a hidden state")
     return arguments
 
 
+def _fresh_state(module: Any, batch: int) -> Any:
+    """What the module's own ``init_hidden`` or the like gives, or None if it has no such method."""
+    names = [name for name in dir(type(module)) if _MAKES_STATE.fullmatch(name.lower())]
+    make = getattr(module, names[0]) if names else None
+    if not inspect.ismethod(make):
+        return None
+    parameters = inspect.signature(make).parameters
+    options = {"device": placement(module)[0]} if "device" in parameters else {}
+    if len(parameters) > len(options):
+        return make(batch, **options)
+
+    def widened(part: Tensor) -> Tensor:
+        return part[..., :1, :].expand(*part.shape[:-2], batch, -1).contiguous()
+
+    state = make(**options)
+    return tuple(map(widened, state)) if isinstance(state, tuple | list) else widened(state)
+
+
 def _first_tensor(result: Any) -> Tensor:
-    if isinstance(result, dict) and "logits" in result:
-        result = result["logits"]
-    while isinstance(result, tuple | list) and result and isinstance(result[0], Tensor | tuple):
-        result = result[0]
+    result = result.get("logits", result) if isinstance(result, dict) else getattr(result, "logits", result)
+    while isinstance(result, tuple | list) and result and not isinstance(result[0], Number | np.generic):
+        result = result[0] if result[0] is not None else result[1:]
+    if isinstance(result, dict):
+        raise OracleError(f"it returns a dict of {list(result)}, with no entry 'logits'")
     return torch.as_tensor(result)
 
 
 def summary(error: Exception) -> str:
     """A foreign error in one line."""
-    line = next(iter(str(error).splitlines()), "")[:200]
+    line = next(iter(str(error).splitlines()), "")[:300]
     return line if isinstance(error, InputError | OracleError) else f"{type(error).__name__}: {line}"

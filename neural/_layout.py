@@ -23,17 +23,23 @@ _START = re.compile(
     r"(?P<part>hidden|hid|hx|h|state|cell|cx|c)(?:_?state)?s?"
     r"(?P<after>_?(?:0s?|init|initial|start))?(?:[._]l?(?P<layer>[0-9]+))?"
 )
+_BACKWARD = re.compile(r"(^|[._])(reverse|backward|bwd?)([._]|$)")
+_EMBEDDING = re.compile("emb|encoder|lookup|wte|tok")
+_HEAD = re.compile("fc|out|head|class|cls|lin|decoder|dense|proj|pred")
 _WRAP_IT = "build the module yourself and pass it to wrap, or name it as file.py:factory"
 
 
 class Layout:
-    """The parts found in a state dict. Each takes its tensors out of ``unused``."""
+    """The parts found in a state dict. Each takes its tensors out of ``unused``.
 
-    def __init__(self, tensors: dict[str, Tensor], place: str, nonlinearity: Kind) -> None:
+    ``in_order`` says that the tensors stand as the module registered them, which safetensors does not keep.
+    """
+
+    def __init__(self, tensors: dict[str, Tensor], place: str, nonlinearity: Kind, in_order: bool) -> None:
         self.place = place
         self.unused = dict(tensors)
         self.assumptions: list[str] = []
-        self.layers = self._layers(nonlinearity)
+        self.layers = self._layers(nonlinearity, in_order)
         self._take_start_states()
         self.head_weight, self.head_bias = self._head()
         self.embedding = self._embedding()
@@ -87,8 +93,8 @@ class Layout:
             )
         return tensor
 
-    def _layers(self, nonlinearity: Kind) -> list[Layer[Tensor]]:
-        if any(name.endswith("_reverse") for name in self.unused):
+    def _layers(self, nonlinearity: Kind, in_order: bool) -> list[Layer[Tensor]]:
+        if any(_BACKWARD.search(name.lower()) for name in self.unused if "weight_hh" in name):
             raise self._error(
                 f"the network is bidirectional, and its weights do not tell how it is read; {_WRAP_IT}"
             )
@@ -98,7 +104,10 @@ class Layout:
                 f"it holds no weights of nn.RNN, nn.GRU, nn.LSTM or their Cell forms; {_WRAP_IT}"
             )
         owners = list(dict.fromkeys(match["owner"] for match in found))
+        if not in_order and len({re.sub("[0-9]+", "", owner) for owner in owners}) > 1:
+            raise self._error(f"the file does not tell the order of {' and '.join(owners)}; {_WRAP_IT}")
         found.sort(key=lambda match: (owners.index(match["owner"]), int((match["layer"] or "_l0")[2:])))
+        self._owners = [match["owner"] for match in found]
         layers = [self._layer(match["owner"], match["layer"] or "", nonlinearity) for match in found]
         for (below, above), match in zip(pairwise(layers), found[1:], strict=True):
             if above.tensors["weight_ih"].shape[1] != len(below.h0):
@@ -138,8 +147,9 @@ class Layout:
             if match is None:
                 continue
             part = "c0" if match["part"].startswith("c") else "h0"
-            indexed = match["layer"] or next(iter(re.findall(r"\.([0-9]+)\.", f".{name}")[-1:]), None)
-            depths = [int(indexed)] if indexed else list(range(len(self.layers)))
+            depths = self._depths(name, match)
+            if not depths:
+                continue
             zero = getattr(self.layers[depths[0]], part) if depths[0] < len(self.layers) else None
             if zero is None or any((depth, part) in taken for depth in depths):
                 continue
@@ -151,7 +161,20 @@ class Layout:
                 self.layers[depth] = replace(layer, h0=row) if part == "h0" else replace(layer, c0=row)
                 taken[depth, part] = name
         names = list(dict.fromkeys(taken.values()))
-        self.assumptions.append(f"the start state is {' and '.join(names) or 'zero'}")
+        parts = sum(1 + (layer.c0 is not None) for layer in self.layers)
+        rest = ", and zero where that leaves a layer's h or c open" * (0 < len(taken) < parts)
+        self.assumptions.append(f"the start state is {' and '.join(names) or 'zero'}{rest}")
+
+    def _depths(self, name: str, match: re.Match[str]) -> list[int]:
+        """The layers that a start state is for, or none if its name leaves that open."""
+        owner = name.rpartition(".")[0] + "."
+        if match["layer"] is None:
+            own = [depth for depth, other in enumerate(self._owners) if other == owner]
+            return own or list(range(len(self.layers)))
+        # An LSTM's state.0 and state.1 may as well be its h and c as two layers.
+        if match["part"] == "state" and self.layers[0].kind == "lstm":
+            return []
+        return [int(match["layer"])]
 
     def _start_rows(self, name: str, depth: int, width: int) -> Tensor:
         tensor = self._take(name, *self.unused[name].shape)
@@ -175,10 +198,12 @@ class Layout:
         width = len(self.layers[-1].h0)
         linear = [name for name in self._matrices(width) if name.endswith("weight")]
         names = [name for name in linear if len(self.unused[name]) in (1, 2)]
-        if len(names) > 1:  # An embedding of two rows looks like a head, but has no bias.
-            names = [name for name in names if _bias_of(name) in self.unused] or [
-                name for name in names if not re.search("emb|encoder|lookup", name.lower())
-            ]
+        # An embedding of two rows looks like a head, but has no bias, and its name may tell.
+        for likely in (
+            lambda name: _bias_of(name) in self.unused or len(self.unused[name]) == 1,
+            lambda name: _HEAD.search(name.lower()) and not _EMBEDDING.search(name.lower()),
+        ):
+            names = list(filter(likely, names)) or names
         if len(names) != 1:
             shapes = (
                 ", ".join(f"{name} {list(self.unused[name].shape)}" for name in names or linear) or "none"
@@ -198,6 +223,8 @@ class Layout:
         names = [name for name in self._matrices(self._input_width) if _bias_of(name) not in self.unused]
         names = [name for name in names if name.endswith("weight") or "emb" in name.lower()]
         if len(names) == 1:
+            if not _EMBEDDING.search(names[0].lower()):
+                self.assumptions.append(f"{names[0]} is an embedding, with one row a token")
             return self._take(names[0], None, self._input_width)
         self.assumptions.append("tokens are fed as one-hot vectors")
         return None

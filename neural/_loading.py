@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -63,11 +64,11 @@ def load_network(
     tensors, left_out = _model_tensors(
         read_tensors(path), [ignore] if isinstance(ignore, str) else list(ignore)
     )
-    layout = Layout(tensors, str(path), _NONLINEARITIES[nonlinearity])
+    layout = Layout(tensors, str(path), _NONLINEARITIES[nonlinearity], in_order=not is_safetensors(path))
     if layout.unused:
         raise FormatError(
-            f"{path}: cannot tell what part {_listed(layout.unused)} would play; list any that plays none in "
-            "ignore, or build the module yourself and pass it to wrap, or name it as file.py:factory"
+            f"{path}: cannot tell what part {_listed(layout.unused)} would play; build the module "
+            "yourself and pass it to wrap, or name it as file.py:factory; if it plays none, list it in ignore"
         )
     if alphabet is None:
         raise InputError(
@@ -78,6 +79,9 @@ def load_network(
     assumed = [*tokens.assumptions, *layout.assumptions]
     if any(layer.kind == "tanh" for layer in layout.layers):
         assumed.append("the Elman layers use tanh; the weights cannot tell it from relu")
+    table = layout.embedding
+    if tokens.assumptions and table is not None and table[0].any() and not table[tokens.ids[-1]].any():
+        assumed.append(f"row {tokens.ids[-1]} of the embedding is a symbol's, though it is zero like padding")
     if left_out:
         assumed.append(f"{_listed(left_out)} play{'s' * (len(left_out) == 1)} no part")
     network = from_weights(layout.weights(alphabet, tokens), device)
@@ -110,10 +114,14 @@ def _model_tensors(tensors: dict[str, Tensor], ignore: list[str]) -> tuple[dict[
             f"the file holds several models ({_listed(whole)}); ignore all but one, as in '{whole[-1]}.*'"
         )
 
+    # Only where one key holds every weight is there a "beside the model".
+    learned = {name for name in kept if start_state_name(name) or re.search("weight|bias", name)}
+    nested = bool(whole) and all(n.startswith(f"{whole[0]}.") or start_state_name(n) for n in learned)
+
     def bookkeeping(name: str, tensor: Tensor) -> bool:
-        beside = bool(whole) and not name.startswith(f"{whole[0]}.")
-        learned = start_state_name(name) or name.endswith(("weight", "bias")) or "weight_" in name
-        return not learned and (not tensor.is_floating_point() or (beside and tensor.ndim < 2))
+        if nested and name not in learned and not name.startswith(f"{whole[0]}."):
+            return tensor.ndim < 2
+        return tensor.ndim == 0 and not tensor.is_floating_point()
 
     model = {name: tensor for name, tensor in kept.items() if not bookkeeping(name, tensor)}
     return model, [name for name in tensors if name not in model]

@@ -30,13 +30,16 @@ from neural.weights import Weights
 # Short, because a chaotic network blows rounding up along a long word. No length equals the batch size.
 _PROBE_LENGTHS = (1, 2, 3, 4, 7)
 _PROBE_BATCH = 6
+_ADAPT = "if it is called in another way, give forward, a function from token ids [batch, time] to logits"
 _FROM_START = "the empty word is judged from the start state"
 
 
 def resolve_device(device: str | torch.device) -> torch.device:
     """A device that can be used here."""
     try:
-        return torch.empty(0, device=device).device
+        probe = torch.zeros(1, device=device)
+        probe.tolist()  # The meta device makes tensors, but holds no values.
+        return probe.device
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
         raise InputError(f"the device {str(device)!r} cannot be used here ({summary(error)})") from None
 
@@ -46,14 +49,15 @@ def on_device(module: nn.Module, device: torch.device | None) -> nn.Module:
     return module if device in (None, placement(module, device)[0]) else copy.deepcopy(module).to(device)
 
 
-def input_rows(module: nn.Module | None, k: int) -> tuple[int | None, int | None]:
+def input_rows(module: nn.Module | None, k: int, ids_given: bool) -> tuple[int | None, int | None]:
     """How many tokens the module tells apart, and its padding token, where these can be seen."""
     parts = [] if module is None else list(module.modules())
     tables = [
         part for part in parts if isinstance(part, nn.Embedding) and part.num_embeddings > min(1, k - 1)
     ]
     if tables:
-        table = next((table for table in tables if table.num_embeddings in (k, k + 1)), tables[0])
+        # Positions and token types have tables too. The tokens' one usually comes first.
+        table = max(tables, key=lambda table: table.num_embeddings) if ids_given else tables[0]
         return table.num_embeddings, table.padding_idx
     widths = [part.input_size for part in parts if isinstance(part, nn.RNNBase | nn.RNNCellBase)][:1]
     projections = [part for part in parts if isinstance(part, nn.Linear) and [part.out_features] == widths]
@@ -78,14 +82,18 @@ def _calls(plain: Forward, rows: int | None, probabilities: bool | None) -> Iter
             yield partial(replace(plain, one_hot=one_hot, time_first=axis).calibrated, probabilities)
 
 
-def _apart(ours: FloatArray, theirs: FloatArray, forward: Forward) -> IntArray:
-    """The rows in which two sets of margins differ by more than rounding can explain."""
+def _apart(ours: FloatArray, theirs: FloatArray, forward: Forward, same_states: bool = False) -> IntArray:
+    """The rows in which two sets of margins differ by more than rounding can explain.
+
+    Where both come from the very same hidden states, only the head has rounded.
+    """
     device, dtype = placement(forward.module, forward.device)
-    # A GPU may multiply float32 with ten bits of mantissa.
-    slack = max(16 * torch.finfo(dtype).eps, 2e-4 if device.type == "cpu" else 5e-3)
     left, right = (np.tanh(side / 2) if forward.probabilities else side for side in (ours, theirs))
-    scale = 1 + np.abs(right[np.isfinite(right)]).max(initial=0)
-    return np.flatnonzero(~np.isclose(left, right, rtol=0, atol=slack * scale, equal_nan=True))
+    largest, eps = np.abs(right[np.isfinite(right)]).max(initial=0), torch.finfo(dtype).eps
+    narrow = 2 * eps * (largest + forward.probabilities) if same_states else 16 * eps * (1 + largest)
+    # A GPU may multiply float32 with ten bits of mantissa.
+    slack = max(narrow, (2e-4 if device.type == "cpu" else 5e-3) * (1 + largest))
+    return np.flatnonzero(~np.isclose(left, right, rtol=0, atol=slack, equal_nan=True))
 
 
 def _difference(words: Words, ours: FloatArray, theirs: FloatArray, forward: Forward) -> str | None:
@@ -134,8 +142,11 @@ def first_that_works(
                 return build(fed)
             except Exception as error:  # A module that is fed the wrong thing may raise anything.
                 failures.append((fed, error))
-    # A call that ran says more than one that did not.
-    fed, cause = next((failure for failure in failures if failure[0] is not None), failures[0])
+    # A call that ran says more than one that we stopped, and that more than one that the module refused.
+    fed, cause = min(
+        failures, key=lambda failure: (failure[0] is None, not isinstance(failure[1], InputError))
+    )
+    cure = cure if fed is not None else _ADAPT
     how = "" if fed is None else f" when fed {fed.describe()}"
     raise InputError(f"cannot wrap {type(plain.module).__name__}{how}: {summary(cause)}; {cure}") from cause
 
@@ -150,7 +161,7 @@ def forward_network(forward: Forward, alphabet: Alphabet, accepts_empty: bool | 
         scores = forward.margins(words, lambda: 0.0)
         return np.where(words.lengths == 0, 1.0 if accepts_empty else -1.0, scores)
 
-    return Network(alphabet, margins, module=forward.module, assumptions=forward.tokens.assumptions)
+    return Network(alphabet, margins, module=forward.module, assumptions=forward.assumptions)
 
 
 def recurrent_network(
@@ -159,7 +170,7 @@ def recurrent_network(
     """A source with the forward pass that it agrees with."""
     check_against(source, forward)
     margins = partial(forward.margins, empty=lambda: float(source.margin(source.start(1))[0]))
-    assumed = (*forward.tokens.assumptions, *[_FROM_START] * (forward.empty_margin() is None))
+    assumed = (*forward.assumptions, *[_FROM_START] * (forward.empty_margin() is None))
     return kind(source, margins, module=forward.module, assumptions=assumed)
 
 
@@ -211,7 +222,7 @@ def _with_linear_head(forward: Forward, weights: Weights[Tensor], trace: Trace) 
     assert forward.module is not None
     for candidate in linear_heads(forward.module, weights):
         logits = nn.functional.linear(trace.outputs()[-1], candidate.head_weight, candidate.head_bias)
-        if not len(_apart(margins_of(logits, False), trace.margins, forward)):
+        if not len(_apart(margins_of(logits, False), trace.margins, forward, same_states=True)):
             with suppress(InputError):
                 check_against(CellSource(weights.alphabet, partial(replace, candidate)), forward)
                 return candidate
@@ -236,7 +247,7 @@ def traced_network(forward: Forward, alphabet: Alphabet) -> RecurrentNetwork:
         return recurrent_network(CellSource(alphabet, watched), forward, CellNetwork)
     head = spliced_head(forward, trace.parts)
     network = recurrent_network(CellSource(alphabet, watched, head), forward)
-    if len(_apart(to_numpy(head(trace.final_state())), trace.margins, forward)):
+    if len(_apart(to_numpy(head(trace.final_state())), trace.margins, forward, same_states=True)):
         raise InputError("on long words its output depends on more than the final hidden state")
     return network
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from automata._arrays import FloatArray
+from automata.errors import InputError
 
 
 def to_numpy(array: Any) -> NDArray[Any]:
@@ -25,3 +26,9 @@ def margins_of(outputs: Any, probabilities: bool) -> FloatArray:
         values = np.log(np.maximum(pair, np.finfo(np.float32).tiny))
     with np.errstate(invalid="ignore"):
         return values[:, 0] if values.shape[1] == 1 else values[:, 1] - values[:, 0]
+
+
+def require_logits(values: FloatArray) -> None:
+    """Refuse single outputs that may be probabilities, which read as logits would accept every word."""
+    if np.all((values >= 0) & (values <= 1)) and np.any((values > 0) & (values < 1)):
+        raise InputError("every output lies between 0 and 1; pass probabilities=True, or False for logits")

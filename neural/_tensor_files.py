@@ -23,12 +23,18 @@ _MAX_NESTING = 8
 
 # Plain data that training scripts save beside the weights. Building these runs no code from the file.
 _SCALAR = np.float64(0).__reduce__()[0]
+_ARRAY = np.empty(0).__reduce__()[0]
 _HARMLESS: list[Any] = [
     argparse.Namespace,
+    torch.torch_version.TorchVersion,
+    type(Path()),
     np.dtype,
+    np.ndarray,
+    _ARRAY,
+    (_ARRAY, "numpy.core.multiarray._reconstruct"),
     _SCALAR,
     (_SCALAR, "numpy.core.multiarray.scalar"),
-    *(type(np.dtype(code)) for code in "?ilfd"),
+    *(type(np.dtype(code)) for code in "?BiIlfd"),
 ]
 
 

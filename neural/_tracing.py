@@ -27,8 +27,11 @@ from neural.weights import Kind, Layer, Weights
 
 Recurrent: TypeAlias = nn.RNNBase | nn.RNNCellBase
 
-# Longer than the usual truncation lengths, so that a model that cuts its input is noticed.
-_TRACE_LENGTH = 260
+# The first length that the module takes and that is quick to run is traced. The longest is past the
+# usual truncation lengths, so that a model that cuts its input is noticed.
+_TRACE_LENGTHS = (4100, 1030, 260, 30)
+_TRACE_PRODUCTS = 2 * 10**9
+_CELL_CALL_PRODUCTS = 10**6
 _TRACE_BATCH = 3
 
 
@@ -97,13 +100,27 @@ def _pieces(part: Recurrent, state: Any) -> list[Tensor]:
     return [piece.clone() for layer in layers for piece in layer]
 
 
+def _long_trace(forward: Forward, k: int) -> tuple[IntArray, Trace]:
+    assert forward.module is not None
+    parts = recurrent_parts(forward.module)
+    cost = sum(tensor.numel() for part in parts for tensor in part.parameters())
+    cost += _CELL_CALL_PRODUCTS * any(isinstance(part, nn.RNNCellBase) for part in parts)
+    lengths = [length for length in _TRACE_LENGTHS if length * cost <= _TRACE_PRODUCTS or length <= 260]
+    while True:
+        columns = np.random.default_rng(0).integers(k, size=(_TRACE_BATCH, max(lengths.pop(0), k)))
+        columns[0, :k] = np.arange(k)
+        try:
+            return columns, Trace(forward, columns)
+        except Exception as error:  # A module may refuse long words in any way.
+            if isinstance(error, InputError) or not lengths:
+                raise
+
+
 def trace_weights(forward: Forward, alphabet: Alphabet) -> tuple[Weights[Tensor], Trace]:
     """A copy of the module's input vectors, layers and start state, with a head of zeros."""
     k = len(alphabet)
-    length = max(_TRACE_LENGTH, k)
-    columns = np.random.default_rng(0).integers(k, size=(_TRACE_BATCH, length))
-    columns[0, :k] = np.arange(k)
-    trace = Trace(forward, columns)
+    columns, trace = _long_trace(forward, k)
+    length = columns.shape[1]
     if not trace.parts:
         raise InputError("it never calls its recurrent layer")
     fed = trace.inputs()
@@ -111,15 +128,18 @@ def trace_weights(forward: Forward, alphabet: Alphabet) -> tuple[Weights[Tensor]
     if fed.ndim != 3 or fed.shape[1] != _TRACE_BATCH or lead not in (0, 1):
         raise InputError(
             f"for {_TRACE_BATCH} words of {length} symbols its recurrent layer reads {fed.shape[1]} words "
-            f"of {len(fed)} steps (is batch_first right?)"
+            f"of {len(fed)} steps (does it cut its input, add tokens, or have the wrong batch_first?)"
         )
     vectors = fed[lead : lead + k, 0].clone()
     if not _alike(fed[lead:], vectors[torch.from_numpy(columns.T).to(fed.device)]):
         raise InputError(
-            "what its recurrent layer reads for a symbol depends on the position or the other symbols"
+            "what its recurrent layer reads for a symbol depends on the position or the other symbols, "
+            "or it adds an end token"
         )
     if not all(_alike(trace.inputs(depth), trace.outputs(depth - 1)) for depth in range(1, len(trace.parts))):
         raise InputError("one of its recurrent layers reads something other than the layer below")
+    if lead and forward.tokens.assumptions and any(_alike(fed[0, 0], vector) for vector in vectors):
+        raise InputError("it begins each word with a token that was taken for a symbol's; give token_ids")
     layers = tuple(layer for part in trace.parts for layer in _layers(part, trace.starts[part]))
     weights = Weights(
         alphabet,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,7 +14,7 @@ import numpy as np
 from automata.alphabet import Alphabet, Symbol
 from automata.errors import InputError
 from neural._functions import FunctionSource
-from neural._outputs import to_numpy
+from neural._outputs import require_logits, to_numpy
 from neural._tokens import TokenIds, resolve_tokens
 from neural.network import Network, RecurrentNetwork
 
@@ -50,8 +51,9 @@ def wrap(
         start, step, output: For any other recurrent model: ``start(n)`` gives ``n`` start states,
             ``step(state, ids)`` the next ones, and ``output(state)`` one or two logits a row. A state is
             a torch, NumPy or JAX array, or a tuple of them, with the batch first.
-        forward: For a model without prefix states: a function from a LongTensor of ids
-            ``[batch, time]``, never padded, to one or two logits a word.
+        forward: For a model that is called in its own way: a function from a LongTensor of ids
+            ``[batch, time]``, never padded, to one or two logits a word. Unless it turns out to run the
+            module's layers as a plain recurrence, the network is a membership oracle alone.
         probabilities: Whether the outputs are probabilities. A final torch sigmoid or softmax is noticed.
         accepts_empty: The answer for the empty word, for a model without prefix states.
     """
@@ -70,7 +72,8 @@ def wrap(
 
     if start and step and output:
         _refuse_accepts_empty(accepts_empty)
-        tokens = resolve_tokens(alphabet, _embedding_rows(module, token_ids), token_ids, bos, empty_token)
+        rows, padding = _embedding_rows(module, token_ids)
+        tokens = resolve_tokens(alphabet, rows, token_ids, bos, empty_token, padding)
         return _stepped(FunctionSource(alphabet, tokens, start, step, output), module, forward, probabilities)
 
     from neural import _modules
@@ -85,21 +88,28 @@ def wrap(
             raise InputError("this model knows its own tokens; leave out token_ids, bos and empty_token")
         return _modules.described_network(module, alphabet)
 
-    rows, padding = _modules.input_rows(module, len(alphabet))
+    rows, padding = _modules.input_rows(module, len(alphabet), token_ids is not None)
     plain = Forward(forward or module, module, resolve_tokens(alphabet, rows, *special, padding), where)
     oracle_only = partial(_modules.forward_network, alphabet=alphabet, accepts_empty=accepts_empty)
-    if forward is not None and forward is not module:
+    traced = partial(_modules.traced_network, alphabet=alphabet)
+    recurrent = module is not None and _modules.has_prefix_states(module)
+    if forward is not None:
         try:
-            return oracle_only(plain.calibrated(probabilities))
+            call = _modules.check_batches(alphabet, plain.calibrated(probabilities))
         except Exception as error:
-            raise InputError(f"cannot use the forward function: {summary(error)}") from error
+            if forward is not module:
+                raise InputError(f"cannot use the forward function: {summary(error)}") from error
+        else:
+            if recurrent and accepts_empty is None:
+                with suppress(InputError):
+                    return traced(call)
+            return oracle_only(call)
     attempt = partial(_modules.first_that_works, plain, rows, probabilities)
-    if forward is not None or not _modules.has_prefix_states(module):
+    if forward is not None or not recurrent:
         return attempt(oracle_only, "give a forward function from token ids [batch, time] to logits")
     _refuse_accepts_empty(accepts_empty)
     return attempt(
-        partial(_modules.traced_network, alphabet=alphabet),
-        "give start, step and output functions, or forward=module for membership queries alone",
+        traced, "give start, step and output functions, or forward=module for membership queries alone"
     )
 
 
@@ -117,11 +127,11 @@ def _require_in_place(module: Any, device: Any) -> None:
         raise InputError(f"your functions call the module itself, so move it to {wanted} before you wrap it")
 
 
-def _embedding_rows(module: Any, token_ids: TokenIds | None) -> int | None:
-    """The rows of the module's one embedding. Where there is none, the functions get the columns."""
+def _embedding_rows(module: Any, token_ids: TokenIds | None) -> tuple[int | None, int | None]:
+    """The rows and padding of the module's one embedding. Without one, the functions get the columns."""
     parts = () if module is None or token_ids is not None else module.modules()
-    rows = [part.num_embeddings for part in parts if hasattr(part, "num_embeddings")]
-    return rows[0] if len(rows) == 1 else None
+    tables = [part for part in parts if hasattr(part, "num_embeddings")]
+    return (tables[0].num_embeddings, tables[0].padding_idx) if len(tables) == 1 else (None, None)
 
 
 def _stepped(
@@ -133,16 +143,17 @@ def _stepped(
         return RecurrentNetwork(_numpy_calibrated(source, probabilities), assumptions=assumed)
 
     from neural import _modules
-    from neural._forward import Forward, Squashes, borrowed, summary
+    from neural._forward import Forward, borrowed, summary
+    from neural._watching import Watcher
 
     source = replace(source, context=partial(borrowed, module))
-    state = source.step(source.start(3), np.zeros(3, np.int32))
-    with Squashes() as squashes:
+    state = source.start(7)
+    for symbols in np.random.default_rng(0).integers(len(source.alphabet), size=(4, 7)):
+        state = source.step(state, symbols)
+    with Watcher() as watcher:
         outputs = source.outputs(state)
-    if hasattr(outputs, "element_size"):
-        source = replace(
-            source, probabilities=squashes.made(outputs) if probabilities is None else probabilities
-        )
+    if probabilities is None and hasattr(outputs, "element_size"):
+        source = replace(source, probabilities=watcher.saw_probabilities(outputs))
     else:
         source = _numpy_calibrated(source, probabilities)
 
@@ -162,19 +173,12 @@ def _stepped(
 
 
 def _numpy_calibrated(source: FunctionSource, probabilities: bool | None) -> FunctionSource:
-    """Outside torch a sigmoid cannot be seen, and probabilities read as logits would accept every word."""
+    """Outside torch a sigmoid cannot be seen, so only the range of the outputs can tell."""
     if probabilities is None:
         rng, state, seen = np.random.default_rng(0), source.start(64), []
         for _ in range(12):
             seen.append(to_numpy(source.outputs(state)))
             state = source.step(state, rng.integers(len(source.alphabet), size=64))
-        values = np.array(seen)
-        if (
-            values[0].size == 64
-            and np.all((values >= 0) & (values <= 1))
-            and np.any((values > 0) & (values < 1))
-        ):
-            raise InputError(
-                "every output lies between 0 and 1; pass probabilities=True, or False for logits"
-            )
+        if seen[0].size == 64:
+            require_logits(np.array(seen))
     return replace(source, probabilities=bool(probabilities))

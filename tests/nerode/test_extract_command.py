@@ -72,6 +72,8 @@ def test_own_words_and_several_seeds(cli, folder):
         ("missing.pt --alphabet a,b", "missing.pt: No such file"),
         ("theirs.pt", "does not hold its alphabet"),
         ("theirs.pt --alphabet a,b,c,d", "4 symbols, but the model has 2 input rows"),
+        ("theirs.pt --alphabet ab", "between commas"),
+        ("theirs.pt --alphabet a,b --device meta", "cannot be used"),
         ("theirs.pt --alphabet a,,b", "between commas"),
         ("theirs.pt --alphabet a,b --token-ids x,y", "whole numbers"),
         ("theirs.pt --alphabet a,b --device cuda:99", "cannot be used"),

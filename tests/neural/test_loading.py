@@ -59,6 +59,8 @@ def test_a_training_checkpoint(saved):
     content = {
         "epoch": 3,
         "loss": torch.tensor(0.1),
+        "version": torch.__version__,
+        "losses": np.arange(3.0),
         "best": np.float64(0.9),
         "arguments": argparse.Namespace(rate=0.1),
         "optimizer_state_dict": optimizer.state_dict(),
@@ -97,6 +99,34 @@ def test_no_tensor_is_ignored_silently(saved):
     assert "norm.weight, norm.bias play no part" in network.assumptions
     with pytest.raises(FormatError, match="temperature"):
         load_network(saved({**module.state_dict(), "temperature": torch.tensor(-1.0)}), "ab")
+
+
+@pytest.mark.parametrize("extra", [{"threshold": torch.tensor(0.3)}, {"remap": torch.tensor([1, 0])}])
+def test_a_tensor_beside_a_submodule_is_not_bookkeeping(saved, extra):
+    tensors = seeded(Classifier).state_dict()
+    tensors = {
+        name if name.startswith("fc") else f"encoder.{name}": tensor for name, tensor in tensors.items()
+    }
+    with pytest.raises(FormatError, match=next(iter(extra))):
+        load_network(saved(tensors | extra), "ab")
+
+
+def test_layers_in_separate_modules(saved):
+    module = seeded(Classifier, num_layers=2, learned=True)
+    module.h0.data[1] = 0
+
+    def renamed(first, second):
+        tensors = {name: t for name, t in module.state_dict().items() if name.startswith(("fc", "emb"))}
+        for depth, owner in enumerate((first, second)):
+            for role in ("weight_ih", "weight_hh", "bias_ih", "bias_hh"):
+                tensors[f"{owner}.{role}_l0"] = getattr(module.rnn, f"{role}_l{depth}").data
+        return tensors | {f"{first}.h0": module.h0.data[0]}
+
+    assert_matches(load_network(saved(renamed("rnn1", "rnn2"), "model.safetensors"), "ab"), module)
+    with pytest.raises(FormatError, match="does not tell the order"):
+        load_network(saved(renamed("encoder", "decoder"), "model.safetensors"), "ab")
+    with pytest.raises(FormatError, match="bidirectional"):
+        load_network(saved(renamed("fwd", "bwd")), "ab")
 
 
 def test_a_file_with_two_models(saved):

@@ -65,6 +65,10 @@ def test_packing_padding_and_any_head(mlp):
     ("logits", "finish"),
     [
         (1, torch.sigmoid),
+        (1, lambda x: x.sigmoid().clamp(1e-7, 1 - 1e-7)),
+        (1, lambda x: 1 / (1 + (-x).exp())),
+        (1, lambda x: (x.sigmoid(), torch.ones(4).softmax(0))),
+        (1, lambda x: {"logits": x}),
         (2, nn.Softmax(1)),
         (2, nn.LogSoftmax(1)),
         (1, torch.squeeze),
@@ -77,9 +81,51 @@ def test_probabilities_are_not_read_as_logits(logits, finish):
     assert_matches(network, seeded(Classifier, logits=logits))
 
 
+@pytest.mark.parametrize(
+    ("finish", "cause"),
+    [(lambda x: (x.tanh() + 1) / 2, "probabilities=True"), (nn.LogSigmoid(), "log-probability")],
+)
+def test_outputs_that_may_not_be_logits_are_not_guessed(finish, cause):
+    with pytest.raises(InputError, match=cause):
+        wrap(seeded(Classifier, finish=finish), "ab")
+
+
+def test_logits_between_0_and_1_are_logits():
+    module = seeded(Classifier)
+    module.fc.weight.data.mul_(0.05)
+    module.fc.bias.data.fill_(0.4)
+    assert_matches(wrap(module, "ab"), module)
+
+
+def test_a_start_state_that_the_caller_passes_in():
+    class Passed(Classifier):
+        def forward(self, tokens, hidden=None):
+            return self.fc(self.rnn(self.embedding(tokens), hidden)[1][-1])
+
+    class Offered(Passed):
+        def initHidden(self, batch):
+            return self.h0.repeat(1, batch, 1)
+
+    assert_matches(wrap(seeded(Offered, learned=True), "ab"), seeded(Classifier, learned=True))
+    assert "the forward pass has no use for h0" in wrap(seeded(Passed, learned=True), "ab").assumptions
+
+
+def test_a_forward_function_keeps_the_hidden_states():
+    class Masked(Classifier):
+        def forward(self, tokens, mask):
+            return super().forward(tokens * mask)
+
+    module = seeded(Masked)
+    with pytest.raises(InputError, match=r"'mask'.*give forward"):
+        wrap(module, "ab")
+    network = wrap(module, "ab", forward=lambda tokens: module(tokens, torch.ones_like(tokens)))
+    assert isinstance(network, Inspectable)
+    assert_matches(network, seeded(Classifier))
+
+
 def test_a_negated_logit_is_not_taken_for_the_linear_head():
     module = seeded(Classifier, finish=torch.neg)
-    assert_matches(wrap(module, "ab"), module)
+    assert_matches(wrap(module, "ab", probabilities=False), module)
 
 
 @pytest.mark.parametrize("squeeze", [False, True])
@@ -184,7 +230,7 @@ class Pools(Classifier):
 
 class Truncates(Classifier):
     def forward(self, tokens):
-        return super().forward(tokens[:, :100])
+        return super().forward(tokens[:, :2048])
 
 
 class Reverses(Classifier):
@@ -219,7 +265,7 @@ class SwappedAxes(Classifier):
     ("kind", "cause"),
     [
         (Pools, "differs from stepping.*on the word"),
-        (Truncates, "of 100 steps"),
+        (Truncates, "of 2048 steps"),
         (Reverses, "depends on the position"),
         (RandomStart, "start state differs"),
         (Tires, "more than the final hidden state"),
@@ -230,6 +276,15 @@ class SwappedAxes(Classifier):
 def test_a_forward_pass_that_is_not_a_plain_recurrence_is_explained(kind, cause):
     with pytest.raises(InputError, match=cause):
         wrap(seeded(kind), "ab")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_narrow_floats_do_not_hide_pooling(seed):
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        module = Pools().bfloat16()
+    with pytest.raises(InputError, match="cannot wrap"):
+        wrap(module, "ab")
 
 
 def test_forward_only_models():
