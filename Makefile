@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 .PHONY: demo test lint docs check-wheel
 
 demo: .venv/.demo
-	$(BIN)/nerode demo
+	$(BIN)/nerode demo --reports demo-output
 
 test: .venv/.dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
