@@ -27,6 +27,7 @@ from neural._recipe import Recipe
 from neural._stacked import TorchEngine, can_stack
 from neural._supervision import Auxiliary, Supervision, Task, make_task, parse
 from neural.network import Network
+from neural.protocols import Inspectable
 
 # The hidden size from which torch is faster on one thread, by ``python -m benchmarks training``.
 TORCH_WINS_FROM = {"elman": 448, "lstm": 256, "gru": 448, "o2rnn": 224, "mirnn": 640}
@@ -94,7 +95,7 @@ def train(
     validation: Any = None,
     watch: Mapping[str, Any] | None = None,
     stop_accuracy: float | None = None,
-    initial: Network | Classifier | None = None,
+    initial: Network | Classifier | Inspectable | None = None,
     extra: Any = None,
     tighten: float = 0.0,
     backend: str = "auto",
@@ -197,7 +198,7 @@ class _Request:
     validation: Any = None
     watch: Mapping[str, Any] | None = None
     stop_accuracy: float | None = None
-    initial: Network | Classifier | None = None
+    initial: Network | Classifier | Inspectable | None = None
     extra: Any = None
     tighten: float = 0.0
     backend: str = "auto"
