@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from extract._checker import check_certificate as check_certificate
     from extract._extraction import extract_dfa as extract_dfa
     from extract._findings import Extraction as Extraction
+    from extract._repair import Repair as Repair
+    from extract._repair import repair as repair
     from extract._stability import Stability as Stability
     from extract._stability import fixed_point_error as fixed_point_error
     from extract._stability import stability as stability
@@ -23,12 +25,14 @@ if TYPE_CHECKING:
 _HOMES = {
     "Certificate": "_certificate",
     "Extraction": "_findings",
+    "Repair": "_repair",
     "Stability": "_stability",
     "Verification": "_verification",
     "check_certificate": "_checker",
     "extract_dfa": "_extraction",
     "fixed_point_error": "_stability",
     "read_certificate": "_certificate",
+    "repair": "_repair",
     "stability": "_stability",
     "verify": "_verification",
     "write_certificate": "_certificate",

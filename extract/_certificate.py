@@ -39,6 +39,7 @@ class Certificate:
         relation: What is claimed of the network's language: ``"equal"``, ``"subset"`` or ``"superset"``.
         states: The DFA's state in each of ``n`` boxes.
         lower, upper: The corners of each box.
+        halves: For each box, two later boxes that cover it and are followed in its place, or -1 twice.
         edges: A forest with one column a symbol. Rows 0 to ``n - 1`` are the boxes, and row ``n`` is the
             start. An entry below ``n`` names a box that holds the image; one above ``n`` names the row that
             follows the image further; -1 means that nothing more is demanded.
@@ -50,6 +51,7 @@ class Certificate:
     states: IntArray
     lower: FloatArray
     upper: FloatArray
+    halves: IntArray
     edges: IntArray
 
     def __post_init__(self) -> None:
@@ -64,6 +66,12 @@ class Certificate:
             raise InputError("a box is empty, or has a side that is NaN or infinite")
         if ((states < 0) | (states >= self.dfa.n_states)).any():
             raise InputError(f"a box names a state outside 0 to {self.dfa.n_states - 1}")
+        halves = self._array("halves", 2, np.int64)
+        if len(halves) != n or halves.size != 2 * n:
+            raise InputError("halves must hold two numbers for each box")
+        later = (halves > np.arange(n)[:, None]) & (halves < n)
+        if not (later.all(axis=1) | (halves == -1).all(axis=1)).all():
+            raise InputError("the halves of a box must be two later boxes, or -1 twice")
         if len(edges) <= n or edges.shape[1] != len(self.dfa.alphabet):
             raise InputError("edges must have a row for each box and for the start, and a column a symbol")
         parents, columns = np.nonzero(edges >= n)
@@ -101,7 +109,9 @@ class Certificate:
     def to_dict(self) -> dict[str, Any]:
         """The certificate in the versioned JSON format that ``write_certificate`` saves."""
         head = {"format": FORMAT, "version": VERSION, "network": self.network, "relation": self.relation}
-        arrays = {name: getattr(self, name).tolist() for name in ("states", "lower", "upper", "edges")}
+        arrays = {
+            name: getattr(self, name).tolist() for name in ("states", "lower", "upper", "halves", "edges")
+        }
         return {**head, "dfa": self.dfa.to_dict(), **arrays}
 
     def __repr__(self) -> str:
@@ -121,7 +131,7 @@ def read_certificate(path: PathLike) -> Certificate:
     document, place = read_document(path, FORMAT, VERSION), str(path)
     network, relation = (member(document, key, str, place) for key in ("network", "relation"))
     dfa = dfa_from_dict(member(document, "dfa", dict, place), place)
-    arrays = [member(document, key, list, place) for key in ("states", "lower", "upper", "edges")]
+    arrays = [member(document, key, list, place) for key in ("states", "lower", "upper", "halves", "edges")]
     try:
         return Certificate(network, dfa, relation, *arrays)
     except InputError as error:

@@ -85,7 +85,12 @@ def _induction(certificate: Certificate, weights: Weights[FloatArray], claim: Cl
     lower = np.vstack([certificate.lower.reshape(n, width), start.low])
     upper = np.vstack([certificate.upper.reshape(n, width), start.high])
     tags = np.append(certificate.states, claim.dfa.start)
-    waiting = [(0, np.arange(n + 1), tags, Affine.box(lower, upper))]
+    halves = certificate.halves.reshape(n, 2)
+    whole = np.flatnonzero(halves[:, 0] >= 0)
+    if not _covered(lower, upper, tags, whole, *halves[whole].T):
+        yield "a box is not covered by its halves"
+    roots = np.setdiff1d(np.arange(n + 1), whole)
+    waiting = [(0, roots, tags[roots], Affine.box(lower[roots], upper[roots]))]
     most = 1 + _NUMBERS_AT_ONCE // width**2
     while waiting:
         depth, rows, states, sets = waiting.pop()
@@ -115,6 +120,17 @@ def _induction(certificate: Certificate, weights: Weights[FloatArray], claim: Cl
             edge_parts, target_parts, images = zip(*deeper, strict=True)
             joined = np.concatenate(edge_parts), np.concatenate(target_parts), Affine.join(list(images), 0)
             waiting.append((depth + 1, *joined))
+
+
+def _covered(
+    lower: FloatArray, upper: FloatArray, tags: IntArray, whole: IntArray, first: IntArray, second: IntArray
+) -> bool:
+    """Whether the halves share their box's DFA state and far corners, and fall short only where they meet."""
+    short = (upper[first] < upper[whole]) | (lower[second] > lower[whole])
+    corners = (lower[first] <= lower[whole]) & (upper[second] >= upper[whole])
+    meet = ~short | (upper[first] >= lower[second])
+    same = (tags[first] == tags[whole]) & (tags[second] == tags[whole])
+    return bool((corners & meet).all() and (same & (short.sum(axis=1) <= 1)).all())
 
 
 def opening(weights: Weights[FloatArray]) -> Affine:

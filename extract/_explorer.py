@@ -215,14 +215,18 @@ def _walk(
             lanes[lane, _STEPS] += 1
             lanes[lane, _LENGTH] += 1
             level = counts[tag] // quota
-            keys[lane], fineness[lane] = 1 + tag + len(table) * level, 1 / (1 + level * level / 2)
+            keys[lane], fineness[lane] = (
+                1 + tag + len(table) * level,
+                1 / (1 + level * (1 + level * level / 8)),
+            )
         evaluate(code, sources, factors, rows)
         tally[2] += 1
         for j in range(width + 1):
             source = outputs[j] if j < width else len(rows) - 1
             for lane in range(LANES):
                 # Cells widen far from 0, or a counter would fill the archive alone.
-                x = rows[source, lane] / math.sqrt(1 + abs(rows[source, lane]))
+                size = 1 + abs(rows[source, lane])
+                x = rows[source, lane] * (1.5 / size + 0.01 / math.sqrt(size))
                 keys[lane] = keys[lane] * 1000003 + math.floor(x * scales[j] * fineness[lane] + 0.5)
             if j < width:
                 for lane in range(LANES):

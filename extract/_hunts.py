@@ -58,7 +58,7 @@ def pump(probe: Probe, pieces: Pieces, rng: np.random.Generator, budget: Budget)
                 np.geomspace(max(reach // 8, 1), max(reach, 1), 7 if depth > 24 else 9).astype(int)
             )
             tails = _tails(probe, pieces, rng, reach)
-            steps = reach + len(stops) * sum(len(tail) > 2 and len(tail) or 1 for tail in tails)
+            steps = reach + len(stops) * sum(len(tail) if len(tail) > 2 else 1 for tail in tails)
             symbols = int(stops.sum()) * len(tails) + steps
             each = probe.cost(0, symbols, steps) - probe.cost(0, 0, 0)
             fixed = probe.cost(reach + max(map(len, tails)), 0, 0)

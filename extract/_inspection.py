@@ -28,7 +28,7 @@ class Inspection:
         self._weights, self._claim = weights, claim
         circuit = compile_step(weights)
         start = opening(weights).centre[0]
-        self._explorer = Explorer(circuit, weights.inputs, start, claim, pieces.patterns(256), 256, rng)
+        self._explorer = Explorer(circuit, weights.inputs, start, claim, pieces.patterns(256), 512, rng)
         self._step_cost = 0.1 + 0.002 * len(circuit.code) + 1.5e-4 * len(circuit.sources)
         self._prover = Prover(weights, circuit, claim)
         self.obstacle = None if empty_word_holds(weights, claim) else "the empty word's margin is too near 0"
@@ -40,7 +40,7 @@ class Inspection:
 
     @property
     def n_boxes(self) -> int:
-        return self._prover.n_boxes
+        return len(self._prover.clusters)
 
     def explore(self, probe: Probe, budget: Budget) -> IntArray | None:
         """Go on with the tour, and return a confirmed wrong word if it finds one."""
@@ -56,7 +56,7 @@ class Inspection:
         """Go on with the proof, and return a certificate only if the checker has accepted it."""
         if self.obstacle is not None:
             return None
-        self._prover.observe(self._explorer.points, self._explorer.tags)
+        budget.charge(2 * self._prover.clusters.observe(self._explorer.points, self._explorer.tags))
         certificate = self._prover.attempt(budget)
         if certificate is None:
             return None

@@ -1,149 +1,187 @@
 """The search for a certificate.
 
 States that the network really reaches are sorted into clusters, and each cluster's hull is a first guess at
-a box. The boxes then grow until each one's tree closes. A box whose tree cannot close is too coarse, or was
-blown up by a coarse one: both clusters are split, and the growth starts again from the hulls.
+a box. Each box is followed until its images fit into boxes, which grow a little to take them; an image that
+fits nowhere becomes a new box, and a box that is too wide to follow is followed in halves. If a box fails
+all the same, its cluster and the one that made it grow are split and may grow less, and all starts again.
 """
 
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from automata._arrays import FloatArray, IntArray
+from automata._arrays import BoolArray, FloatArray, IntArray
+from automata.words import offsets_of
 from extract._arithmetic import CELL_LIMIT
 from extract._budget import Budget
-from extract._certificate import BLOCKS, Certificate, digest
+from extract._certificate import BLOCKS, FREE, Certificate, digest
 from extract._checker import opening
 from extract._circuit import Circuit
 from extract._claim import Claim
-from extract._unrolling import CLOSED, FAILED, UNUSED, WAITING, Boxes, Rules, unroll
+from extract._clusters import Clusters
+from extract._unrolling import DEEPEST, Boxes, Rules, Scratch, absorb, unroll
 from neural.weights import Weights
 
-K = dict(deep=4, slack=0.05, reach=2.0, pad=0.02, passes=40, blame=1, verbose=0)
+_START = -1
+_MOST_HALVINGS = 8
+_MOST_PASSES = 60
+_PASSES_AFTER_FAILURE = 3
+_WORK_AT_ONCE = 5e4
+
+
+@dataclass
+class _Piece:
+    """A box or a part of one, with its closed tree or with its two halves."""
+
+    bounds: FloatArray
+    edges: IntArray | None = None
+    halves: tuple[_Piece, _Piece] | None = None
 
 
 class Prover:
-    """Keeps its clusters between calls, so that each call refines the last one's."""
+    """Keeps its clusters between attempts, so that each attempt refines the last one's."""
 
     def __init__(self, weights: Weights[FloatArray], circuit: Circuit, claim: Claim) -> None:
         self._weights, self._circuit, self._claim = weights, circuit, claim
-        start = opening(weights)
-        self._start = np.stack([start.low, start.high], -1)
+        start, k = opening(weights), len(weights.alphabet)
+        self._start = np.column_stack([start.low[0], start.high[0]])
         self._rules = Rules(np.array(weights.inputs), claim.table, claim.demand, claim.free, *_units(weights))
-        width = len(circuit.outputs)
+        width = len(self._start)
         self.image_cost = (
-            1 + 0.04 * len(circuit.code) + len(circuit.sources) * (0.004 + 0.0003 * BLOCKS * width)
+            2 + 0.05 * len(circuit.code) + len(circuit.sources) * (0.005 + 4e-4 * BLOCKS * width)
         )
-        self._points, self._tags = np.empty((0, width)), np.empty(0, np.int64)
-        self._clusters: list[IntArray] = []
-        self._hulls: list[FloatArray] = []
+        tree_rows = int(np.clip(_WORK_AT_ONCE / (k * self.image_cost), 2, 256))
+        self._scratch = Scratch.of(circuit, weights.inputs.shape[1], k, tree_rows)
+        self._deepest = max(2, round(DEEPEST / math.log2(max(k, 2))))
+        self._failures = 0
+        self.clusters = Clusters(width)
         self.suspects: IntArray = np.empty(0, np.int64)
-
-    @property
-    def n_boxes(self) -> int:
-        return len(self._clusters)
-
-    def observe(self, points: FloatArray, tags: IntArray) -> None:
-        self._points, self._tags = points.astype(np.float64), tags.copy()
-        rows = np.arange(1, len(points))
-        self._clusters = [rows[tags[1:] == tag] for tag in np.unique(tags[1:])]
-        self._hulls = [self._hull(rows) for rows in self._clusters]
-
-    def _hull(self, rows: IntArray) -> FloatArray:
-        points = self._points[rows]
-        low, high = points.min(axis=0), points.max(axis=0)
-        pad = K["pad"] * (high - low) + 1e-4
-        return np.stack(
-            [np.maximum(low - pad, self._rules.floor), np.minimum(high + pad, self._rules.ceiling)], -1
-        )
+        """The rows of some observed states that lie in the boxes that failed last."""
 
     def attempt(self, budget: Budget) -> Certificate | None:
-        while not budget.spent:
-            tags = self._tags[[rows[0] for rows in self._clusters]]
-            n = len(tags)
-            if np.setdiff1d(np.flatnonzero(~self._claim.free), [*tags, 0]).size:
-                return None
-            boxes = Boxes(
-                np.concatenate([np.reshape(self._hulls, (n, *self._start.shape[1:])), self._start]),
-                np.append(tags, self._claim.dfa.start),
-                np.searchsorted(tags, np.arange(self._claim.dfa.n_states + 1)),
-                np.append(np.full(n, WAITING), WAITING),
-                np.zeros(n + 1, np.int64),
-                np.arange(n + 1),
-                np.zeros(n + 1),
-            )
-            if self._grow(boxes, budget):
-                return self._record(boxes, budget)
-            if not self._refine(boxes):
-                return None
+        """Grow and refine the boxes until they close or the budget is spent."""
+        while not budget.spent and budget.left > len(self._rules.inputs) * self.image_cost:
+            boxes, homes = self._first_guess()
+            budget.charge(300 + len(boxes.tags))
+            closed, failed = self._grow(boxes, budget)
+            if closed is not None:
+                return self._certificate(closed, boxes)
+            if not failed:
+                break
+            self._failures += 1
+            self._refine(boxes, homes, failed, budget)
         return None
 
-    def _grow(self, boxes: Boxes, budget: Budget) -> bool:
-        n, k = len(boxes.tags), len(self._rules.inputs)
-        deep = K["deep"]
-        edges = np.empty((n + 4096, k), np.int64)
-        leaves = np.empty((4096, *boxes.bounds.shape[1:]))
-        for sweep in range(K["passes"]):
-            waiting = np.flatnonzero(boxes.status == WAITING)
-            if not len(waiting):
-                return True
-            for box in waiting[::-1]:
-                used, work = unroll(
-                    self._circuit, self._rules, boxes, box, deep, K["slack"], K["reach"], edges, leaves, n
-                )
-                budget.charge(10 + work * self.image_cost)
-                if used < 0:
-                    boxes.status[box] = FAILED
-                if budget.spent:
-                    return False
-            if (boxes.status == FAILED).any():
-                if K["verbose"]:
-                    print(n, "sweep", sweep, "failed", (boxes.status == FAILED).sum(), int(budget.used))
-                return False
-        boxes.status[boxes.status == WAITING] = FAILED
-        return False
-
-    def _refine(self, boxes: Boxes) -> bool:
-        failed = np.flatnonzero(boxes.status == FAILED)
-        n = len(self._clusters)
-        chosen = np.union1d(failed, boxes.grower[failed])
-        if K["blame"]:
-            chosen = np.union1d(chosen, np.argsort(-boxes.blame)[: 1 + int(n * 0.1 * K["blame"])])
-        changed = False
-        for box in chosen[chosen < n][::-1]:
-            rows = self._clusters[box]
-            points = np.arctan(self._points[rows]) * self._rules.weights
-            low, high = points.min(axis=0), points.max(axis=0)
-            unit = np.argmax(high - low)
-            above = points[:, unit] > (low[unit] + high[unit]) / 2
-            if above.any():
-                self._clusters[box : box + 1] = halves = [rows[above], rows[~above]]
-                self._hulls[box : box + 1] = map(self._hull, halves)
-                changed = True
-        return changed
-
-    def _record(self, boxes: Boxes, budget: Budget) -> Certificate | None:
-        n, k = len(boxes.tags), len(self._rules.inputs)
-        edges = np.empty((2**20, k), np.int64)
-        leaves = np.empty((4096, *boxes.bounds.shape[1:]))
-        used = n
-        for box in range(n):
-            used, work = unroll(
-                self._circuit, self._rules, boxes, box, K["deep"], 0.0, 0.0, edges, leaves, used
-            )
-            assert used > 0
-        low, high = boxes.bounds[:-1].transpose(2, 0, 1)
-        claim = self._claim
-        return Certificate(
-            digest(self._weights), claim.dfa, claim.relation, boxes.tags[:-1], low, high, edges[:used]
+    def _first_guess(self) -> tuple[Boxes, IntArray]:
+        """The clusters' hulls with spare slots among them, and each cluster's slot."""
+        tags, hulls, tolerances = self.clusters.hulls()
+        counts = np.bincount(tags, minlength=self._claim.dfa.n_states)
+        spare = min(16 * self._failures, 2**14 // len(counts))
+        first = offsets_of((8 * counts + spare) * (counts > 0))
+        homes, n = first[tags] + np.arange(len(tags)) - offsets_of(counts)[tags], first[-1]
+        boxes = Boxes(
+            bounds=np.zeros((n, *self._start.shape)),
+            tags=np.repeat(np.arange(len(counts)), np.diff(first)),
+            first=first,
+            last=first[:-1] + counts,
+            stale=np.zeros(n, np.bool_),
+            moves=np.zeros((n, *self._start.shape), np.int64),
+            grower=np.arange(n),
+            cluster=np.zeros(n, np.int64),
+            tolerance=np.ones(n),
+            grown=np.zeros((n, 2)),
         )
+        boxes.bounds[homes] = np.clip(hulls, self._rules.floor[:, None], self._rules.ceiling[:, None])
+        boxes.stale[homes], boxes.cluster[homes] = True, np.arange(len(homes))
+        boxes.tolerance[homes] = tolerances
+        return boxes, homes
+
+    def _grow(self, boxes: Boxes, budget: Budget) -> tuple[dict[int, _Piece] | None, dict[int, FloatArray]]:
+        """The closed trees of the start and of every box; or each failed box, with its units' influence."""
+        start = self._close(boxes, _START, self._start, 0, budget)
+        if start is None:
+            return None, {}
+        closed, failed, grace = {_START: start}, dict[int, FloatArray](), _PASSES_AFTER_FAILURE
+        # Halving is dear, so the clusters get their chance first.
+        halvings = min(self._failures, _MOST_HALVINGS)
+        for _ in range(_MOST_PASSES):
+            waiting = [box for box in np.flatnonzero(boxes.stale).tolist() if box not in failed]
+            grace -= bool(failed)
+            if not waiting or grace < 0:
+                return None if failed else closed, failed
+            for box in waiting:
+                boxes.stale[box] = False
+                piece = self._close(boxes, box, boxes.bounds[box].copy(), halvings, budget)
+                if budget.spent:
+                    return None, failed
+                if piece is None:
+                    failed[box] = self._scratch.influence.copy()
+                else:
+                    closed[box] = piece
+        return None, dict.fromkeys(waiting, self._rules.weights) | failed
+
+    def _close(
+        self, boxes: Boxes, box: int, bounds: FloatArray, halvings: int, budget: Budget
+    ) -> _Piece | None:
+        scratch, tag = self._scratch, self._claim.dfa.start if box == _START else int(boxes.tags[box])
+        rows, leaves, images = unroll(
+            self._circuit, self._rules, boxes, scratch, bounds, tag, self._deepest, halvings == 0
+        )
+        budget.charge(20 + images * (self.image_cost + 0.002 * len(boxes.tags)))
+        if rows:
+            if leaves:
+                absorb(self._rules, boxes, scratch, leaves, box)
+            return _Piece(bounds, scratch.edges[:rows].copy())
+        if not halvings or budget.spent:
+            return None
+        unit = int(scratch.influence.argmax())
+        low, high = bounds[unit]
+        lower, upper = bounds.copy(), bounds.copy()
+        middle = math.sinh((math.asinh(low) + math.asinh(high)) / 2)
+        lower[unit, 1] = upper[unit, 0] = min(max(middle, low), high)
+        first = self._close(boxes, box, lower, halvings - 1, budget)
+        second = first and self._close(boxes, box, upper, halvings - 1, budget)
+        return _Piece(bounds, halves=(first, second)) if first and second else None
+
+    def _refine(self, boxes: Boxes, homes: IntArray, failed: dict[int, FloatArray], budget: Budget) -> None:
+        """Split the clusters that failed and those that made them grow, and let the grown ones grow less."""
+        growers = [box for box in boxes.grower[list(failed)].tolist() if box != _START]
+        widths = np.diff(np.arctan(boxes.bounds[growers]))[..., 0] * self._rules.weights
+        influences = dict(zip(growers, widths, strict=True)) | failed
+        chosen = {int(boxes.cluster[box]): influence for box, influence in influences.items()}
+        self.suspects = self.clusters.members(list(chosen))
+        self.clusters.tighten({int(boxes.cluster[box]) for box in influences if boxes.grown[box, 1] > 0})
+        self.clusters.split(chosen, boxes.bounds[homes])
+        budget.charge(100 * len(chosen))
+
+    def _certificate(self, closed: dict[int, _Piece], boxes: Boxes) -> Certificate:
+        start, slots = closed.pop(_START), np.array(sorted(closed), np.int64)
+        pieces, states, halves = [closed[slot] for slot in slots.tolist()], boxes.tags[slots].tolist(), []
+        for box, piece in enumerate(pieces):  # The halves join the list as it is read.
+            halves.append([len(pieces), len(pieces) + 1] if piece.halves else [-1, -1])
+            pieces += piece.halves or ()
+            states += [states[box]] * len(piece.halves or ())
+        roots, inner, used = [], [], len(pieces) + 1
+        for piece in (*pieces, start):
+            edges = np.full((1, len(self._rules.inputs)), FREE) if piece.edges is None else piece.edges
+            edges = np.select(
+                [edges < FREE, edges > FREE], [used - 3 - edges, slots.searchsorted(edges)], FREE
+            )
+            roots.append(edges[:1])
+            inner.append(edges[1:])
+            used += len(edges) - 1
+        bounds = np.reshape([piece.bounds for piece in pieces], (len(pieces), len(self._start), 2))
+        claim, edges = self._claim, np.concatenate(roots + inner)
+        arrays = np.array(states, np.int64), bounds[..., 0], bounds[..., 1], np.array(halves), edges
+        return Certificate(digest(self._weights), claim.dfa, claim.relation, *arrays)
 
 
-def _units(weights: Weights[FloatArray]) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """How strongly each unit of the state is read, and the least and greatest values that it can take."""
-    strengths, floors, ceilings = [], [], []
+def _units(weights: Weights[FloatArray]) -> tuple[FloatArray, BoolArray, FloatArray, FloatArray]:
+    """How strongly each unit of the state is read, whether it is an ``h``, and the limits of its values."""
+    strengths, visible, floors, ceilings = [], [], [], []
     for index, layer in enumerate(weights.layers):
         n, w = layer.h0.size, layer.tensors
         readers = [w["weight"].reshape(-1, n) if layer.kind == "o2rnn" else w["weight_hh"]]
@@ -158,10 +196,12 @@ def _units(weights: Weights[FloatArray]) -> tuple[FloatArray, FloatArray, FloatA
         open_ended = layer.kind == "relu" or "weight_hr" in w
         ceiling = np.where(open_ended | ((layer.kind == "gru") & (np.abs(layer.h0) > 1)), math.inf, 1.0)
         strengths.append(strength)
+        visible += [True] * n
         ceilings.append(ceiling)
         floors.append(np.zeros(n) if layer.kind in ("relu", "o2rnn") else -ceiling)
         if layer.c0 is not None:
             strengths.append(strength @ np.abs(w["weight_hr"]) + 1e-3 if open_ended else strength)
             ceilings.append(np.full(layer.c0.size, CELL_LIMIT[weights.precision]))
             floors.append(-ceilings[-1])
-    return np.concatenate(strengths), np.concatenate(floors), np.concatenate(ceilings)
+            visible += [False] * layer.c0.size
+    return np.concatenate(strengths), np.array(visible), np.concatenate(floors), np.concatenate(ceilings)

@@ -10,34 +10,34 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automata._arrays import FloatArray, IntArray
+from automata._arrays import BoolArray, FloatArray, IntArray
 from automata._jit import kernel
-from extract._arithmetic import HUGE, SQUASH_ERROR
+from extract._arithmetic import SQUASH_ERROR
 from extract._certificate import BLOCKS, FREE
 from extract._circuit import MIX, PRODUCT, RELU, SIGMOID, SUM, Circuit
 
 CENTRE, ERROR, LOW, HIGH, SIZE = range(5)
+DEEPEST = 6
+_SLACK = 0.1
 
-# The prover leaves this much room, relative to a bound, so that the checker's rounding cannot matter.
-_ROOM = 1e-8
+# The prover leaves room around each bound, and overrates errors, so that the checker will agree.
+_ROOM = 1e-6
+_OFF = 1.01 * SQUASH_ERROR
 
 
 class Boxes(NamedTuple):
-    """Candidate boxes, sorted by DFA state; those of state ``q`` are ``first[q]`` to ``first[q + 1]``.
-
-    Row ``n`` of ``bounds`` and ``tags``, after the last box, is the start.
-    """
+    """Candidate boxes. DFA state ``q`` has slots ``first[q]`` to ``first[q + 1]``, used up to ``last[q]``."""
 
     bounds: FloatArray  # [box, unit, lower or upper]
     tags: IntArray
     first: IntArray
-    status: IntArray
-    growths: IntArray
-    grower: IntArray
-    blame: FloatArray
-
-
-UNUSED, WAITING, CLOSED, FAILED = range(4)
+    last: IntArray
+    stale: BoolArray  # The box has grown since it was last followed.
+    moves: IntArray  # How often each bound has moved.
+    grower: IntArray  # The box whose image made this one grow the most.
+    cluster: IntArray  # The cluster that the box came from, or was made next to.
+    tolerance: FloatArray  # How much the box may grow in all.
+    grown: FloatArray  # How much it has grown in all, and the most that one image asked of it.
 
 
 class Rules(NamedTuple):
@@ -46,10 +46,45 @@ class Rules(NamedTuple):
     inputs: FloatArray
     table: IntArray
     demand: IntArray
-    free: IntArray
+    free: BoolArray
     weights: FloatArray
+    visible: BoolArray  # The unit is an ``h``, and not an LSTM's ``c``.
     floor: FloatArray
     ceiling: FloatArray
+
+
+class Scratch(NamedTuple):
+    """The kernels' working memory. After a failure, ``influence`` tells how much each unit's width did."""
+
+    forms: FloatArray
+    generators: FloatArray
+    held_forms: FloatArray
+    held_generators: FloatArray
+    path: IntArray  # At each depth: DFA state, row of the tree, next symbol, nearest box, leaves so far.
+    misses: FloatArray  # At each depth: how far the set sticks out of that box.
+    leaves: FloatArray
+    targets: IntArray  # For each leaf: the nearest box, and the row and column of its edge.
+    edges: IntArray
+    influence: FloatArray
+
+    @classmethod
+    def of(cls, circuit: Circuit, n_inputs: int, k: int, tree_rows: int) -> "Scratch":
+        width = len(circuit.outputs)
+        rows, m, leaves = width + n_inputs + 1 + len(circuit.code), BLOCKS * width, tree_rows * k + 1
+        forms = np.ones((rows, 5))
+        forms[:, ERROR] = 0
+        return cls(
+            forms,
+            np.zeros((rows, m)),
+            np.empty((DEEPEST + 1, width, 5)),
+            np.empty((DEEPEST + 1, width, m)),
+            np.empty((DEEPEST + 1, 5), np.int64),
+            np.empty(DEEPEST + 1),
+            np.empty((leaves, width, 2)),
+            np.empty((leaves, 3), np.int64),
+            np.empty((tree_rows, k), np.int64),
+            np.empty(width),
+        )
 
 
 @kernel(fastmath={"reassoc", "contract"}, error_model="numpy")
@@ -112,15 +147,15 @@ def enclose(circuit: Circuit, forms: FloatArray, generators: FloatArray, m: int)
                 if al < -turn < ah:
                     least = min(least, slope * turn - level)
                 ka, shift = scale * scale * slope, 1 - scale + scale * (least + most) / 2
-                error = scale * (most - least) / 2 + SQUASH_ERROR
-                low = max(1 - scale + scale * low - SQUASH_ERROR, 1 - 2 * scale)
-                high = min(1 - scale + scale * high + SQUASH_ERROR, 1.0)
+                error = scale * (most - least) / 2 + _OFF
+                low = max(1 - scale + scale * low - _OFF, 1 - 2 * scale)
+                high = min(1 - scale + scale * high + _OFF, 1.0)
                 size = max(-low, high)
             centre = ka * forms[a, CENTRE] + kb * forms[b, CENTRE] + kc * forms[c, CENTRE] + shift
             error += abs(ka) * forms[a, ERROR] + abs(kb) * forms[b, ERROR] + abs(kc) * forms[c, ERROR]
             for j in range(m):
                 out[j] = ka * generators[a, j] + kb * generators[b, j] + kc * generators[c, j]
-        row, rounding, spread = first + i, errors[i] * size, 0.0
+        row, rounding, spread = first + i, 1.01 * errors[i] * size, 0.0
         for j in range(m):
             generators[row, j] = out[j]
             spread += abs(out[j])
@@ -132,43 +167,50 @@ def enclose(circuit: Circuit, forms: FloatArray, generators: FloatArray, m: int)
 
 
 @kernel(error_model="numpy")
+def _excess(
+    sets: FloatArray, row: int, bounds: FloatArray, box: int, weights: FloatArray, enough: float
+) -> float:
+    """How far a set sticks out of a box, or ``enough``. Far from 0, a gap counts by its ratio."""
+    excess = 0.0
+    for unit in range(len(weights)):
+        for side in range(2):
+            needed, bound = sets[row, unit, side], bounds[box, unit, side]
+            gap = needed - bound if side else bound - needed
+            if gap > 0:
+                excess += weights[unit] * gap / (1 + max(needed * bound, 0.0))
+        if excess >= enough:
+            break
+    return excess
+
+
+@kernel(error_model="numpy")
 def unroll(
     circuit: Circuit,
     rules: Rules,
     boxes: Boxes,
-    box: int,
+    scratch: Scratch,
+    root: FloatArray,
+    state: int,
     deepest: int,
-    slack: float,
-    reach: float,
-    edges: IntArray,
-    leaves: FloatArray,
-    used: int,
-) -> tuple[int, int]:
-    """Follow one box depth first, and write its tree into ``edges``, with new rows from ``used`` on.
+    lenient: bool,
+) -> tuple[int, int, int]:
+    """Follow a box depth first, until each image hardly sticks out of some box.
 
-    Where the set sticks out of the nearest box by less than ``slack``, or at depth ``deepest`` by less than
-    ``reach``, that box grows. Return the rows in use, or -1 on failure, and the work done.
+    At depth ``deepest`` it may stick out by that box's tolerance, or by any amount if ``lenient``. In
+    ``edges``, row 0 is the root and ``-2 - r`` stands for row ``r``. Return the rows of the tree, or 0 on
+    failure; the number of ``leaves`` that stick out; and the images taken.
     """
-    bounds, tags, first, status, growths, grower, blame = boxes
-    inputs, table, demand, free, weights, floor, ceiling = rules
-    width, outputs = bounds.shape[1], circuit.outputs
-    n_rows = width + inputs.shape[1] + 1 + len(circuit.code)
-    forms, generators = np.empty((n_rows, 5)), np.empty((n_rows, BLOCKS * width))
-    held_forms = np.empty((deepest, width, 5))
-    held_generators = np.empty((deepest, width, BLOCKS * width))
-    path = np.empty((deepest, 3), np.int64)  # The DFA's state, the row of the tree, the next symbol.
-    for row in range(width, n_rows - len(circuit.code)):
-        for j in range(5):
-            forms[row, j] = 0.0 if j == ERROR else 1.0
-        for j in range(BLOCKS * width):
-            generators[row, j] = 0.0
+    inputs, table, demand, free, weights, visible, floor, ceiling = rules
+    forms, generators, held_forms, held_generators, path, misses, leaves, targets, edges, _ = scratch
+    bounds, influence, outputs, width = boxes.bounds, scratch.influence, circuit.outputs, len(root)
     for unit in range(width):
-        low, high = bounds[box, unit, 0], bounds[box, unit, 1]
+        low, high = root[unit, 0], root[unit, 1]
         held_forms[0, unit, CENTRE], held_forms[0, unit, ERROR] = (low + high) / 2, (high - low) / 2
         held_forms[0, unit, LOW], held_forms[0, unit, HIGH] = low, high
-    path[0, 0], path[0, 1], path[0, 2] = tags[box], box, 0
-    depth = work = n_leaves = 0
-    targets = np.empty(len(leaves), np.int64)
+    path[0, 0], path[0, 1], path[0, 2] = state, 0, 0
+    held_bounds = np.empty((deepest + 1, width, 2))
+    depth = images = n_leaves = np.int64(0)
+    n_rows = 1
     while depth >= 0:
         symbol = path[depth, 2]
         if symbol == len(inputs):
@@ -180,7 +222,7 @@ def unroll(
             edges[path[depth, 1], symbol] = FREE
             continue
 
-        # The errors become noise terms. When those are too many, the oldest but the box's own join them.
+        # The errors become noise terms. When those are too many, the oldest but the root's join the errors.
         m, block = min(depth + 1, BLOCKS) * width, (1 + (depth - 1) % (BLOCKS - 1) if depth else 0) * width
         for unit in range(width):
             error = held_forms[depth, unit, ERROR]
@@ -191,76 +233,92 @@ def unroll(
                 generators[unit, j] = 0.0
             generators[unit, block + unit] = error
             low, high = held_forms[depth, unit, LOW], held_forms[depth, unit, HIGH]
-            forms[unit, CENTRE], forms[unit, ERROR] = held_forms[depth, unit, CENTRE], 0.0
-            forms[unit, LOW], forms[unit, HIGH], forms[unit, SIZE] = low, high, max(-low, high)
+            forms[unit, CENTRE], forms[unit, SIZE] = held_forms[depth, unit, CENTRE], max(-low, high)
+            forms[unit, LOW], forms[unit, HIGH] = low, high
         for j in range(inputs.shape[1]):
             x = inputs[symbol, j]
-            forms[width + j, CENTRE], forms[width + j, LOW], forms[width + j, HIGH] = x, x, x
+            forms[width + j, CENTRE] = forms[width + j, LOW] = forms[width + j, HIGH] = x
             forms[width + j, SIZE] = abs(x)
         enclose(circuit, forms, generators, m)
-        work += 1
+        images += 1
 
-        worst = forms[n_rows - 1, LOW] if demand[tag] > 0 else -forms[n_rows - 1, HIGH]
-        if (demand[tag] and not worst > 2 * SQUASH_ERROR) or n_leaves == len(leaves) or used == len(edges):
-            return -1, work
+        depth += 1
+        worst = forms[len(forms) - 1, LOW] if demand[tag] > 0 else -forms[len(forms) - 1, HIGH]
+        safe = demand[tag] == 0 or worst > 2 * SQUASH_ERROR
         for unit in range(width):
-            low, high = forms[outputs[unit], LOW], forms[outputs[unit], HIGH]
+            for j in range(5):
+                held_forms[depth, unit, j] = forms[outputs[unit], j]
+            for j in range(m):
+                held_generators[depth, unit, j] = generators[outputs[unit], j]
+            low, high = held_forms[depth, unit, LOW], held_forms[depth, unit, HIGH]
             room = _ROOM * (1 + abs(low) + abs(high))
-            if not room < math.sqrt(HUGE) * _ROOM:
-                return -1, work
-            leaves[n_leaves, unit, 0] = max(low - room, floor[unit])
-            leaves[n_leaves, unit, 1] = min(high + room, ceiling[unit])
+            safe = safe and room < 1e12
+            held_bounds[depth, unit, 0] = max(low - room, floor[unit])
+            held_bounds[depth, unit, 1] = min(high + room, ceiling[unit])
         nearest, least = -1, np.inf
-        for other in range(first[tag], first[tag + 1]):
-            excess = 0.0
-            for unit in range(width):
-                low, high = leaves[n_leaves, unit, 0], leaves[n_leaves, unit, 1]
-                under, over = bounds[other, unit, 0], bounds[other, unit, 1]
-                if low < under:
-                    excess += weights[unit] * (under - low) / (1 + max(abs(low), abs(under)) ** 2)
-                if high > over:
-                    excess += weights[unit] * (high - over) / (1 + max(abs(high), abs(over)) ** 2)
-                if excess >= least:
-                    break
+        for other in range(boxes.first[tag], boxes.last[tag] if safe else 0):
+            excess = _excess(held_bounds, depth, bounds, other, weights, least)
             if excess < least:
                 nearest, least = other, excess
                 if excess == 0:
                     break
-        if least <= slack or (depth + 1 == deepest and least <= reach):
-            edges[path[depth, 1], symbol] = nearest
-            if least > 0 or status[nearest] == UNUSED:
-                targets[n_leaves] = nearest
-                n_leaves += 1
-                blame[box] += least
-        elif depth + 1 == deepest:
-            return -1, work
-        else:
-            edges[path[depth, 1], symbol] = used
-            depth += 1
-            path[depth, 0], path[depth, 1], path[depth, 2] = tag, used, 0
-            used += 1
-            for unit in range(width):
-                for j in range(5):
-                    held_forms[depth, unit, j] = forms[outputs[unit], j]
-                for j in range(m):
-                    held_generators[depth, unit, j] = generators[outputs[unit], j]
+        least /= boxes.tolerance[nearest] if nearest >= 0 else 1.0
+        path[depth, 0], path[depth, 1], path[depth, 2] = tag, n_rows, 0
+        path[depth, 3], path[depth, 4], misses[depth] = nearest, n_leaves, least
+        if safe and least > _SLACK and depth < deepest and n_rows < len(edges):
+            edges[path[depth - 1, 1], symbol] = -2 - n_rows
+            n_rows += 1
+            continue
 
-    status[box] = CLOSED
-    for leaf in range(n_leaves):
-        other, grown = targets[leaf], False
-        # Overshooting, by more each time, makes a slow drift converge.
-        overshoot = 0.25 * (1 + growths[other]) ** 2 / 4
+        # The word ends here, unless the set fitted better at a prefix. Then the tree is cut back to that.
+        end = depth
+        for earlier in range(depth - 1, 0, -1):
+            if misses[earlier] < misses[end]:
+                end = earlier
+        if not (safe and misses[end] <= (1e9 if lenient else 1.0)):
+            for j in range(width):
+                influence[j] = 0.0
+                for earlier in range(1, depth + 1):
+                    for unit in range(width):
+                        influence[j] += weights[unit] * visible[unit] * abs(held_generators[earlier, unit, j])
+            return 0, 0, images
+        depth, n_rows, n_leaves = end - 1, path[end, 1], path[end, 4]
+        edges[path[depth, 1], path[depth, 2] - 1] = targets[n_leaves, 0] = path[end, 3]
+        targets[n_leaves, 1], targets[n_leaves, 2] = path[depth, 1], path[depth, 2] - 1
         for unit in range(width):
-            under = bounds[other, unit, 0] - leaves[leaf, unit, 0]
-            over = leaves[leaf, unit, 1] - bounds[other, unit, 1]
-            if under > 0:
-                bounds[other, unit, 0] = max(leaves[leaf, unit, 0] - overshoot * under, floor[unit])
-            if over > 0:
-                bounds[other, unit, 1] = min(leaves[leaf, unit, 1] + overshoot * over, ceiling[unit])
-            grown = grown or under > 0 or over > 0
-        if grown:
-            grower[other] = box
-        if status[other] == UNUSED or (grown and status[other] == CLOSED):
-            growths[other] += status[other] == CLOSED
-            status[other] = WAITING
-    return used, work
+            for side in range(2):
+                leaves[n_leaves, unit, side] = held_bounds[end, unit, side]
+        n_leaves += misses[end] > 0
+    return n_rows, n_leaves, images
+
+
+@kernel(error_model="numpy")
+def absorb(rules: Rules, boxes: Boxes, scratch: Scratch, n_leaves: int, source: int) -> None:
+    """Let the boxes grow to hold the leaves that stuck out. Past its tolerance, a box gets a new neighbour."""
+    bounds, tags, first, last, stale, moves, grower, cluster, tolerance, grown = boxes
+    leaves, targets, weights = scratch.leaves, scratch.targets, rules.weights
+    for leaf in range(n_leaves):
+        box, tag = targets[leaf, 0], tags[targets[leaf, 0]]
+        excess = _excess(leaves, leaf, bounds, box, weights, np.inf)
+        fresh = grown[box, 0] + excess > tolerance[box] and last[tag] < first[tag + 1]
+        if fresh:
+            cluster[last[tag]], tolerance[last[tag]] = cluster[box], tolerance[box]
+            box = scratch.edges[targets[leaf, 1], targets[leaf, 2]] = last[tag]
+            last[tag] += 1
+        else:
+            grown[box, 0] += excess
+        if excess > grown[box, 1]:
+            grower[box], grown[box, 1] = source, excess
+        for unit in range(len(weights)):
+            for side in range(2):
+                sign = 2 * side - 1
+                needed = sign * leaves[leaf, unit, side]
+                gap = 0.0 if fresh else needed - sign * bounds[box, unit, side]
+                if fresh or gap > 0:
+                    # Overshooting, by more each time, ends a slow drift. Far out, a saturated unit can leap.
+                    most = needed if needed > 3 else 0.1 * tolerance[box] / weights[unit]
+                    beyond = min((gap + 1e-5) * math.exp(0.7 * min(moves[box, unit, side] - 2, 50)), most)
+                    bound = sign * (needed + beyond)
+                    bounds[box, unit, side] = min(max(bound, rules.floor[unit]), rules.ceiling[unit])
+                    moves[box, unit, side] += 1
+                    stale[box] = True

@@ -82,10 +82,9 @@ class Verification(Result):
             return f"proved: the network {WORDING[self.relation]}, at every length ({boxes}, checked)"
         if self.counterexample is not None:
             does, should = ("accepts", "is not") if self.network_accepts else ("rejects", "is")
-            size = f" ({len(self.counterexample):,} symbols)" * (len(self.counterexample) > 8)
-            lines = [
-                f"refuted: the network {does} {spell(self.counterexample)}{size}, which {should} in the language"
-            ]
+            size = len(self.counterexample)
+            word = spell(self.counterexample) + f" ({size:,} symbols)" * (size > 8)
+            lines = [f"refuted: the network {does} {word}, which {should} in the language"]
             lines += [f"it is wrong on {self.family}"] * (self.family is not None)
         else:
             limit = "time" if self.stop_reason == "time_limit" else "effort"
@@ -181,7 +180,7 @@ class _Rounds:
             if self._inspection is None:
                 self._inspection = Inspection(self._weights, self._claim, self._pieces, self._rng)
             # The dearer one image of a box is, the less likely it is that a proof is within reach.
-            proving = 0.55 if self._inspection.image_cost < 100 else 0.15
+            proving = 0.6 if self._inspection.image_cost < 100 else 0.15
             if (word := self._inspection.explore(probe, budget.part(0.2 * work))) is not None:
                 return word
             if (certificate := self._inspection.prove(budget.part(proving * work))) is not None:
@@ -209,8 +208,13 @@ class _Rounds:
             polish = budget.part(max(_POLISH, 10 * probe.cost(len(found), 0)))
             if len(found) > self._enumeration.exhaustive_length + 1:
                 found = shrink(probe, found, self._rng, polish.part(0.8 * polish.left))
+            pumped = family(probe, found, polish)
+            if pumped is not None:
+                least = np.array(probe.alphabet.encode(pumped.word(pumped.first)), np.int32)
+                if len(least) < len(found) and not polish.spent and probe.confirms(least, polish):
+                    found = least
             verdict, word = "refuted", probe.alphabet.decode(found.tolist())
-            pumped, accepts = family(probe, found, polish), not self._claim.dfa.accepts(word)
+            accepts = not self._claim.dfa.accepts(word)
         elif reason := self._obstacle or (inspection and inspection.obstacle):
             notes.append(reason)
         limit = "effort_limit" if budget.left <= 0 else "time_limit"

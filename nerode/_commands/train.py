@@ -47,6 +47,10 @@ def command(
     stop_accuracy: Annotated[float | None, _option("0.85", "Stop at this validation accuracy.")] = None,
     initial: Annotated[Path | None, _option("FILE", "Go on from one of Nerode's checkpoints.")] = None,
     tighten: Annotated[float, _option("WEIGHT", "Pull together the hidden states of a DFA state.")] = 0.0,
+    until_proved: Annotated[
+        bool, typer.Option("--until-proved", help="Then repair until proved. Exit as nerode verify does.")
+    ] = False,
+    rounds: Annotated[int, typer.Option(min=0, metavar="N", help="The most rounds of repair.")] = 12,
     backend: Annotated[str, _option("NAME", "auto, fused or torch.")] = "auto",
     device: _options.Device = None,
     time_limit: Annotated[float | None, _option("SECONDS", "Stop after this long.")] = None,
@@ -55,7 +59,7 @@ def command(
         int, typer.Option(min=1, max=10**6, metavar="N", help="Train N seeds, from --seed.")
     ] = 1,
     as_json: _options.Json = False,
-) -> None:
+) -> int:
     """Train a recurrent network on a language or on labelled words, and save it.
 
     With both a language and --data, the words come from the file, and the language labels their prefixes.
@@ -63,6 +67,8 @@ def command(
     Example: nerode train tomita3 --cell o2rnn -o tomita3.safetensors
     """
     import neural
+    from automata._clock import Deadline
+    from nerode import _proving
 
     if language is not None and spec is not None:
         raise InputError("name the language once, with or without --spec")
@@ -90,12 +96,19 @@ def command(
     }
     cell = _registered(cell)
     options["initial"] = None if initial is None else neural.load_network(initial)
+    goal = _proving.goal_of(getattr(source, "language", source), paths.values()) if until_proved else None
+    deadline = Deadline(time_limit)
     runs = neural.train_many(source, cell, hidden_size, list(paths), **options)
     for run in runs:
         neural.save_network(run.network, paths[run.seed])
     reports = [run.to_dict() | {"checkpoint": str(paths[run.seed])} for run in runs]
-    text = "\n\n".join(f"{run}\nsaved to {paths[run.seed]}" for run in runs)
-    _console.emit(reports[0] if seeds == 1 else reports, as_json, text)
+    texts, statuses = [f"{run}\nsaved to {paths[run.seed]}" for run in runs], set()
+    for row, run in enumerate(runs if goal is not None else ()):
+        report, text, status = _proving.repair_and_save(run, goal, paths[run.seed], rounds, deadline)
+        reports[row], texts[row] = reports[row] | report, f"{run}\n{text}"
+        statuses.add(status)
+    _console.emit(reports[0] if seeds == 1 else reports, as_json, "\n\n".join(texts))
+    return min(statuses - {0}, default=0)
 
 
 def _paths(output: str | None, seeds: range) -> dict[int, Path]:

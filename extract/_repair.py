@@ -1,0 +1,106 @@
+"""Training a network further until it is proved."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import neural
+from automata._checks import whole_number
+from automata._clock import Deadline
+from automata._results import Result
+from automata.alphabet import Word
+from automata.dfa import DFA
+from automata.errors import InputError
+from extract._verification import Verification, verify
+from neural.protocols import Inspectable
+
+_STEPS_A_ROUND = 1000
+_LONGEST_LESSON = 1000
+_LESSON_SYMBOLS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Repair(Result):
+    """The last network of a repair, and the verdict on it.
+
+    Attributes:
+        network: A retrained copy, or the given network if no round was made.
+        verification: The verdict on ``network``, with the certificate if it is proved.
+        stop_reason: ``"proved"``, ``"round_limit"`` or ``"time_limit"``.
+        rounds: The rounds of training.
+        verdicts: The verdict before each round, and after the last.
+        counterexamples: The wrong words that were found on the way.
+    """
+
+    network: Any = field(metadata={"json": False})
+    verification: Verification
+    stop_reason: str
+    rounds: int
+    verdicts: tuple[str, ...]
+    counterexamples: tuple[Word, ...] = field(repr=False)
+
+    def __str__(self) -> str:
+        limit = "" if self.stop_reason == "proved" else f", at the {self.stop_reason.replace('_', ' ')}"
+        return f"after {self.rounds} round{'s' * (self.rounds != 1)} of repair{limit}:\n{self.verification}"
+
+
+def repair(
+    network: Any,
+    dfa: DFA,
+    max_rounds: int = 12,
+    time_limit: float | None = None,
+    seed: int = 0,
+    *,
+    progress: Callable[[str], object] | None = None,
+) -> Repair:
+    """Retrain a copy of a network until ``verify`` proves that it equals the DFA, or a limit is reached.
+
+    Each round trains for 1,000 steps on words of the DFA and on the counterexamples so far, with a penalty,
+    heavier each time, that pulls the hidden states of each DFA state together. Then it verifies with an
+    effort of about a second. Without a time limit, the same arguments give the same network.
+
+    The network needs one tanh, LSTM, GRU, O2RNN or MIRNN layer, and torch must be installed.
+    """
+    deadline, max_rounds = Deadline(time_limit), whole_number("max_rounds", max_rounds)
+    if not isinstance(network, Inspectable):
+        raise InputError("the network's arithmetic is not known, so no repair could end in a proof")
+    alphabet = network.weights().alphabet
+    verdicts: list[str] = []
+    counterexamples: list[Word] = []
+    lessons: list[Word] = []
+    while True:
+        done = len(verdicts)
+        # The last network gets a verdict even if training has used up the time.
+        check = verify(network, dfa, max(deadline.remaining, 0.5), seed, effort=1 + done / 4)
+        verdicts.append(check.verdict)
+        if check.counterexample is not None:
+            counterexamples.append(check.counterexample)
+            lessons += _lessons(check.counterexample, check)
+        if check.verdict == "proved" or done == max_rounds or deadline.expired:
+            limit = "time_limit" if deadline.expired else "round_limit"
+            reason = "proved" if check.verdict == "proved" else limit
+            return Repair(network, check, reason, done, tuple(verdicts), tuple(counterexamples))
+        if progress is not None:
+            progress(f"Round {done + 1} of repair; the last verdict was {check.verdict}")
+        recipe = neural.Recipe(
+            learning_rate=0.02, max_steps=_STEPS_A_ROUND, margin=None, patience=None, prefix_decay=0
+        )
+        copies = min(16, 1 + _LESSON_SYMBOLS // (1 + sum(map(len, lessons))))
+        network = neural.train(
+            dfa.with_alphabet(alphabet).minimize(),
+            seed=seed + 1 + done,
+            recipe=recipe,
+            initial=network,
+            extra=lessons * copies or None,
+            tighten=min(0.03 * 2**done, 1.0),
+            device=getattr(network, "device", None),
+            time_limit=deadline.remaining,
+        ).network
+
+
+def _lessons(word: Word, check: Verification) -> list[Word]:
+    """The word and a longer one of its family. Of a very long word, the start shows how the drift begins."""
+    longer = [] if check.family is None else [check.family.word(min(2 * check.family.first + 2, 200))]
+    return [lesson[:_LONGEST_LESSON] for lesson in (word, *longer)]

@@ -1,0 +1,91 @@
+"""``nerode verify``."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from automata.errors import InputError
+from nerode import _console, _options
+from nerode._destinations import check_destination
+from nerode._proving import STATUS
+
+
+def command(
+    model: _options.Model,
+    spec: Annotated[str, typer.Option(metavar="LANGUAGE", help=_options.SPEC_HELP)],
+    relation: Annotated[
+        str,
+        typer.Option(
+            metavar="equal|subset|superset",
+            help="subset: no word outside the language is accepted. superset: none inside is rejected.",
+        ),
+    ] = "equal",
+    certificate: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save the proof here, if there is one.")
+    ] = None,
+    check: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Only check this saved proof; do not search.")
+    ] = None,
+    time_limit: Annotated[
+        float | None, typer.Option(min=0, metavar="SECONDS", help="By default 30, or none with --effort.")
+    ] = None,
+    effort: Annotated[
+        float | None,
+        typer.Option(min=0, metavar="WORK", help="A limit that ignores the clock. 1 is roughly a second."),
+    ] = None,
+    seed: _options.Seed = 0,
+    alphabet: _options.AlphabetText = None,
+    token_ids: _options.TokenIds = None,
+    bos: _options.Bos = None,
+    empty_token: _options.EmptyToken = None,
+    nonlinearity: _options.Nonlinearity = "tanh",
+    device: _options.Device = None,
+    ignore: _options.Ignore = None,
+    as_json: _options.Json = False,
+) -> int:
+    """Prove or refute that a network agrees with a regular language on every word, at every length.
+
+    The exit status is 0 if proved, 1 if refuted, and 3 if unknown or if --check refuses the certificate.
+
+    Example: nerode verify network.safetensors --spec tomita4 --certificate proof.json
+    """
+    import extract
+    from nerode._models import open_network
+    from nerode._spec import read_regular
+
+    if relation not in ("equal", "subset", "superset"):
+        raise InputError(f"--relation is equal, subset or superset, not {relation!r}")
+    claim: Any = relation
+    if certificate is not None and check is not None:
+        raise InputError("--certificate saves a new proof and --check checks a saved one; give one of them")
+    check_destination(certificate)
+    for read in filter(os.path.exists, (model, model.rpartition(":")[0], spec)):
+        if certificate is not None and certificate.exists() and certificate.samefile(read):
+            raise InputError(f"the certificate would replace {read}; choose another name")
+    saved = None if check is None else extract.read_certificate(check)
+    network = open_network(model, alphabet, token_ids, bos, empty_token, nonlinearity, device, ignore)
+    dfa = read_regular(spec, network.alphabet)
+    assumptions = list(getattr(network, "assumptions", ()))
+    assumed = "".join(f"\nassumed: {sentence}" for sentence in assumptions)
+
+    if saved is not None:
+        with _console.status("Checking the certificate"):
+            outcome = extract.check_certificate(saved, network, dfa, relation=claim)
+        verdict = "proved" if outcome else "unknown"
+        report: dict[str, Any] = {"verdict": verdict, **outcome.to_dict(), "assumptions": assumptions}
+        _console.emit(report, as_json, f"certificate {outcome}{assumed}")
+        return STATUS[verdict]
+
+    limit = 30 if time_limit is None and effort is None else time_limit
+    with _console.status("Verifying") as update:
+        result = extract.verify(network, dfa, limit, seed, relation=claim, effort=effort, progress=update)
+    report, text = {**result.to_dict(), "assumptions": assumptions, "certificate": None}, str(result)
+    if certificate is not None and result.certificate is not None:
+        extract.write_certificate(result.certificate, certificate)
+        report["certificate"], text = str(certificate), f"{text}\ncertificate saved to {certificate}"
+    elif certificate is not None:
+        text += f"\nthere is no proof, so {certificate} was not written"
+    _console.emit(report, as_json, text + assumed)
+    return STATUS[result.verdict]
