@@ -1,0 +1,183 @@
+"""The tables of the robustness study, in Markdown."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from automata._arrays import FloatArray
+from benchmarks._robustness_jobs import CALIBRATED, DELTAS, SHIFTED, UNSHIFTED
+from benchmarks._robustness_plan import CELLS, LOOPING, MIDWAY, MODULO, PAIR, SUPERVISIONS
+from benchmarks._robustness_results import NAMES, Results, interval, paired
+
+Table = Iterator[list[str]]  # The header comes first.
+
+_SHOWN_DELTAS = (0.2, 0.25, 0.4, 0.55, 0.7, 0.85)
+_PAPER_TABLE_1 = {"mod3": "66.10, 98.68", "mod4": "64.61, 97.58", "mod5": "65.15, 93.00"}
+_PAPER_TABLE_2 = {
+    ("brier", "end"): "5e-06, 9e-04, 0.073, 0.262",
+    ("brier", "ssas"): "3e-06, 1e-04, 0.008, 0.051",
+    ("ece", "end"): "4e-04, 0.003, 0.097, 0.303",
+    ("ece", "ssas"): "3e-04, 0.002, 0.035, 0.125",
+}
+_BLOCK = re.compile(r"(<!-- robustness table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def _mean(values: FloatArray, form: str = ".1f") -> str:
+    mean = interval(values)[0]
+    return "–" if np.isnan(mean) else f"{mean:{form}}"
+
+
+def _spread(values: FloatArray, form: str = ".1f") -> str:
+    radius = interval(values)[1]
+    return _mean(values, form) + ("" if np.isnan(radius) else f" ± {radius:{form.lstrip('+')}}")
+
+
+def _gain(first: FloatArray, second: FloatArray, form: str = ".1f") -> str:
+    return _spread(paired(first, second), "+" + form)
+
+
+def _pair(results: Results, **changes: Any) -> list[str]:
+    """The cells under ``_PAIR_HEADER``."""
+    end, ssas = (results.percent(training, **changes) for training in PAIR)
+    before = ", ".join(_mean(results.percent(training, UNSHIFTED, **changes), ".2f") for training in PAIR)
+    return [before, _spread(end), _spread(ssas), _gain(ssas, end)]
+
+
+_PAIR_HEADER = ["Unshifted (end to end, SSAS)", "End to end", "SSAS", "SSAS − end to end"]
+
+
+def _shift(results: Results) -> Table:
+    yield ["δ", "End to end", "SSAS", "Count", "SSAS − end to end", "Count − end to end", "SSAS − count"]
+    for delta in _SHOWN_DELTAS:
+        end, ssas, count = accuracies = [results.percent(training, delta) for training in SUPERVISIONS]
+        yield [f"{delta}", *map(_spread, accuracies), _gain(ssas, end), _gain(count, end), _gain(ssas, count)]
+
+
+def _stopping(results: Results) -> Table:
+    last = len(results.epochs)
+    stops = sorted({last // 4, last // 2, 3 * last // 4, last} - {0})
+    yield ["Stopped at", "End to end", "SSAS", "Count", "SSAS − end to end", "Count − end to end"]
+    epochs, at_fit = zip(*(results.first_fit(training) for training in SUPERVISIONS), strict=True)
+    curves = [results.by_epoch(training) for training in SUPERVISIONS]
+    rules = {"first 100% on dev": list(at_fit)} | {f"epoch {e}": [c[e - 1] for c in curves] for e in stops}
+    for rule, (end, ssas, count) in rules.items():
+        yield [rule, *map(_spread, (end, ssas, count)), _gain(ssas, end), _gain(count, end)]
+    reached = [f"{_mean(first)} ({np.isfinite(first).sum()} of {len(first)} seeds)" for first in epochs]
+    yield ["*epoch of the first 100%*", *reached, "", ""]
+
+
+def _bounds(results: Results) -> Table:
+    header = "δ", "Mean length", "L1, exact", "Theorem 4.4 estimate", "Bounded estimate"
+    yield [*header, "Theorem 4.7 sum, exact", "Theorem 4.7, pooled estimate"]
+    for delta in _SHOWN_DELTAS:
+        yield [
+            f"{delta}",
+            _mean(results.distance("mean_length", delta)),
+            _mean(results.distance("l1_exact", delta), ".4f"),
+            _spread(results.distance("l1_importance", delta), ".3f"),
+            _spread(results.distance("l1_bounded", delta), ".3f"),
+            _mean(results.distance("stepwise_exact", delta), ".2f"),
+            _spread(results.distance("stepwise_pooled", delta), ".2f"),
+        ]
+
+
+def _modulo(results: Results) -> Table:
+    yield ["Language", *_PAIR_HEADER, "Relative gain (%)", "Paper (end to end, SSAS)"]
+    for language in MODULO:
+        end, ssas = (results.percent(training, language=language) for training in PAIR)
+        relative = 100 * paired(ssas, end) / interval(end)[0]
+        yield [language, *_pair(results, language=language), _mean(relative), _PAPER_TABLE_1[language]]
+
+
+def _sizes(results: Results) -> Table:
+    header = "Training words", "End to end: train, unshifted", "End to end", "Count", "SSAS"
+    yield [*header, "Count − end to end", f"End to end − that at {results.train_size}"]
+    for size in results.train_sizes:
+        end, ssas, count = (results.percent(training, train_size=size) for training in SUPERVISIONS)
+        seen = 100 * results.get("train_accuracy", "end", UNSHIFTED, train_size=size)
+        before = f"{_mean(seen, '.2f')}, {_mean(results.percent('end', UNSHIFTED, train_size=size), '.2f')}"
+        change = "" if size == results.train_size else _gain(end, results.percent("end"))
+        yield [f"{size}", before, *map(_spread, (end, count, ssas)), _gain(count, end), change]
+
+
+def _cells(results: Results) -> Table:
+    yield ["Cell", *_PAIR_HEADER, "End to end − LSTM's", "SSAS − LSTM's"]
+    for cell in CELLS:
+        gains = [_gain(results.percent(training, cell=cell), results.percent(training)) for training in PAIR]
+        yield [NAMES[cell], *_pair(results, cell=cell), *(["", ""] if cell == "lstm" else gains)]
+
+
+def _asymmetry(results: Results) -> Table:
+    chains = {"P₁": UNSHIFTED, "Q": MIDWAY, "P₂": LOOPING}
+    yield ["Trained on", *(f"Tested on {name} (δ = {delta})" for name, delta in chains.items())]
+    for name in ("P₁", "P₂"):
+        yield [name, *(_spread(results.percent("end", d, train_delta=chains[name])) for d in chains.values())]
+
+
+def _calibration(results: Results) -> Table:
+    yield ["Metric", "Model", *(f"ε = {2 * (delta - UNSHIFTED):.1f}" for delta in CALIBRATED), "Paper"]
+    for metric, name in {"brier": "Brier", "ece": "ECE"}.items():
+        end, ssas = ([results.get(metric, training, delta) for delta in CALIBRATED] for training in PAIR)
+        for training, scores in zip(PAIR, (end, ssas), strict=True):
+            cells = [_spread(score, ".0e" if interval(score)[0] < 0.005 else ".3f") for score in scores]
+            yield [name, NAMES[training], *cells, _PAPER_TABLE_2[metric, training]]
+        forms = [".0e" if interval(score)[0] < 0.005 else ".3f" for score in end]
+        yield [name, "SSAS − end to end", *map(_gain, ssas, end, forms), ""]
+
+
+def _control(results: Results) -> Table:
+    yield ["Negatives", *_PAIR_HEADER, "On shifted negatives: end to end", "On shifted negatives: SSAS"]
+    for negatives in ("printed", "mirrored"):
+        hard = [
+            100 * results.get("shifted_negatives_accuracy", t, SHIFTED, negatives=negatives) for t in PAIR
+        ]
+        yield [negatives, *_pair(results, negatives=negatives), *map(_spread, hard)]
+
+
+def _prediction(results: Results) -> Table:
+    header = "Model", "Measured", "Extraction words", "Predicted"
+    yield [*header, "Absolute error", "Largest error at any δ", "States: min, median, max"]
+    for training in SUPERVISIONS:
+        for words in ("plain", "guided"):
+            predicted = {d: 100 * results.get(f"{words}_prediction", training, d) for d in DELTAS}
+            errors = {d: np.abs(paired(predicted[d], results.percent(training, d))) for d in DELTAS}
+            if len(states := results.get(f"{words}_states", training)):
+                yield [
+                    NAMES[training],
+                    _spread(results.percent(training)),
+                    words,
+                    _spread(predicted[SHIFTED]),
+                    _spread(errors[SHIFTED]),
+                    f"{np.max(list(errors.values())):.1f}",
+                    ", ".join(f"{n:g}" for n in np.percentile(states, [0, 50, 100])),
+                ]
+
+
+_TABLES: dict[str, Callable[[Results], Table]] = {
+    "shift": _shift,
+    "stopping": _stopping,
+    "bounds": _bounds,
+    "modulo": _modulo,
+    "sizes": _sizes,
+    "cells": _cells,
+    "asymmetry": _asymmetry,
+    "calibration": _calibration,
+    "control": _control,
+    "prediction": _prediction,
+}
+
+
+def tables(results: Results) -> dict[str, str]:
+    """Each table by name. A dash stands for an experiment that was not run."""
+    texts = {}
+    for name, table in _TABLES.items():
+        header, *body = table(results)
+        texts[name] = "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *body))
+    return texts
+
+
+def filled(page: str, texts: dict[str, str]) -> str:
+    """The page with each table between its two comments."""
+    return _BLOCK.sub(lambda block: block[1] + texts[block[2]] + block[3], page)
