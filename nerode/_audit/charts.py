@@ -1,4 +1,4 @@
-"""The geometry of a chart. Positions are percentages, so a chart fits any width and its text keeps its size."""
+"""The geometry of a chart. Positions are percentages, so it fits any width and its text keeps its size."""
 
 from __future__ import annotations
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _COLOURS = 10
 _PATH_POINTS = 600
+_RING = 5  # Wide enough to stay in sight around a dot at the same place.
 _DRAWN_BOUNDS = {"total variation": "c2", "chain rule": "c3", "Lemma 4.1": "c1 dashed"}
 _EPSILON = "size of the shift, ε"
 
@@ -41,7 +42,9 @@ def methods(candidates: Sequence[Candidate]) -> Chart:
 def _sampled(label: str, style: str, measured: Iterable[tuple[float, Share | None]]) -> Series:
     known = [(x, share) for x, share in measured if share is not None]
     bars = [(x, share.lower, share.upper) for x, share in known]
-    return Series(label, style, [(x, share.value) for x, share in known], intervals=bars)
+    return Series(
+        label, style, [(x, share.value) for x, share in known], True, _RING if "hollow" in style else 3, bars
+    )
 
 
 def _heights(series: Iterable[Series]) -> list[float]:
@@ -54,7 +57,7 @@ def lengths(bins: Sequence[LengthBin]) -> list[Chart]:
     scores = [one.scores for one in bins]
     fidelity = [_sampled("extracted DFA, sampled", "c2", enumerate(one.fidelity for one in scores))]
     accuracy = [
-        _sampled("extracted DFA, sampled", "c0 dashed", enumerate(one.dfa_accuracy for one in scores)),
+        _sampled("extracted DFA, sampled", "c0 hollow dashed", enumerate(one.dfa_accuracy for one in scores)),
         _sampled("network, sampled", "network", enumerate(one.accuracy for one in scores)),
     ]
     y = shares("", [0.95, 1, *_heights(fidelity + accuracy)])
@@ -119,18 +122,19 @@ def shift(audit: Audit, stages: Sequence[Stage]) -> list[Chart]:
         return _sampled(label, style, [(epsilon, share and share.complement()) for epsilon, share in found])
 
     exact = [(stage.epsilon, stage.report.risk_q) for stage in stages if stage.report.risk_q is not None]
-    risk = Series("extracted DFA, exact", "c0", exact)
+    risk = Series("extracted DFA, exact", "c0 hollow", exact, radius=_RING)
     title = "Error: disagreement with the specification"
     if audit.specification is None:
         title, series = "Disagreement of network and extracted DFA", [misses("sampled", "c2", "fidelity")]
     else:
-        by_dfa = risk if exact else misses("extracted DFA, sampled", "c0 dashed", "dfa_accuracy")
+        by_dfa = risk if exact else misses("extracted DFA, sampled", "c0 hollow dashed", "dfa_accuracy")
         series = [by_dfa, misses("network, sampled", "network", "accuracy")]
     errors = Chart(title, x, shares("", [0, 0.01, *_heights(series)]), series)
     if not exact:
         found = [(stage.epsilon, stage.report.distance) for stage in stages]
         bars = [(epsilon, distance.lower, distance.upper) for epsilon, distance in found]
-        middles = Series("enclosed, not sampled", "c3", [(e, d.midpoint) for e, d in found], intervals=bars)
+        narrow = [(epsilon, distance.midpoint) for epsilon, distance in found if distance.converged]
+        middles = Series("exact, or somewhere on its bar", "c3", narrow, intervals=bars)
         return [errors, Chart("L1 distance from the unshifted chain", x, linear("", [0, 2]), [middles])]
 
     bounds = []
@@ -145,9 +149,8 @@ def shift(audit: Audit, stages: Sequence[Stage]) -> list[Chart]:
     cases = [(stage.epsilon, stage.worst_case) for stage in stages if stage.worst_case is not None]
     worst = Series(
         "worst case",
-        "ink hollow",
+        "ink",
         [(epsilon, case.risk) for epsilon, case in cases],
-        radius=5,
         intervals=[(e, case.risk, case.upper) for e, case in cases if case.stop_reason != "optimal"],
     )
     return [

@@ -76,8 +76,6 @@ def _environment() -> Environment:
         loader=PackageLoader(__package__, "."),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
     environment.filters.update(
         percent=wording.percent,
@@ -135,4 +133,4 @@ def render(audit: Audit) -> str:
         )
     )
     # A file name that is not UTF-8 holds lone surrogates, which no page can.
-    return text.encode(errors="backslashreplace").decode()
+    return text.lstrip().encode(errors="backslashreplace").decode()

@@ -109,7 +109,8 @@ class Audit(Result):
         # A frame keeps the page's styles and script apart from the notebook's, and "$" from its mathematics.
         return (
             '<iframe title="Nerode audit" sandbox="allow-scripts" '
-            f'style="width:100%;height:760px;border:1px solid #ddd" srcdoc="{escape(self.to_html())}"></iframe>'
+            'style="width:100%;height:760px;border:1px solid #ddd" '
+            f'srcdoc="{escape(self.to_html())}"></iframe>'
         )
 
     def __repr__(self) -> str:

@@ -16,7 +16,7 @@ import numpy as np
 from automata._checks import real_number, whole_number
 from automata._clock import Deadline
 from automata._files import PathLike
-from automata.alphabet import Alphabet
+from automata.alphabet import Alphabet, Word
 from automata.dfa import DFA
 from automata.errors import InputError, NerodeError, UnknownSymbolError
 from automata.formats import Samples, read_samples
@@ -53,7 +53,7 @@ def audit(
     max_length: int = 50,
     shift: ShiftKind = "loops",
     epsilon: float = 0.8,
-    time_limit: float = 50,
+    time_limit: float = 45,
     seed: int = 0,
     progress: Callable[[str], object] | None = None,
 ) -> Audit:
@@ -71,7 +71,8 @@ def audit(
         max_states, max_length: As for ``extract_dfa``.
         shift: Where the shift moves probability: ``"loops"``, ``"random"``, ``"longer"`` or ``"shorter"``.
         epsilon: The largest shift, as the L1 change of each state's probabilities.
-        time_limit: Seconds for all the steps together, not counting compilation.
+        time_limit: Seconds for all the steps together, not counting compilation. Each step does a little
+            work even when none is left.
         seed: Of every random choice.
         progress: Called with a few words on the step in hand.
 
@@ -139,7 +140,7 @@ def audit(
         words = None if samples is None else samples.words
         study = study_shift(comparison, words, shift, epsilon, seed, deadline.share(0.7))
 
-    settled = _settled(found, check, language, difference)
+    settled = _settled(found, check, difference)
     with section("exhaustive_length", "trying all short words"):
         if check is None or check.verdict != "proved":
             settled = comparison.exhaust(settled, deadline.share(0.8))
@@ -249,9 +250,9 @@ def _versions() -> dict[str, str]:
 def _other_methods(
     extract: Callable[..., Extraction], found: Extraction, deadline: Deadline
 ) -> list[Candidate]:
-    """The candidates of the methods that a proof made needless. One seed gives all the same sample."""
+    """The candidates of the methods that a proof, or the clock, kept from their turn."""
     tried = {candidate.method for candidate in found.curve}
-    missing = [method for method in METHODS if method not in tried and found.stop_reason == "proved"]
+    missing = [method for method in METHODS if method not in tried]
     runs = [
         extract(method, time_limit=deadline.remaining / (len(missing) - number), prove=False)
         for number, method in enumerate(missing)
@@ -268,15 +269,15 @@ def _verify(comparison: Comparison, found: Extraction, seed: int, deadline: Dead
     return verify(comparison.subject.network, reference, deadline.remaining, seed)
 
 
-def _settled(found: Extraction, check: Verification | None, language: object, difference: Any) -> int:
+def _settled(found: Extraction, check: Verification | None, difference: Word | None) -> int:
     """The length up to which the earlier steps have shown the network right on every word."""
-    if isinstance(language, Dyck):
+    if check is None:
         return -1
     by_dfa = found.exhaustive_length
     if difference is not None:
         shorter = len(difference) - 1
         by_dfa = shorter if found.stop_reason == "proved" else min(by_dfa, shorter)
-    return max(by_dfa, -1 if check is None else check.exhaustive_length)
+    return max(by_dfa, check.exhaustive_length)
 
 
 def _score(

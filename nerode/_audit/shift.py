@@ -17,7 +17,9 @@ from extract._comparison import Comparison, Scores, Share
 
 MAX_TRANSITIONS = 20_000
 
-_STEPS = 8
+# Coarse to fine, so that a lack of time thins the curve and does not cut off its end.
+_ORDER = (0, 8, 4, 2, 6, 1, 3, 5, 7)
+_FEWEST_SECONDS = 0.5
 _TOLERANCE = 1e-3
 _MEAN_LENGTH = 20
 _WORDS_A_STAGE = 2000
@@ -71,18 +73,24 @@ def study_shift(
     kinds: tuple[ShiftKind, ...] = (kind, "random", "longer")
     kind = next((one for one in kinds if p.shifted(epsilon, one, seed) != p.shifted(0, one, seed)), kind)
 
-    stages = []
-    for step in range(_STEPS + 1):
-        if step > 1 and deadline.expired:
+    stages: list[Stage] = []
+    pair = (None, None) if truth is None else (dfa, truth)
+    for step in _ORDER:
+        if len(stages) > 1 and deadline.expired:
             break
-        size, time = epsilon * step / _STEPS, deadline.share(1 / (_STEPS + 1 - step))
+        seconds = max(deadline.remaining / (len(_ORDER) - len(stages)) / 2, _FEWEST_SECONDS)
+        size = epsilon * step / max(_ORDER)
         q = p.shifted(size, kind, seed)
-        pair = (None, None) if truth is None else (dfa, truth)
-        report = shift_report(p, q, *pair, tol=_TOLERANCE, time_limit=time.remaining / 4, samples=0)
-        worst = None if truth is None else worst_case_risk(dfa, truth, p, size, time_limit=time.remaining / 3)
-        stages.append(Stage(size, report, worst, *_sample(comparison, q, seed + step, time)))
-    reason: Literal["finished", "time_limit"] = "finished" if len(stages) > _STEPS else "time_limit"
-    return ShiftStudy("default" if data is None else "fitted", kind, reason, tuple(stages))
+        sampled = _sample(comparison, q, seed + step, Deadline(seconds))
+        report = shift_report(p, q, *pair, tol=_TOLERANCE, time_limit=seconds, samples=0)
+        worst = None if truth is None else worst_case_risk(dfa, truth, p, size, time_limit=seconds)
+        stages.append(Stage(size, report, worst, *sampled))
+    return ShiftStudy(
+        "default" if data is None else "fitted",
+        kind,
+        "finished" if len(stages) == len(_ORDER) else "time_limit",
+        tuple(sorted(stages, key=lambda stage: stage.epsilon)),
+    )
 
 
 def _sample(

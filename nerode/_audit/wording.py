@@ -146,6 +146,9 @@ def grounds(audit: Audit) -> str:
         said = f"The network's own forward pass contradicts the {audit.against}."
         if check is not None and check.verdict == "proved":
             said += " A proof from the weights said otherwise, so they do not describe that forward pass."
+        if check is not None and (family := check.family) is not None:
+            members = (family.last - family.first) // family.step + 1
+            said += f" Pumping one loop gave {members:,} such words."
         score = audit.data and audit.data.label_accuracy
         if audit.specification is not None and score and score.value == 1:
             said += f" Yet it scores 100% on the {counted(score.words, 'labelled word')} of the data."
@@ -153,7 +156,7 @@ def grounds(audit: Audit) -> str:
     if check is None:
         return "No wrong word was found. A Dyck language has no DFA, so no proof was attempted."
     return (
-        f"Neither a proof nor a counterexample was found in the time allowed. The search tried "
+        f"Neither a proof nor a counterexample was found. The search tried "
         f"{check.words_tested:,} words of up to {counted(check.longest_tested, 'symbol')}."
     )
 
@@ -163,7 +166,7 @@ def witness(audit: Audit) -> str:
     word, settled = audit.counterexample, audit.exhaustive_length
     if audit.verdict == "proved":
         return "The proof rules out any such word."
-    tried = f"every word of up to {counted(settled, 'symbol')}"
+    tried = f"every word of up to {counted(settled, 'symbol')}" if settled else "the empty word"
     if word is None:
         return f"They agree on {tried}. Beyond that, words were only sampled." * (settled >= 0)
     language = audit.dfa if audit.specification is None else audit.specification

@@ -36,7 +36,7 @@ def command(
     epsilon: Annotated[
         float, typer.Option(metavar="X", help="The largest shift: the L1 change of each state's row.")
     ] = 0.8,
-    time_limit: options.TimeLimit = 50,
+    time_limit: options.TimeLimit = 45,
     token_ids: options.TokenIds = None,
     bos: options.Bos = None,
     empty_token: options.EmptyToken = None,

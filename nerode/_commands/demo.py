@@ -15,10 +15,9 @@ _METHODS = ("lstar", "kmeans", "som", "merge")
 _SECONDS_A_METHOD = 5
 
 # Where to look for each verdict. A GRU's gates tend to leak on long words, and an O2RNN's units saturate.
-_REPORT_LANGUAGE = "tomita4"
-_REPORT_CELLS = {"refuted": "gru", "proved": "o2rnn"}
+_REPORTS = {"refuted": ("tomita3", "gru"), "proved": ("tomita4", "o2rnn")}
 _REPORT_SEEDS = 10
-_SECONDS_A_REPORT = 20
+_SECONDS_A_REPORT = 30
 
 
 def command(
@@ -28,7 +27,7 @@ def command(
         Path | None,
         typer.Option(
             metavar="FOLDER",
-            help=f"End by auditing two networks trained on {_REPORT_LANGUAGE}, into this folder: "
+            help="End by writing the audits of two networks here: "
             "one that scores 100% and is still refuted, and one that is proved.",
         ),
     ] = None,
@@ -75,12 +74,12 @@ def command(
         print("\n".join(text), flush=True)
 
     written = {}
-    for verdict in () if reports is None else _REPORT_CELLS:
-        assert reports is not None
-        with status(f"looking for a network that is {verdict}") as say:
-            written[verdict], story = _report(verdict, reports, seed, device, say)
-        if not as_json:
-            print(f"\n{story}", flush=True)
+    if reports is not None:
+        for verdict in _REPORTS:
+            with status(f"looking for a network that is {verdict}") as say:
+                written[verdict], story = _report(verdict, reports, seed, device, say)
+            if not as_json:
+                print(f"\n{story}", flush=True)
     if as_json:
         result = {"language": language, "cell": cell, "is_target": matches, "extractions": found}
         emit(result | {"reports": written}, as_json)
@@ -89,7 +88,7 @@ def command(
 def _report(
     verdict: str, folder: Path, first_seed: int, device: str | None, say: Callable[[str], None]
 ) -> tuple[dict[str, Any] | None, str]:
-    """Train until a network with a perfect test score gets this verdict, and audit it from its saved files."""
+    """Train until a network with a perfect test score gets this verdict, and audit it from its files."""
     from automata.datasets import make_splits
     from automata.formats import Samples, write_samples
     from automata.formats._samples import stack
@@ -98,9 +97,10 @@ def _report(
     from nerode._spec import read_regular
     from neural import save_network, train
 
-    target, cell = read_regular(_REPORT_LANGUAGE), _REPORT_CELLS[verdict]
+    language, cell = _REPORTS[verdict]
+    target = read_regular(language)
     for seed in range(first_seed, first_seed + _REPORT_SEEDS):
-        say(f"training the {cell} on {_REPORT_LANGUAGE} with seed {seed}")
+        say(f"training the {cell} on {language} with seed {seed}")
         splits = make_splits(target, seed=seed)
         network = train(splits, cell=cell, seed=seed, device=device).network
         test = stack([Samples(part.words, part.labels) for part in splits.tests])
@@ -111,11 +111,11 @@ def _report(
         save_network(network, model)
         write_samples(test, data)
         report = audit_file(
-            str(model), say, spec=_REPORT_LANGUAGE, data=data, device=device, time_limit=_SECONDS_A_REPORT
+            str(model), say, spec=language, data=data, device=device, time_limit=_SECONDS_A_REPORT
         )
         report.save(page)
-        story = f"Trained the {cell} on {_REPORT_LANGUAGE} with seed {seed}. {report}\nWrote {page}."
-        return {"page": page, "cell": cell, "seed": seed, "audit": report}, story
+        story = f"Trained the {cell} on {language} with seed {seed}. {report}\nWrote {page}."
+        return {"page": page, "language": language, "cell": cell, "seed": seed, "audit": report}, story
     return None, (
         f"None of {_REPORT_SEEDS} {cell} networks both scored 100% and was {verdict}, "
         "so there is no such report. Try another --seed."

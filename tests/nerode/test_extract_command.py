@@ -5,7 +5,7 @@ import torch
 
 from automata.formats import read_dfa
 from automata.languages import tomita
-from neural import o2rnn_from_dfa, save_network
+from neural import load_network, o2rnn_from_dfa, save_network
 from tests.neural.user_models import Classifier, seeded
 
 FACTORIES = """
@@ -95,6 +95,17 @@ def test_bad_input_gets_one_line_and_status_2(cli, folder, arguments, cause):
     assert cause in line
 
 
-def test_demo(cli):
-    result = json.loads(cli("demo", "--language", "tomita4", "--cell", "o2rnn", "--json").out)
+def test_demo(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    quick = ("demo", "--language", "tomita4", "--cell", "o2rnn", "--json")
+    result = json.loads(cli(*quick).out)
     assert result["is_target"] == {"lstar": True, "kmeans": True, "som": True, "merge": True}
+    assert not list(tmp_path.iterdir())
+
+    reports = json.loads(cli(*quick, "--reports", "out").out)["reports"]
+    for verdict in ("refuted", "proved"):
+        found = reports[verdict]["audit"]
+        assert (found["verdict"], found["data"]["label_accuracy"]["value"]) == (verdict, 1)
+        assert f": {verdict}</title>" in (tmp_path / "out" / f"{verdict}.html").read_text(encoding="utf-8")
+    word = reports["refuted"]["audit"]["counterexample"]
+    assert load_network("out/refuted.safetensors").accepts(word) != tomita(3).accepts(word)
