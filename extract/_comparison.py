@@ -31,6 +31,8 @@ _WORDS_A_BIN = 1000
 _SYMBOLS_A_BIN = 100_000
 _ENUMERATED_SYMBOLS = 2**22
 _CONFIRMATIONS = 4
+_SECONDS_TO_REACH = 3
+_SURELY_QUICK = 64
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,8 @@ class Comparison:
         reference: The language, or without one the DFA.
         counterexample: The shortest word known on which network and reference differ.
         disagreement: The shortest word known on which network and DFA differ.
-        length_limit: The longest word that the network can take, if that is below ``LONGEST_WORD``.
+        max_length: The longest word to draw.
+        length_limit: The same, if that is because the network can take no longer one.
     """
 
     def __init__(self, network: Any, dfa: DFA, language: DFA | Dyck | None) -> None:
@@ -91,21 +94,23 @@ class Comparison:
         self.reference = dfa if language is None else language
         self.counterexample: Word | None = None
         self.disagreement: Word | None = None
-        self.length_limit = self._length_limit()
-        self.max_length = LONGEST_WORD if self.length_limit is None else self.length_limit
+        self.max_length, self.length_limit = self._reach()
 
-    def _length_limit(self) -> int | None:
-        works, fails = 0, LONGEST_WORD + 1
-        while fails - works > 1:
-            length = min(4 * works + 16, LONGEST_WORD) if fails > LONGEST_WORD else (works + fails) // 2
+    def _reach(self) -> tuple[int, int | None]:
+        """Ask ever longer words, until one fails or the network turns slow."""
+        works, fails, deadline = 0, None, Deadline(_SECONDS_TO_REACH)
+        while works + 1 != fails:
+            if fails is None and (works == LONGEST_WORD or (deadline.expired and works >= _SURELY_QUICK)):
+                return works, None
+            length = min(4 * works + 16, LONGEST_WORD) if fails is None else (works + fails) // 2
             try:
                 ask(self.subject.network, Words.random([length], self.subject.alphabet))
                 works = length
             except WordLengthError:
                 fails = length
             except OracleError:  # NaN depends on the word, so it is left to the step that meets it.
-                return None
-        return None if works == LONGEST_WORD else works
+                return LONGEST_WORD, None
+        return works, works
 
     def label(self, words: Words, deadline: Deadline) -> Labelled:
         """The network's answers for as many leading words as the time allows."""
@@ -118,7 +123,7 @@ class Comparison:
         rows = np.flatnonzero(language.query(known.words) != known.labels)
         lengths = known.words.lengths[rows]
         for row in rows[np.argsort(lengths, kind="stable")][:_CONFIRMATIONS]:
-            word = known.words[row]
+            word: Word = known.words[row]
             if best is not None and len(best) <= len(word):
                 break
             if self.accepts(word) == known.labels[row]:

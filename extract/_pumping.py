@@ -45,6 +45,7 @@ def pump(comparison: Comparison, family: Family | None, rng: np.random.Generator
     """Follow the family of wrong words if there is one. The network must be a ``Scorer``."""
     reference, longest = comparison.reference, comparison.max_length
     origin: Literal["family", "weakest", "nesting"]
+    shape: Shape
     marks = []
     if family is not None:
         origin, shape = "family", ((family.prefix, False), (family.loop, True), (family.suffix, False))

@@ -80,7 +80,7 @@ def hidden_states(projection: Projection, path_name: str) -> Chart:
     labels = []
     for state, (_, _, own) in zip(coloured, groups[1:], strict=True):
         central = own[np.linalg.norm(own - np.median(own, axis=0), axis=1).argmin()]
-        labels.append((*central.tolist(), str(state)))
+        labels.append((float(central[0]), float(central[1]), str(state)))
     if len(path := projection.path):
         if len(path) > _PATH_POINTS:
             path = path[np.linspace(0, len(path) - 1, _PATH_POINTS).astype(int)]

@@ -13,16 +13,17 @@ from nerode._audit.run import audit, digests
 from nerode._models import open_network
 
 
-def audit_file(model: str, progress: Callable[[str], object], **options: Any) -> Audit:
+def audit_file(
+    model: str, progress: Callable[[str], object], alphabet: str | None = None, **options: Any
+) -> Audit:
     """``options`` are those of ``open_network`` and of ``audit``, which are also the command's flags."""
     loading, auditing = (inspect.signature(function).parameters for function in (open_network, audit))
-    network = open_network(model, **{"alphabet": None} | {k: v for k, v in options.items() if k in loading})
-    report = audit(
-        network, name=model, progress=progress, **{k: options[k] for k in options if k in auditing}
-    )
+    network = open_network(model, alphabet, **{key: options[key] for key in options if key in loading})
+    settings = {key: options[key] for key in options if key in auditing}
+    report = audit(network, name=model, progress=progress, **settings)
 
     words = ["nerode", "audit", model]
-    for key, value in options.items():
+    for key, value in ({"alphabet": alphabet} | options).items():
         if value is not None and value != {**loading, **auditing}[key].default:
             for item in value if isinstance(value, list) else [value]:
                 words += [f"--{key.replace('_', '-')}", str(item)]

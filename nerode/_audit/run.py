@@ -122,7 +122,7 @@ def audit(
     say("verifying")
     check = _verify(comparison, found, seed, deadline.share(0.5))
     difference = found.dfa.counterexample(language) if isinstance(language, DFA) else None
-    for word in (check and check.counterexample, found.disagreement, difference):
+    for word in (None if check is None else check.counterexample, found.disagreement, difference):
         comparison.consider(word)
 
     scored = projection = pumping = study = None
@@ -135,7 +135,7 @@ def audit(
     with section("pumping", "pumping a word"):
         if not isinstance(network, Scorer):
             raise InputError("this network gives answers but no scores, so it has no margin")
-        pumping = pump(comparison, check and check.family, rng)
+        pumping = pump(comparison, None if check is None else check.family, rng)
     with section("shift", "shifting the distribution"):
         words = None if samples is None else samples.words
         study = study_shift(comparison, words, shift, epsilon, seed, deadline.share(0.7))

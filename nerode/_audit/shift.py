@@ -79,7 +79,7 @@ def study_shift(
         if len(stages) > 1 and deadline.expired:
             break
         seconds = max(deadline.remaining / (len(_ORDER) - len(stages)) / 2, _FEWEST_SECONDS)
-        size = epsilon * step / max(_ORDER)
+        size = round(epsilon * step / max(_ORDER), 12)
         q = p.shifted(size, kind, seed)
         sampled = _sample(comparison, q, seed + step, Deadline(seconds))
         report = shift_report(p, q, *pair, tol=_TOLERANCE, time_limit=seconds, samples=0)

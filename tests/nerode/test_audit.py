@@ -24,6 +24,8 @@ from neural.network import Network
 from tests.extract.toy_networks import OneHot
 from tests.nerode import audits
 
+WIDE_COUNTER = DFA(np.repeat(mod(1001).transitions[:, :1], 200, axis=1), mod(1001).accepting, range(200))
+
 
 def prose(report):
     """The page's text, without its style, scripts and tags."""
@@ -133,7 +135,7 @@ def test_a_model_with_few_positions():
     [
         (DFA([[0, 0]], [False], "01"), DFA([[0, 0]], [False], "01"), None, "rejects every word"),
         (DFA([[0, 0]], [False], "01"), mod(100), (), "100 states are more than the 50"),
-        (DFA([[0, 0]], [True], "01"), mod(110_000), ("0",), "too many transitions"),
+        (DFA([[0] * 200], [True], range(200)), WIDE_COUNTER, (0,), "too many transitions"),
         (DFA([[0] * 300], [True], range(300)), DFA([[0] * 299], [True], range(299)), (299,), "300 in all"),
         (DFA([[0]], [True], "a"), "(aa)*", ("a",), "would leave this chain as it is"),
     ],
