@@ -30,7 +30,7 @@ from neural.network import Network
 from neural.protocols import Inspectable
 
 # The hidden size from which torch is faster on one thread, by ``python -m benchmarks training``.
-TORCH_WINS_FROM = {"elman": 448, "lstm": 256, "gru": 448, "o2rnn": 224, "mirnn": 640}
+TORCH_WINS_FROM = {"elman": 512, "lstm": 256, "gru": 384, "o2rnn": 256, "mirnn": 512}
 
 _WHY = {
     "converged": "converged",
