@@ -65,7 +65,7 @@ class Clusters:
         self._leaves[cell] = tag, rows, np.column_stack([points.min(axis=0), points.max(axis=0)])
 
     def hulls(self) -> tuple[IntArray, FloatArray, FloatArray]:
-        """Each box's DFA state, its padded bounds ``[box, unit, lower or upper]``, and how far it may grow."""
+        """Each box's DFA state, its padded bounds ``[box, unit, side]``, and how far it may grow."""
         self._order = sorted(self._leaves, key=lambda cell: self._leaves[cell][0])
         tags = np.array([self._leaves[cell][0] for cell in self._order], np.int64)
         hulls = np.reshape(

@@ -1,4 +1,4 @@
-"""Three searches for a wrong word that need no weights. Each returns a confirmed word, as columns, or None."""
+"""Three searches for a wrong word that need no weights. Each returns a confirmed word, or None."""
 
 from __future__ import annotations
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import neural
 from automata._checks import whole_number
 from automata._clock import Deadline
+from automata._extras import require
 from automata._results import Result
 from automata.alphabet import Word
 from automata.dfa import DFA
@@ -58,8 +59,8 @@ def repair(
     """Retrain a copy of a network until ``verify`` proves that it equals the DFA, or a limit is reached.
 
     Each round trains for 1,000 steps on words of the DFA and on the counterexamples so far, with a penalty,
-    heavier each time, that pulls the hidden states of each DFA state together. Then it verifies with an
-    effort of about a second. Without a time limit, the same arguments give the same network.
+    heavier each time, that pulls the hidden states of each DFA state together. The second round also shuts
+    a GRU's update gate or an LSTM's forget gate. Without a time limit, the same arguments give the same network.
 
     The network needs one tanh, LSTM, GRU, O2RNN or MIRNN layer, and torch must be installed.
     """
@@ -73,7 +74,7 @@ def repair(
     while True:
         done = len(verdicts)
         # The last network gets a verdict even if training has used up the time.
-        check = verify(network, dfa, max(deadline.remaining, 0.5), seed, effort=1 + done / 4)
+        check = verify(network, dfa, max(deadline.remaining, 0.5), seed, effort=0.3 * (1 + done))
         verdicts.append(check.verdict)
         if check.counterexample is not None:
             counterexamples.append(check.counterexample)
@@ -92,12 +93,30 @@ def repair(
             dfa.with_alphabet(alphabet).minimize(),
             seed=seed + 1 + done,
             recipe=recipe,
-            initial=network,
+            initial=_without_memory_gate(network) if done == 1 else network,
             extra=lessons * copies or None,
             tighten=min(0.03 * 2**done, 1.0),
             device=getattr(network, "device", None),
             time_limit=deadline.remaining,
         ).network
+
+
+def _without_memory_gate(network: Any) -> Any:
+    """The network with the gate that keeps its old state shut, so far that no gradient reopens it.
+
+    Under the penalty that gate learns to hold the state still. It never does so exactly, and the slow drift
+    that is left is either a fault on very long words or an obstacle to the proof.
+    """
+    weights = network.weights()
+    layer = weights.layers[0]
+    if layer.kind not in ("gru", "lstm"):
+        return network
+    gate, tensors = slice(len(layer.h0), 2 * len(layer.h0)), {k: t.copy() for k, t in layer.tensors.items()}
+    for name, tensor in tensors.items():
+        tensor[gate] = -30.0 if name == "bias_ih" else 0.0
+    return require("neural._network").from_weights(
+        replace(weights, layers=(replace(layer, tensors=tensors),))
+    )
 
 
 def _lessons(word: Word, check: Verification) -> list[Word]:

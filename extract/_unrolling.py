@@ -294,7 +294,7 @@ def unroll(
 
 @kernel(error_model="numpy")
 def absorb(rules: Rules, boxes: Boxes, scratch: Scratch, n_leaves: int, source: int) -> None:
-    """Let the boxes grow to hold the leaves that stuck out. Past its tolerance, a box gets a new neighbour."""
+    """Grow the boxes to hold the leaves that stuck out. Past its tolerance, a box gets a new neighbour."""
     bounds, tags, first, last, stale, moves, grower, cluster, tolerance, grown = boxes
     leaves, targets, weights = scratch.leaves, scratch.targets, rules.weights
     for leaf in range(n_leaves):
