@@ -19,6 +19,7 @@ MULTIPLES = (1, 2, 3, 4, 5)
 FEATURED = 2  # The multiple at which the paper compares deviations.
 PARTIAL_ACCURACY = 0.8501  # More than 85%, on up to 10,000 validation words.
 
+DIVERGED = "diverged"  # The training_stop of a network that has no measurements.
 IDENTITY = ("language", "cell", "hidden_size", "multiple", "training", "recipe", "seed")
 
 
@@ -28,7 +29,7 @@ class Design:
 
     tomita: tuple[str, ...] = TOMITA
     dyck: tuple[str, ...] = DYCK
-    sgd: tuple[str, ...] = ("tomita3-adjacent", "tomita6")
+    sgd: tuple[str, ...] = ("tomita6",)
     cells: tuple[str, ...] = CELLS
     multiples: tuple[int, ...] = MULTIPLES
     seeds: int = 10
@@ -90,7 +91,6 @@ DESIGNS = {
     "quick": Design(
         tomita=("tomita4", "tomita6"),
         dyck=("dyck2",),
-        sgd=("tomita6",),
         cells=("lstm", "o2rnn"),
         multiples=(2, 4),
         seeds=2,
@@ -104,7 +104,6 @@ DESIGNS = {
     "tiny": Design(
         tomita=("tomita4",),
         dyck=("dyck2",),
-        sgd=("tomita6",),
         cells=("gru",),
         multiples=(2,),
         seeds=1,

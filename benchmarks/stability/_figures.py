@@ -52,12 +52,13 @@ def _grid(family: Family, panel: Panel, subjects: Sequence[str], unit: str, capt
         ax.set_title(language, fontsize=10)
     if unit != _ACCURACY:
         axes[0, 0].set_yscale("log")
+        axes[0, 0].set_yticks([1, 3, 10, 30, 100, 300])
         axes[0, 0].yaxis.set_major_formatter("{x:g}")
         axes[0, 0].minorticks_off()
-        axes[0, 0].set_ylim(0.8, 1.5 * max(10, *(row["states"] for row in family.rows)))
+        axes[0, 0].set_ylim(0.8, 1.5 * max([10, *(row["states"] for row in family.rows)]))
     else:
         axes[0, 0].set_ylim(min(45, axes[0, 0].get_ylim()[0]), 105)
-    seeds = len({row["seed"] for row in family.rows})
+    seeds = len({row["seed"] for row in family.networks})
     figure.suptitle(f"{family.title}; seeds: {seeds}\n{caption}", y=1 - 0.1 / height, fontsize=11)
     if labelled := dict(zip(*axes[0, 0].get_legend_handles_labels()[::-1], strict=True)):
         figure.legend(labelled.values(), labelled, loc="lower center", ncols=len(labelled), frameon=False)

@@ -13,7 +13,7 @@ from automata.datasets import Bin, Splits, make_splits
 from automata.dfa import DFA
 from automata.equivalence import ChainedEquivalence, WordListEquivalence
 from automata.learning import lstar
-from benchmarks.stability._design import IDENTITY, METHODS
+from benchmarks.stability._design import DIVERGED, IDENTITY, METHODS
 from extract._refinement import RefinementEquivalence
 from nerode._sweeps.scores import Scores
 from nerode._sweeps.store import Settings
@@ -28,17 +28,20 @@ Found = tuple[DFA, str]  # With the reason why the method stopped.
 def measure(settings: Settings, methods: Sequence[str] = METHODS) -> list[dict[str, Any]]:
     """A row for each method."""
     data = data_of(settings["language"], settings["train_words"])
-    run = neural.train(
-        data,
-        settings["cell"],
-        settings["hidden_size"],
-        settings["seed"],
-        recipe=neural.Recipe(**settings["optimization"]),
-        input_size=settings["input_size"],
-        stop_accuracy=settings["stop_accuracy"],
-    )
-    scores, identity = Scores(run), {name: settings[name] for name in IDENTITY}
-    rows = []
+    identity = {name: settings[name] for name in IDENTITY}
+    try:
+        run = neural.train(
+            data,
+            settings["cell"],
+            settings["hidden_size"],
+            settings["seed"],
+            recipe=neural.Recipe(**settings["optimization"]),
+            input_size=settings["input_size"],
+            stop_accuracy=settings["stop_accuracy"],
+        )
+    except neural.DivergenceError:  # A result of the recipe, which a rerun would only repeat.
+        return [{**identity, "method": method, "training_stop": DIVERGED} for method in methods]
+    scores, rows = Scores(run), []
     for method in methods:
         dfa, reason = extract_by(method, run.network, data, settings)
         columns = {**scores.of_network(), "extraction_stop": reason, **scores.of_dfa(dfa)}

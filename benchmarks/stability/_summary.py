@@ -1,11 +1,12 @@
 """From the rows of the CSV to statistics over seeds, for the tables and the figures alike."""
 
+import math
 import statistics
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from benchmarks.stability._design import DYCK, METHODS
+from benchmarks.stability._design import DIVERGED, DYCK, METHODS
 
 Row = Mapping[str, Any]
 
@@ -27,12 +28,14 @@ class Family:
     """The rows of one part of the study, and the values that its axes take."""
 
     def __init__(self, name: str, rows: Sequence[Row]) -> None:
-        self.name, self.title, self.rows = name, NAMES[name], rows
+        self.name, self.title = name, NAMES[name]
+        self.networks = [row for row in rows if row["method"] == METHODS[0]]
+        self.rows = [row for row in rows if row["training_stop"] != DIVERGED]
         self.languages, self.cells, self.multiples = (
             list(dict.fromkeys(row[axis] for row in rows)) for axis in ("language", "cell", "multiple")
         )
         self._groups = defaultdict(list)
-        for row in rows:
+        for row in self.rows:
             self._groups[row["method"], row["language"], row["cell"], row["multiple"]].append(row)
 
     def values(self, column: str, subject: str, language: str, cell: str, multiple: int) -> list[Any]:
@@ -55,11 +58,13 @@ def families(rows: Sequence[Row]) -> list[Family]:
 
 
 def percent(shares: Sequence[float]) -> tuple[float, float]:
-    """The mean and the sample standard deviation, in percent. One value has a deviation of NaN."""
-    deviation = statistics.stdev(shares) if len(shares) > 1 else float("nan")
-    return 100 * statistics.fmean(shares), 100 * deviation
+    """The mean and the sample standard deviation, in percent. Too few values give NaN."""
+    deviation = statistics.stdev(shares) if len(shares) > 1 else math.nan
+    return 100 * statistics.fmean(shares or [math.nan]), 100 * deviation
 
 
-def spread(sizes: Sequence[int]) -> tuple[int, int, int]:
+def spread(sizes: Sequence[int]) -> tuple[float, float, float]:
     """The minimum, the mode and the maximum. Of equally common sizes the smallest is the mode."""
+    if not sizes:
+        return math.nan, math.nan, math.nan
     return min(sizes), min(statistics.multimode(sizes)), max(sizes)

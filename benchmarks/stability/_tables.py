@@ -16,7 +16,8 @@ def markdown(rows: Sequence[Row]) -> str:
         "# Extraction stability",
         f"From {len(rows) // len(METHODS):,} networks. Accuracy is agreement with the language and fidelity "
         "with the network, both in percent. Bin 0 has the lengths 2 to 50, and bin 1 has 51 to 100. "
-        "± is the sample standard deviation over seeds.",
+        "± is the sample standard deviation over seeds. "
+        "A network that diverged is counted, and then left out.",
     ]
     for family in families(rows):
         parts += [f"## {family.title}", *_overview(family), *_details(family)]
@@ -24,17 +25,18 @@ def markdown(rows: Sequence[Row]) -> str:
 
 
 def _overview(family: Family) -> Iterator[str]:
-    networks = [row for row in family.rows if row["method"] == METHODS[0]]
+    networks = family.networks
     yield f"Why the training of its {len(networks):,} networks stopped: {_tally(networks, 'training_stop')}."
     if family.name == "partial":
-        above = sum(row["validation_accuracy"] > 0.9 for row in networks)
+        above = sum((row.get("validation_accuracy") or 0) > 0.9 for row in networks)
         yield f"Of these, {above:,} jumped past 90% validation accuracy in their last step."
     yield "Over all languages, cells and sizes. The deviation is the mean of the deviations over seeds."
     lines = []
     for method in METHODS:
         rows = [row for row in family.rows if row["method"] == method]
         points = itertools.product(family.languages, family.cells, family.multiples)
-        deviation = statistics.fmean(percent(family.values("accuracy_bin0", method, *p))[1] for p in points)
+        groups = (family.values("accuracy_bin0", method, *point) for point in points)
+        deviation = statistics.fmean([percent(group)[1] for group in groups if len(group) > 1] or [math.nan])
         means = (percent([row[c] for row in rows])[0] for c in ("accuracy_bin0", "accuracy_bin1"))
         lines.append(
             [

@@ -28,7 +28,8 @@ def on_cluster(
     task: str, jobs: Sequence[Settings], address: str
 ) -> Generator[tuple[Settings, Outcome], None, None]:
     distributed = require("distributed")
-    sweep, waiting, running = secrets.token_hex(4), iter(jobs), {}
+    sweep, waiting = secrets.token_hex(4), iter(jobs)
+    running: dict[str, Settings] = {}
     with _connect(distributed, address) as client:
         if not client.nthreads():
             note(f"The scheduler at {address} has no workers yet; waiting for some.")

@@ -51,8 +51,8 @@ def run_experiment(settings: Settings) -> dict[str, Any]:
         check = found.verification
         columns = {"extraction_stop": found.stop_reason, "verdict": None if check is None else check.verdict}
         extractions[method] = {"columns": scores.of_dfa(found.dfa) | columns, "dfa": found.dfa}
-    columns = {"device": options["device"].partition(":")[0], "notes": " ".join(run.notes)}
-    return {"network": scores.of_network() | columns, "extractions": extractions}
+    remarks = {"device": options["device"].partition(":")[0], "notes": " ".join(run.notes)}
+    return {"network": scores.of_network() | remarks, "extractions": extractions}
 
 
 def registered(cell: str, source: str | None) -> str:

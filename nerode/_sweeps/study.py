@@ -69,8 +69,8 @@ class Study:
 
 def read_study(path: PathLike) -> Study:
     source = read_source(path, _MAX_BYTES)
-    try:
-        document = tomllib.loads(source.text)
+    try:  # Text pasted from a web page has no-break spaces.
+        document = tomllib.loads(source.text.replace("\xa0=", " =").replace("=\xa0", "= "))
     except ValueError as error:
         hint = '; quote text with straight quotes, as in "tomita3"' * ("Invalid value" in str(error))
         raise source.error(f"not valid TOML: {error}{hint}") from None

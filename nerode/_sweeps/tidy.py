@@ -20,7 +20,7 @@ def write_csv(path: PathLike, rows: Iterable[Mapping[str, Any]], columns: Sequen
     """Write ``columns``, then every other key as it first occurs. None and absent keys are empty cells."""
     rows = list(rows)
     header = list(dict.fromkeys([*columns, *(key for row in rows for key in row)]))
-    lines = [header, *([row.get(column) for column in header] for row in rows)]
+    lines: list[Sequence[Any]] = [header, *([row.get(column) for column in header] for row in rows)]
     write_atomically(path, "".join(",".join(map(_cell, line)) + "\n" for line in lines))
 
 

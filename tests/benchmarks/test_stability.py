@@ -4,6 +4,7 @@ import pytest
 
 from benchmarks import stability
 from benchmarks.stability._design import DESIGNS
+from benchmarks.stability._job import measure
 from benchmarks.stability._tables import markdown
 from nerode._sweeps.tidy import read_csv, write_csv
 from neural import Classifier
@@ -16,7 +17,7 @@ def test_the_full_grid_is_the_papers():
         ("tomi", "full", "default"): 1400,
         ("tomi", "partial", "default"): 1400,
         ("dyck", "full", "default"): 800,
-        ("tomi", "full", "sgd"): 80,
+        ("tomi", "full", "sgd"): 40,
     }
     # Entries of the paper's Table 4.
     counts = {("tomita1", "o2rnn", 1): 21, ("tomita7", "lstm", 5): 3126, ("dyck8", "mirnn", 5): 2561}
@@ -65,3 +66,9 @@ def test_the_tables_summarize_over_seeds():
     assert "| tomita6 | gru | 100.00 ± 0.00 | 90.00 ± 10.00 |" in text
     assert "| tomita6 | gru | 90.00 ± 10.00 | 50.00 ± 0.00 |" in text
     assert "| L* | 90.0 | 50.0 | 10.0 | 25.0 | 3 / 40 / 40 | 1 | tested 3 |" in text
+
+
+def test_a_network_that_diverges_is_a_result():
+    job = DESIGNS["tiny"].jobs()[-1]
+    job["optimization"]["learning_rate"] = 1e20
+    assert "networks stopped: diverged 1." in markdown(measure(job))

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from automata.errors import InputError
+from automata.errors import InputError, NerodeError
 from nerode._sweeps.experiment import run_experiment
 from nerode._sweeps.runner import collect, run_jobs
 from nerode._sweeps.study import read_study
@@ -94,7 +94,7 @@ def test_a_killed_sweep_goes_on_later(cluster, tmp_path, marks):
 
 
 def test_a_worker_killed_midway_loses_no_job(cluster, tmp_path, marks):
-    """This one comes last, as it leaves the cluster with one worker."""
+    """This test and the next come last, as they take the cluster apart."""
     jobs = grid(marks, 6, held_from=0)
     with ThreadPoolExecutor(1) as thread:
         sweep = thread.submit(run_jobs, square, jobs, tmp_path / "s", scheduler=cluster.address)
@@ -108,6 +108,20 @@ def test_a_worker_killed_midway_loses_no_job(cluster, tmp_path, marks):
             (marks / "go").touch()
         assert squares(sweep.result(240)) == [x * x for x in range(6)]
     assert len(starts(marks)) == 7
+
+
+def test_a_lost_scheduler_ends_the_sweep_and_keeps_its_results(cluster, tmp_path, marks):
+    jobs, folder = grid(marks, 2, held_from=1), tmp_path / "s"
+    with dask.config.set({"distributed.comm.timeouts.connect": "2s"}), ThreadPoolExecutor(1) as thread:
+        sweep = thread.submit(run_jobs, square, jobs, folder, scheduler=cluster.address)
+        try:
+            until(lambda: sweep.done() or (collect(jobs, folder).finished and starts(marks, 1)))
+        finally:
+            cluster.processes[0].kill()
+        with pytest.raises(NerodeError, match="went away"):
+            sweep.result(240)
+    report = collect(jobs, folder)
+    assert (squares(report), report.missing) == ([0], 1)
 
 
 def test_no_scheduler(tmp_path, marks):

@@ -115,7 +115,9 @@ def test_the_sample_study(cli):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_study_saved_on_windows(encoding, study, tmp_path):
-    (tmp_path / "windows.toml").write_bytes(STUDY.replace("\n", "\r\n").encode(encoding))
+    (tmp_path / "windows.toml").write_bytes(
+        STUDY.replace("\n", "\r\n").replace("= 2", "=\xa02").encode(encoding)
+    )
     assert read_study(tmp_path / "windows.toml").jobs == read_study(study).jobs
 
 
