@@ -39,7 +39,7 @@ class Leaky:
 
 @cache
 def proved():
-    return audit(o2rnn_from_dfa(tomita(4)), "tomita4", time_limit=AMPLE)
+    return audit(o2rnn_from_dfa(tomita(4)), "tomita4", max_length=10, time_limit=AMPLE)
 
 
 def labelled_words():
@@ -50,7 +50,9 @@ def labelled_words():
 @cache
 def different():
     """The other reading of Tomita 3, which first differs on 100110."""
-    return audit(o2rnn_from_dfa(tomita3_adjacent()), tomita(3), labelled_words(), time_limit=AMPLE)
+    return audit(
+        o2rnn_from_dfa(tomita3_adjacent()), tomita(3), labelled_words(), max_length=10, time_limit=AMPLE
+    )
 
 
 @cache
@@ -62,4 +64,4 @@ def leaky():
 def awkward():
     """The network counts `</script>` modulo 2, and should count it modulo 3."""
     counters = [DFA([[(s + 1) % n, *[s] * 7] for s in range(n)], np.arange(n) == 0, AWKWARD) for n in (2, 3)]
-    return audit(o2rnn_from_dfa(counters[0]), counters[1], name=AWKWARD_NAME, time_limit=AMPLE)
+    return audit(o2rnn_from_dfa(counters[0]), counters[1], name=AWKWARD_NAME, max_length=4, time_limit=AMPLE)

@@ -18,13 +18,11 @@ from automata.markov import fit_chain
 from automata.oracles import FunctionOracle
 from automata.words import Words
 from nerode import audit
-from nerode._audit import wording
+from nerode._audit import page, shift, wording
 from neural import o2rnn_from_dfa, save_network
 from neural.network import Network
 from tests.extract.toy_networks import OneHot
 from tests.nerode import audits
-
-WIDE_COUNTER = DFA(np.repeat(mod(1001).transitions[:, :1], 200, axis=1), mod(1001).accepting, range(200))
 
 
 def prose(report):
@@ -40,6 +38,7 @@ def test_a_proof():
     assert {candidate.method for candidate in report.candidates} == {"lstar", "kmeans", "som", "merge"}
     assert {one.scores.accuracy.value for one in report.lengths} == {1}
     assert "accepts exactly the specified language" in prose(report)
+    assert "It does not cover TF32" in prose(report)
     assert report.to_html().count('class="diagram"') == 2
 
 
@@ -94,7 +93,7 @@ def test_unknown_is_not_proved_and_missing_sections_give_reasons():
 
 
 def test_without_a_specification_nothing_is_called_accuracy_or_wrong():
-    report = audit(o2rnn_from_dfa(parity()), time_limit=audits.AMPLE)
+    report = audit(o2rnn_from_dfa(parity()), max_length=6, time_limit=audits.AMPLE)
     assert (report.verdict, report.against) == ("proved", "extracted DFA")
     assert {(one.scores.accuracy, one.scores.dfa_accuracy) for one in report.lengths} == {(None, None)}
     assert {stage.report.risk_q for stage in report.shift.stages} == {None}
@@ -104,7 +103,7 @@ def test_without_a_specification_nothing_is_called_accuracy_or_wrong():
 
 def test_a_dyck_specification():
     shallow = DFA.from_regex(r"(\((\(\))*\))*")
-    report = audit(o2rnn_from_dfa(shallow), Dyck(1), time_limit=audits.AMPLE)
+    report = audit(o2rnn_from_dfa(shallow), Dyck(1), max_length=8, time_limit=audits.AMPLE)
     assert (report.verdict, "".join(report.counterexample), report.exhaustive_length) == (
         "refuted",
         "((()))",
@@ -135,16 +134,24 @@ def test_a_model_with_few_positions():
     [
         (DFA([[0, 0]], [False], "01"), DFA([[0, 0]], [False], "01"), None, "rejects every word"),
         (DFA([[0, 0]], [False], "01"), mod(100), (), "100 states are more than the 50"),
-        (DFA([[0] * 200], [True], range(200)), WIDE_COUNTER, (0,), "too many transitions"),
         (DFA([[0] * 300], [True], range(300)), DFA([[0] * 299], [True], range(299)), (299,), "300 in all"),
         (DFA([[0]], [True], "a"), "(aa)*", ("a",), "would leave this chain as it is"),
     ],
-    ids=["empty", "large", "huge", "wide", "unary"],
+    ids=["empty", "large", "wide", "unary"],
 )
 def test_extreme_languages(language, spec, wrong, words):
     report = audit(OneHot(language), spec, time_limit=0.2)
     assert report.counterexample == wrong
     assert words in prose(report)
+
+
+def test_past_their_limits_the_shift_and_the_box_are_left_out(monkeypatch):
+    monkeypatch.setattr(shift, "MAX_TRANSITIONS", 7)
+    monkeypatch.setattr(page, "MAX_STEPPED_TRANSITIONS", 7)
+    report = audit(tomita(4), tomita(4), time_limit=0.1)
+    assert "Not shown: the chain would have 8 transitions" in prose(report)
+    assert "Not shown: there are too many transitions" in prose(report)
+    assert "<script" not in report.to_html()
 
 
 def test_without_the_plot_extra_the_diagrams_are_tables(monkeypatch):
@@ -211,7 +218,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def test_the_command_on_the_page_repeats_the_run(cli, folder):
-    options = ["--spec", "1*0?", "--data", "words.tsv", "--seed", 3, "--time-limit", audits.AMPLE]
+    options = ["--spec", "1*0?", "--data", "words.tsv", "--max-length", 6, "--time-limit", audits.AMPLE]
     run = cli("audit", "my $model.safetensors", *options, "--json")
     first = json.loads(run.out)
     assert (run.status, first["verdict"], first["counterexample"]) == (0, "refuted", ["0"])
