@@ -59,8 +59,10 @@ def wrap(
     """
     alphabet = Alphabet(alphabet)
     steps = (start, step, output)
-    if any(steps) and not all(steps):
-        raise InputError("start, step and output go together; give all three")
+    if any(part is not None for part in steps) and not all(map(callable, steps)):
+        raise InputError(
+            "start, step and output go together, and each is a function; start(n) gives n states"
+        )
     if not hasattr(module, "state_dict"):
         if callable(module) and forward is None and step is None:
             forward = module
