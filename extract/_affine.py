@@ -51,7 +51,8 @@ class Affine:
     @property
     def reach(self) -> FloatArray:
         """A bound on every number that describes a value."""
-        return abs(self.centre) + abs(self.generators).sum(-1) + self.error + _magnitude(self.low, self.high)
+        zonotope = abs(self.centre) + abs(self.generators).sum(-1) + self.error
+        return np.asarray(zonotope + _magnitude(self.low, self.high))
 
     def linear(self, matrix: FloatArray, bias: FloatArray | float = 0.0) -> Affine:
         middle, radius = _halve(self.low, self.high)
@@ -62,8 +63,8 @@ class Affine:
             self.error @ abs(matrix).T,
             middle - radius,
             middle + radius,
-            self.size @ (abs(matrix) + TINY).T + abs(bias),
-            (self.reach @ abs(matrix).T + abs(bias)) * matrix.shape[1],
+            self.size @ (abs(matrix) + TINY).T + np.abs(bias),
+            (self.reach @ abs(matrix).T + np.abs(bias)) * matrix.shape[1],
         )
 
     def __add__(self, other: Affine) -> Affine:

@@ -166,7 +166,7 @@ def step(weights: Weights[FloatArray], state: Affine, fed: FloatArray) -> Affine
     """Enclose the states that the network can compute from these on one input vector."""
     rows, _, m = state.generators.shape
     x = Affine.box(np.tile(fed, (rows, 1)), np.tile(fed, (rows, 1)), m)
-    taken, parts = 0, []
+    taken, parts = 0, list[Affine]()
     for layer in weights.layers:
         middle = taken + layer.h0.size
         end = middle + (0 if layer.c0 is None else layer.c0.size)

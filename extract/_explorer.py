@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automata._arrays import FloatArray, IntArray
+from automata._arrays import BoolArray, FloatArray, IntArray
 from automata._jit import kernel
 from automata.words import Words
 from extract._circuit import MIX, PRODUCT, RELU, SIGMOID, SUM, Circuit
@@ -167,7 +167,7 @@ def _walk(
     inputs: FloatArray,
     table: IntArray,
     demand: IntArray,
-    free: IntArray,
+    free: BoolArray,
     symbols: IntArray,
     offsets: IntArray,
     archive: _Archive,

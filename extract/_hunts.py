@@ -81,7 +81,7 @@ def _tails(probe: Probe, pieces: Pieces, rng: np.random.Generator, reach: int) -
     short = pieces.short(min(1 + k + k * k, 48) if k > 2 else 15)
     if reach > 192 or probe.source is None:
         short = [(), *(short[row] for row in rng.permutation(len(short))[:7])]
-    tails = [
+    tails: list[IntArray] = [
         np.array(tail, np.int32) for tail in dict.fromkeys([*short, pieces.random(2, 3), pieces.random(4, 3)])
     ]
     for _ in range(2):
@@ -128,7 +128,8 @@ def beam(probe: Probe, pieces: Pieces, rng: np.random.Generator, budget: Budget)
     patterns = pieces.patterns(256)
     starts, periods = patterns.offsets[:-1], patterns.lengths
     state, tags = source.start(n), np.zeros(n, np.int32)
-    chosen, history, length = rng.integers(len(patterns), size=n), [], 0
+    chosen, length = rng.integers(len(patterns), size=n), 0
+    history: list[tuple[IntArray, IntArray]] = []
     novelty, longest = _Novelty(rng), probe.confirmable(budget.whole)
     try:
         while not budget.spent and length < longest:

@@ -63,7 +63,7 @@ class Pieces:
     def pumps(self, n: int) -> list[tuple[Columns, Columns]]:
         """Up to ``n`` distinct pairs ``(u, v)``. The first repeat one symbol at each state of the DFA."""
         singles = ((u, (symbol,)) for u in self.access for symbol in range(self._k))
-        pairs = dict.fromkeys(islice(singles, (n + 1) // 2))
+        pairs: dict[tuple[Columns, Columns], None] = dict.fromkeys(islice(singles, (n + 1) // 2))
         for draw in self._rng.random(2 * n).tolist():
             if len(pairs) == n:
                 break

@@ -60,7 +60,8 @@ def repair(
 
     Each round trains for 1,000 steps on words of the DFA and on the counterexamples so far, with a penalty,
     heavier each time, that pulls the hidden states of each DFA state together. The second round also shuts
-    a GRU's update gate or an LSTM's forget gate. Without a time limit, the same arguments give the same network.
+    a GRU's update gate or an LSTM's forget gate. Without a time limit, the same arguments give the same
+    network.
 
     The network needs one tanh, LSTM, GRU, O2RNN or MIRNN layer, and torch must be installed.
     """

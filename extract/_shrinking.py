@@ -107,8 +107,7 @@ def _variants(probe: Probe, word: IntArray, n: int, rng: np.random.Generator) ->
     if size * (size + 1) <= n:
         starts, ends = np.triu_indices(size + 1, 1)
     else:
-        cuts = (size + 1) ** rng.random(n * 2 // 3)
-        cuts = cuts.astype(np.int64)
+        cuts = np.array((size + 1) ** rng.random(n * 2 // 3), np.int64)
         starts = np.clip(rng.integers(-cuts // 4, size - cuts + cuts // 4 + 1), 0, size - cuts)
         ends = starts + cuts
         # Most cuts end where the DFA is in the same state again, so that the demand stays what it was.
@@ -173,9 +172,9 @@ def family(probe: Probe, word: IntArray, budget: Budget) -> Family | None:
                 int(np.argmin(np.append(wrong[repeats - low :: way], False))) for way in (step, -step)
             )
             if up + down - 1 > most:
-                parts = (probe.alphabet.decode(part.tolist()) for part in (prefix, loop, suffix))
+                u, v, w = (probe.alphabet.decode(part.tolist()) for part in (prefix, loop, suffix))
                 ends = repeats - (down - 1) * step, repeats + (up - 1) * step
-                best, most = Family(*parts, *ends, step, (low, low + len(wrong) - 1)), up + down - 1
+                best, most = Family(u, v, w, *ends, step, (low, low + len(wrong) - 1)), up + down - 1
         if best is not None and best.last + best.step > best.checked[1]:
             break
     return best

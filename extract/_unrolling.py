@@ -209,7 +209,7 @@ def unroll(
         held_forms[0, unit, LOW], held_forms[0, unit, HIGH] = low, high
     path[0, 0], path[0, 1], path[0, 2] = state, 0, 0
     held_bounds = np.empty((deepest + 1, width, 2))
-    depth = images = n_leaves = np.int64(0)
+    depth = images = n_leaves = 0 * deepest  # A literal 0 would make Numba compile _excess twice.
     n_rows = 1
     while depth >= 0:
         symbol = path[depth, 2]
