@@ -117,7 +117,7 @@ def _generated(
     kinds = f"uniform words and splices of words that it {_verb(rare)}," if len(stock) else "uniform words"
     return drawn[
         rng.permutation(rows)
-    ], f"{kinds} of length 0 to {max_length}, balanced by the network's answer"
+    ], f"{kinds} of length 0 to {max_length}, the commoner class thinned out"
 
 
 def _verb(label: bool) -> str:
