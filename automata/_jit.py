@@ -1,10 +1,14 @@
 """The one way that kernels are compiled: serial, without the GIL, and cached where that is possible.
 
-Kernels check no indices, so their callers validate first. A cached kernel is recompiled only when its
-own file changes; after editing a kernel that another file's kernel calls, delete ``__pycache__``.
+Kernels check no indices, so their callers validate first.
 """
 
+import hashlib
+import re
+import sys
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast, overload
 
 import numba
@@ -13,6 +17,9 @@ from numba.core import event
 from automata import _clock, _notices
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_OUR_IMPORT = re.compile(
+    r"^from ((?:automata|bounds|extract|neural)[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE
+)
 
 
 class _CompileListener(event.Listener):  # type: ignore[misc]
@@ -27,6 +34,29 @@ class _CompileListener(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _CompileListener())
 
 
+@cache
+def _source(module: str) -> tuple[bytes, list[str]]:
+    """A digest of one of our modules, and the modules that its top-level imports may name."""
+    try:
+        text = Path(str(sys.modules[module].__file__)).read_bytes()
+    except (KeyError, AttributeError, OSError):
+        return b"", []
+    imports = [(home, re.findall(r"\w+", names)) for home, names in _OUR_IMPORT.findall(text.decode())]
+    named = [name for home, names in imports for name in (home, *(f"{home}.{part}" for part in names))]
+    return hashlib.sha256(text).digest(), named
+
+
+@cache
+def _imported_sources(module: str) -> str:
+    """A digest of everything of ours that a module imports, directly or not."""
+    seen, waiting = {module}, [module]
+    while waiting:
+        fresh = set(_source(waiting.pop())[1]) - seen
+        seen |= fresh
+        waiting += fresh
+    return hashlib.sha256(b"".join(_source(name)[0] for name in sorted(seen))).hexdigest()
+
+
 @overload
 def kernel(function: _Function, /) -> _Function: ...
 @overload
@@ -36,8 +66,14 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
 
     def decorate(target: _Function) -> _Function:
         try:
-            return cast(_Function, numba.njit(cache=True, nogil=True, **options)(target))
+            compiled = numba.njit(cache=True, nogil=True, **options)(target)
         except RuntimeError:  # Neither the package nor the home folder is writable.
             return cast(_Function, numba.njit(nogil=True, **options)(target))
+        # Numba drops a cached kernel only when its own file changes. But it also holds code and constants
+        # from the files that it imports, and after an upgrade a stale copy would silently be wrong.
+        index: Any = getattr(getattr(compiled, "_cache", None), "_cache_file", None)
+        if hasattr(index, "_source_stamp"):
+            index._source_stamp = index._source_stamp, _imported_sources(target.__module__)
+        return cast(_Function, compiled)
 
     return decorate if function is None else decorate(function)

@@ -11,5 +11,5 @@ without a return to Python. Hidden units lie along SIMD lanes, so a batch of one
 - ``steps``: the loop over time, batches and optimizer steps.
 - ``engine``: the Python side, which the training driver talks to.
 
-Only ``steps`` is cached on disk, and it holds the others' code: after editing them, delete ``__pycache__``.
+Only ``steps`` is cached on disk, and it holds the others' code.
 """
