@@ -18,6 +18,7 @@ from automata.alphabet import Alphabet, Symbol
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError
 from neural import cells
+from neural._stepping import precision_of
 from neural.weights import Weights
 
 if TYPE_CHECKING:
@@ -156,7 +157,7 @@ class Classifier(nn.Module):
             (self.cell._layer(),),
             self.head.weight,
             self.head.bias,
-            precision=str(self.inputs.dtype).removeprefix("torch."),
+            precision=precision_of(self.inputs),
         )
 
 

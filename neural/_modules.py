@@ -217,12 +217,28 @@ def _same(left: Tensor, right: Tensor) -> bool:
     return left.device == right.device and left.dtype == right.dtype and torch.equal(left, right)
 
 
+def _is_head(candidate: Weights[Tensor], trace: Trace, forward: Forward) -> bool:
+    """Whether a linear layer gives the traced margins from the traced states, but for its own rounding.
+
+    A proof is about this layer, so a threshold or a sign after it must not pass, however small the logits.
+    """
+    top, weight, bias = trace.outputs()[-1], candidate.head_weight, candidate.head_bias
+    ours = margins_of(nn.functional.linear(top, weight, bias), False)
+    if len(_apart(ours, trace.margins, forward, same_states=True)):
+        return False
+    sizes = to_numpy(nn.functional.linear(top.abs(), weight.abs(), bias.abs())).sum(axis=1)
+    eps = max(torch.finfo(top.dtype).eps, torch.finfo(torch.float32).eps)
+    left, right = (np.tanh(side / 2) if forward.probabilities else side for side in (ours, trace.margins))
+    # Where a state has overflowed, the comparison is with NaN, and says nothing.
+    with np.errstate(invalid="ignore"):
+        return not (np.abs(left - right) > eps * ((top.shape[1] + 8) * sizes + 8)).any()
+
+
 def _with_linear_head(forward: Forward, weights: Weights[Tensor], trace: Trace) -> Weights[Tensor] | None:
     """The weights with the head that gives the module's margins, on short words and the traced ones."""
     assert forward.module is not None
     for candidate in linear_heads(forward.module, weights):
-        logits = nn.functional.linear(trace.outputs()[-1], candidate.head_weight, candidate.head_bias)
-        if not len(_apart(margins_of(logits, False), trace.margins, forward, same_states=True)):
+        if _is_head(candidate, trace, forward):
             with suppress(InputError):
                 check_against(CellSource(weights.alphabet, partial(replace, candidate)), forward)
                 return candidate

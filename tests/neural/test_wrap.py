@@ -128,6 +128,16 @@ def test_a_negated_logit_is_not_taken_for_the_linear_head():
     assert_matches(wrap(module, "ab", probabilities=False), module)
 
 
+@pytest.mark.parametrize(("scale", "finish"), [(1, lambda x: x - 1e-4), (1e-4, torch.neg)])
+def test_a_small_change_after_the_head_rules_out_a_proof(scale, finish):
+    module = seeded(Classifier, finish=finish)
+    for tensor in module.fc.parameters():
+        tensor.data.mul_(scale)
+    network = wrap(module, "ab", probabilities=False)
+    assert not isinstance(network, Inspectable)
+    np.testing.assert_allclose(network.margins(WORDS), network.forward_margins(WORDS), atol=1e-5 * scale)
+
+
 @pytest.mark.parametrize("squeeze", [False, True])
 def test_one_hot_input_with_an_output_at_every_step(squeeze):
     class Tagger(Classifier):
