@@ -55,7 +55,7 @@ def spell(word: Word) -> str:
     if len(word) <= 40:
         return alphabet.show(word)
     columns = np.array(alphabet.encode(word))
-    for start, period, repeats in _repetitions(columns)[:1]:
+    for start, period, repeats in repetitions(columns)[:1]:
         before, after = _runs(word[:start]), _runs(word[start + period * repeats :])
         return " ".join(filter(None, [before, _power(word[start : start + period], repeats), after]))
     return _runs(word)
@@ -128,7 +128,7 @@ def _variants(probe: Probe, word: IntArray, n: int, rng: np.random.Generator) ->
     )
 
 
-def _repetitions(word: IntArray) -> list[tuple[int, int, int]]:
+def repetitions(word: IntArray) -> list[tuple[int, int, int]]:
     """The longest stretch of each period as ``(start, period, repeats)``, the most repetitive first."""
     found = []
     for period in range(1, min(_LONGEST_LOOP, len(word) // 2) + 1):
@@ -145,7 +145,7 @@ def _repetitions(word: IntArray) -> list[tuple[int, int, int]]:
 def family(probe: Probe, word: IntArray, budget: Budget) -> Family | None:
     """The largest family found by pumping a repetition in a wrong word, if it has at least three members."""
     best, most = None, 2
-    for start, period, repeats in _repetitions(word)[:3]:
+    for start, period, repeats in repetitions(word)[:3]:
         prefix, loop, suffix = np.split(
             np.delete(word, np.s_[start + period : start + period * repeats]), [start, start + period]
         )

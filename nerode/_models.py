@@ -1,4 +1,4 @@
-"""Opening the network that a command names."""
+"""Opening the network or the cell that a command names."""
 
 from __future__ import annotations
 
@@ -51,6 +51,17 @@ def open_network(
     return network
 
 
+def open_cell(cell: str) -> str:
+    """The name of a cell. ``file.py:function`` registers one, and returns its name."""
+    file, colon, function = cell.rpartition(":")
+    if not (colon and file.endswith(".py")):
+        return cell
+    name = _call_factory(Path(file), function)
+    if not isinstance(name, str):
+        raise InputError(f"{cell} must call neural.register_cell and return the cell's name")
+    return name
+
+
 def split_symbols(text: str) -> list[str]:
     """The symbols of ``a,b,c``. One that holds a comma or an outer space stands in double quotes."""
     try:
@@ -78,9 +89,8 @@ def _call_factory(file: Path, name: str) -> Any:
     assert spec is not None
     assert spec.loader is not None
     script = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    sys.path.insert(
-        0, str(file.resolve().parent)
-    )  # As Python does for a script, so that it finds its neighbours.
+    # As Python does for a script, so that it finds its neighbours.
+    sys.path.insert(0, str(file.resolve().parent))
     try:
         with redirect_stdout(sys.stderr):  # Standard output is for the result alone.
             spec.loader.exec_module(script)

@@ -53,20 +53,21 @@ def read_pair(first: str, second: str, alphabet: Iterable[Symbol] | None = None)
     """Two regular languages over the symbols of both. A pattern's ``.`` ranges over the other's symbols."""
     if alphabet is not None:
         return read_regular(first, alphabet), read_regular(second, alphabet)
-    if _is_pattern(first) and not _is_pattern(second):
+    if is_pattern(first) and not is_pattern(second):
         return read_pair(second, first)[::-1]
     left = read_regular(first)
     try:
         right = read_regular(second)
     except InputError:
-        if _is_pattern(first) or not _is_pattern(second):
+        if is_pattern(first) or not is_pattern(second):
             raise
         right = read_regular(second, left.alphabet)
     symbols = union_of(left.alphabet, right.alphabet)
     return left.with_alphabet(symbols), right.with_alphabet(symbols)
 
 
-def _is_pattern(text: str) -> bool:
+def is_pattern(text: str) -> bool:
+    """Whether the text names neither a file nor a built-in language."""
     return not os.path.exists(text) and languages._lookup(text) is None
 
 

@@ -12,7 +12,7 @@ from automata.drawing._summary import show_symbol
 from automata.languages import Dyck
 from extract._comparison import Share
 from extract._pumping import Shape
-from extract._shrinking import _repetitions, spell
+from extract._shrinking import repetitions, spell
 
 if TYPE_CHECKING:
     from nerode._audit.result import Audit
@@ -73,7 +73,7 @@ def power(loop: Word, exponent: str, alphabet: Alphabet) -> tuple[str, str]:
 
 def _factored(word: Word, alphabet: Alphabet, depth: int) -> list[tuple[Word, int]]:
     if len(word) > (_PLAIN_LENGTH if depth == _MOST_PIECES else 4) and depth > _MOST_PIECES - 6:
-        for start, period, repeats in _repetitions(np.array(alphabet.encode(word)))[:1]:
+        for start, period, repeats in repetitions(np.array(alphabet.encode(word)))[:1]:
             if period * (repeats - 1) >= 4 and repeats > 2:
                 before, after = word[:start], word[start + period * repeats :]
                 return [

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from automata.errors import InputError
 from nerode import _options as options
 from nerode._console import emit, status
-from nerode._destinations import check_destination
+from nerode._destinations import check_destination, protect_inputs
 
 
 def command(
@@ -53,11 +51,7 @@ def command(
     Example: nerode audit model.pt --alphabet 0,1 --spec tomita3 --data test.tsv -o report.html
     """
     check_destination(output)
-    for source in (model, model.rpartition(":")[0], spec, data):
-        if output and source and output.exists() and os.path.exists(source) and output.samefile(source):
-            raise InputError(
-                f"the report would overwrite {source}; give -o another name, such as report.html"
-            )
+    protect_inputs(output, "report", model, spec, data)
     from nerode._audit.files import audit_file
 
     with status("loading the network") as say:

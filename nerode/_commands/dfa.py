@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nerode._console import emit, status
-from nerode._destinations import check_destination, check_dfa_destination
+from nerode._destinations import check_destination, check_dfa_destination, protect_inputs
 from nerode._options import SPEC_HELP, Json
 
 if TYPE_CHECKING:
@@ -254,8 +254,7 @@ def learn(
     if not sources:
         raise InputError("name a file of labelled words, as in: nerode dfa learn train.tsv")
     every = [*sources, (test, None)] if test else sources
-    if output and output.exists() and any(output.samefile(path) for path, _ in every):
-        raise InputError(f"{output} holds the words, and the DFA would replace them; name another file")
+    protect_inputs(output, "DFA", *(path for path, _ in every))
     with status("Reading") as say:
         parts = _read_words(every, _alphabet(alphabet), format)
         held_out = parts.pop().labelled() if test else None

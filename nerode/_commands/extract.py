@@ -9,7 +9,7 @@ import typer
 
 from nerode import _options as options
 from nerode._console import emit, status, table
-from nerode._destinations import check_dfa_destination
+from nerode._destinations import check_dfa_destination, protect_inputs
 
 if TYPE_CHECKING:
     from automata.dfa import DFA
@@ -58,6 +58,7 @@ def command(
     from nerode._models import open_network
 
     check_dfa_destination(output)
+    protect_inputs(output, "DFA", model, data)
     with status("loading the network") as say:
         network = open_network(model, alphabet, token_ids, bos, empty_token, nonlinearity, device, ignore)
         settings: dict[str, Any] = {

@@ -149,7 +149,7 @@ def _languages(
     from automata.markov import read_chain
     from automata.markov._mixture import joint_alphabet
     from nerode._models import split_symbols
-    from nerode._spec import _is_pattern, read_pair, read_regular
+    from nerode._spec import is_pattern, read_pair, read_regular
 
     if spec is None:
         if classifier is not None:
@@ -157,7 +157,7 @@ def _languages(
         return None, None
     symbols: Any = None if alphabet is None else split_symbols(alphabet)
     chains = [path for path in files if path and _holds_chain(path)]
-    if symbols is None and chains and _is_pattern(spec):
+    if symbols is None and chains and is_pattern(spec):
         symbols = joint_alphabet([read_chain(path).alphabet for path in chains])
     if classifier is None:
         return None, read_regular(spec, symbols)

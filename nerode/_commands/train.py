@@ -10,7 +10,7 @@ import typer
 
 from automata.errors import InputError
 from nerode import _console, _options
-from nerode._destinations import check_destination
+from nerode._destinations import check_destination, protect_inputs
 
 
 def _option(metavar: str, text: str, *names: str) -> Any:
@@ -69,14 +69,14 @@ def command(
     import neural
     from automata._clock import Deadline
     from nerode import _proving
+    from nerode._models import open_cell
 
     if language is not None and spec is not None:
         raise InputError("name the language once, with or without --spec")
     paths = _paths(output, range(seed, seed + seeds))
     spec = spec if language is None else language
-    for read in (name for name in (spec, data, validation) if name and os.path.exists(name)):
-        if any(path.exists() and path.samefile(read) for path in paths.values()):
-            raise InputError(f"the network would replace {read}; choose another --output")
+    for path in paths.values():
+        protect_inputs(path, "network", spec, data, validation, cell if ":" in cell else None)
     source, options = _source(spec, data, validation, alphabet)
     changes = {"learning_rate": learning_rate, "batch_size": batch_size, "patience": patience}
     changes = {name: value for name, value in changes.items() if value is not None}
@@ -94,7 +94,7 @@ def command(
         "time_limit": time_limit,
         "progress": sys.stderr.isatty(),
     }
-    cell = _registered(cell)
+    cell = open_cell(cell)
     options["initial"] = None if initial is None else neural.load_network(initial)
     goal = _proving.goal_of(getattr(source, "language", source), paths.values()) if until_proved else None
     deadline = Deadline(time_limit)
@@ -155,16 +155,3 @@ def _source(
         return files[data], {"validation": held_out, "alphabet": symbols}
     known = files[data].labelled()
     return Dataset(known.words, known.labels, read_language(spec, symbols)), {"validation": held_out}
-
-
-def _registered(cell: str) -> str:
-    """The name of a cell. ``file.py:function`` registers one, and returns its name."""
-    from nerode._models import _call_factory
-
-    file, colon, function = cell.rpartition(":")
-    if not (colon and file.endswith(".py")):
-        return cell
-    name = _call_factory(Path(file), function)
-    if not isinstance(name, str):
-        raise InputError(f"{cell} must call neural.register_cell and return the cell's name")
-    return name

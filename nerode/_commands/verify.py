@@ -1,6 +1,5 @@
 """``nerode verify``."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +7,7 @@ import typer
 
 from automata.errors import InputError
 from nerode import _console, _options
-from nerode._destinations import check_destination
+from nerode._destinations import check_destination, protect_inputs
 from nerode._proving import STATUS
 
 
@@ -61,9 +60,7 @@ def command(
     if certificate is not None and check is not None:
         raise InputError("--certificate saves a new proof and --check checks a saved one; give one of them")
     check_destination(certificate)
-    for read in filter(os.path.exists, (model, model.rpartition(":")[0], spec)):
-        if certificate is not None and certificate.exists() and certificate.samefile(read):
-            raise InputError(f"the certificate would replace {read}; choose another name")
+    protect_inputs(certificate, "certificate", model, spec)
     saved = None if check is None else extract.read_certificate(check)
     network = open_network(model, alphabet, token_ids, bos, empty_token, nonlinearity, device, ignore)
     dfa = read_regular(spec, network.alphabet)

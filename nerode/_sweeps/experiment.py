@@ -13,6 +13,7 @@ from automata import languages
 from automata.datasets import Bin, make_splits
 from automata.errors import InputError
 from automata.formats._json import dfa_from_dict
+from nerode._models import open_cell
 from nerode._sweeps.devices import own_device
 from nerode._sweeps.scores import Scores
 from nerode._sweeps.store import Record, Settings, key_of
@@ -57,8 +58,6 @@ def run_experiment(settings: Settings) -> dict[str, Any]:
 
 def registered(cell: str, source: str | None) -> str:
     """The name by which ``train`` knows a cell. That of ``file.py:function`` is run from its ``source``."""
-    from nerode._commands.train import _registered
-
     if source is None:
         return cell
     file, _, function = cell.rpartition(":")
@@ -67,7 +66,7 @@ def registered(cell: str, source: str | None) -> str:
         copy = Path(folder, Path(file).name)
         copy.write_bytes(source.encode())
         try:
-            return _registered(f"{copy}:{function}")
+            return open_cell(f"{copy}:{function}")
         except InputError as error:
             alone = isinstance(error.__cause__, ModuleNotFoundError)
             advice = "; the file is sent to the workers alone, so it can import only installed packages"

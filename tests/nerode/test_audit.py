@@ -235,7 +235,7 @@ def test_the_command_on_the_page_repeats_the_run(cli, folder):
     ("arguments", "cause"),
     [
         ("-o nowhere/report.html", "no folder nowhere"),
-        ("--data words.tsv -o words.tsv", "would overwrite words.tsv"),
+        ("--data words.tsv -o words.tsv", "would replace words.tsv"),
         ("--data missing.tsv", "missing.tsv"),
         ("--spec tomita9", "1 to 7"),
         ("--spec dyck1", "is a language over"),

@@ -66,6 +66,14 @@ def test_own_words_and_several_seeds(cli, folder):
     assert result["runs"][0]["sample"] == "your words, held out"
 
 
+def test_the_dfa_never_replaces_the_words(cli, folder):
+    words = json.dumps([f"{n:b}" for n in range(400)])
+    (folder / "words.json").write_text(words)
+    run = cli("extract", "ours.safetensors", "--data", "words.json", "-o", "./words.json")
+    assert (run.status, (folder / "words.json").read_text()) == (2, words)
+    assert "would replace words.json" in run.err
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
