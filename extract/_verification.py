@@ -34,6 +34,7 @@ _MAX_TOURED_WEIGHTS = 2**19
 _DEFAULT_EFFORT = 30.0
 _FIRST_ROUND = 1e4
 _LARGEST_ROUND = 3e7
+_FAMILY_SHARE = 0.1
 _POLISH = 4e6
 
 
@@ -208,7 +209,8 @@ class _Rounds:
             polish = budget.part(max(_POLISH, 10 * probe.cost(len(found), 0)))
             if len(found) > self._enumeration.exhaustive_length + 1:
                 found = shrink(probe, found, self._rng, polish.part(0.8 * polish.left))
-            pumped = family(probe, found, polish)
+            # The family is an illustration, so a caller with little effort to spend gets a short one.
+            pumped = family(probe, found, polish.part(_FAMILY_SHARE * (budget.used + budget.left)))
             if pumped is not None:
                 least = np.array(probe.alphabet.encode(pumped.word(pumped.first)), np.int32)
                 if len(least) < len(found) and not polish.spent and probe.confirms(least, polish):
