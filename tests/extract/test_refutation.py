@@ -60,7 +60,7 @@ def test_a_single_wrong_word_is_found_exhaustively_and_has_no_family():
 
 def test_a_pumped_fault_is_shrunk_and_its_family_is_right():
     dfa = DFA.from_regex("[abc]*a")
-    check = settle(faulty(dfa, "bc{30,}ba"), dfa)
+    check = settle(faulty(dfa, "bc{30,}ba"), dfa, effort=30)
     assert "".join(check.counterexample) == "b" + "c" * 30 + "ba"
     assert str(check.family) == "b c^n b a, n >= 30 (checked for n = 0 to 1000)"
     assert json.loads(check.to_json())["family"]["first"] == 30

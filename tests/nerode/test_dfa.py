@@ -112,7 +112,7 @@ def test_learn_splits_every_file_into_the_same_symbols(cli, tmp_path):
         ("convert parity a.att --write-symbols nowhere/s", "no folder nowhere"),
         ("draw parity -o nowhere/a.svg", "no folder nowhere"),
         ("info runs/model(1)", "no such file"),
-        ("convert <up>* a.jff --alphabet up", "single printable characters"),
+        ("convert <up>* a.jff --alphabet up,down", "single printable characters"),
         ("draw parity -o a.svg --word 2", "not in the alphabet"),
         ("draw parity -o a.svg --max-length 2", "goes with --rings"),
         ("learn", "name a file"),
