@@ -114,7 +114,7 @@ class Affine:
         places = np.array([*ends, np.clip(turn, *ends), np.clip(-turn, *ends)])
         gaps = np.tanh(places) - slope * places
         middle, radius = _halve(gaps.min(0), gaps.max(0))
-        # 2^-40 covers NumPy's own tanh, and a turning point that is slightly off.
+        # 2^-40 covers NumPy's own tanh, a turning point that is slightly off, and a magnified underflow.
         off, base = SQUASH_ERROR + 2.0**-40, 1 - scale
         bounds = base + scale * low - off, base + scale * high + off, slope
         line = _blend([(scale * scale * slope, self)], base + scale * middle, scale * radius + off, *bounds)

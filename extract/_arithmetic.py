@@ -3,6 +3,7 @@
 import numpy as np
 
 from automata._arrays import FloatArray
+from extract._weights import GATES
 from neural.weights import Layer, Weights
 
 UNIT = 2.0**-24
@@ -11,11 +12,17 @@ UNIT = 2.0**-24
 SQUASH_ERROR = 2.0**-19
 """How far a library's sigmoid or tanh may lie from the true value: 32 times float32's spacing below 1."""
 
+LEAST_MARGIN = 5 * SQUASH_ERROR
+"""A margin must clear 0 by this much, so that a sigmoid after the head, of slope 1/4, keeps to its side."""
+
 TINY = 2.0**-100
 """Added to every magnitude, to cover numbers that underflow or are flushed to zero."""
 
 HUGE = 2.0**100
 """No sum of magnitudes may pass this, so nothing overflows."""
+
+LARGEST_PRODUCT = 2.0**80
+"""Nor may any part of a second-order cell's terms pass this, so an underflow costs less than 2^-44."""
 
 CELL_LIMIT = {"float32": 2.0**25, "float64": 2.0**54}
 """An LSTM's ``c`` cannot grow past this: what a step adds is at most 1, and is rounded away there."""
@@ -45,16 +52,10 @@ def obstacle(weights: Weights[FloatArray]) -> str | None:
     if not all((np.abs(array) < 2.0**40).all() for array in arrays):
         return "a weight is NaN, infinite or above 2^40"
     for layer in weights.layers:
-        if layer.kind not in ("tanh", "relu", "gru", "lstm", "o2rnn", "mirnn"):
+        if layer.kind not in GATES:
             return f"proofs do not cover layers of the kind {layer.kind!r}"
         if layer.c0 is not None and (np.abs(layer.c0) > CELL_LIMIT[weights.precision]).any():
             return "the start state is too large"
         if roundings(layer) > _MAX_ROUNDINGS:
             return "a layer is too wide for its rounding error to be bounded"
     return None
-
-
-def start_state(weights: Weights[FloatArray]) -> FloatArray:
-    """The hidden state as proofs lay it out: each layer's ``h`` and then its ``c``, from the bottom up."""
-    parts = [part for layer in weights.layers for part in (layer.h0, layer.c0) if part is not None]
-    return np.concatenate([np.ravel(part) for part in parts]).astype(np.float64)

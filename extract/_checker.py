@@ -8,7 +8,7 @@ that the images at the trees' leaves lie in boxes.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,9 +19,10 @@ from automata._results import Result
 from automata.dfa import DFA
 from automata.errors import InputError
 from extract._affine import Affine
-from extract._arithmetic import CELL_LIMIT, SQUASH_ERROR, allowance, obstacle, roundings, start_state
+from extract._arithmetic import CELL_LIMIT, LARGEST_PRODUCT, LEAST_MARGIN, allowance, obstacle, roundings
 from extract._certificate import BLOCKS, FREE, Certificate, digest
 from extract._claim import WORDING, Claim, Relation
+from extract._weights import start_state, weights_of
 from neural.protocols import Inspectable
 from neural.weights import Layer, Weights
 
@@ -54,7 +55,7 @@ def check_certificate(
         raise InputError(f"{certificate!r} is not a certificate; open a file with read_certificate")
     if not isinstance(network, Inspectable):
         raise InputError("the network's weights are not known, so no certificate can be checked against it")
-    weights = network.weights()
+    weights = weights_of(network)
     claim = Claim.of(dfa, weights.alphabet, relation)
     for fault in faults(certificate, weights, claim):
         if fault is not None:
@@ -97,7 +98,7 @@ def _induction(certificate: Certificate, weights: Weights[FloatArray], claim: Cl
         if len(rows) > most:
             waiting += [(depth, rows[part], states[part], sets[part]) for part in np.s_[most:, :most]]
             continue
-        sets = sets.with_errors_as_noise(1 + (depth - 1) % (BLOCKS - 1) if depth else 0)
+        sets = sets.with_errors_as_noise(_block(depth))
         deeper = []
         for symbol, fed in enumerate(weights.inputs):
             image, targets = step(weights, sets, fed), claim.table[states, symbol]
@@ -120,6 +121,11 @@ def _induction(certificate: Certificate, weights: Weights[FloatArray], claim: Cl
             edge_parts, target_parts, images = zip(*deeper, strict=True)
             joined = np.concatenate(edge_parts), np.concatenate(target_parts), Affine.join(list(images), 0)
             waiting.append((depth + 1, *joined))
+
+
+def _block(depth: int) -> int:
+    """Where a set at this depth puts its new noise terms. Those of the root are kept."""
+    return 1 + (depth - 1) % (BLOCKS - 1) if depth else 0
 
 
 def _covered(
@@ -147,18 +153,32 @@ def empty_word_holds(weights: Weights[FloatArray], claim: Claim) -> bool:
     return bool(_signs_hold(weights, state, claim.demand[[claim.dfa.start]])[0])
 
 
-@np.errstate(all="ignore")
+def margin_bounds(weights: Weights[FloatArray], word: Iterable[int]) -> tuple[float, float]:
+    """Enclose the margin of one word that is not empty, given as columns."""
+    state = opening(weights)
+    for depth, symbol in enumerate(word):
+        state = step(weights, state.with_errors_as_noise(_block(depth)), weights.inputs[symbol])
+    low, high = _margins(weights, state)
+    return float(low[0]), float(high[0])
+
+
 def _signs_hold(weights: Weights[FloatArray], state: Affine, demand: IntArray) -> BoolArray:
+    low, high = _margins(weights, state)
+    return np.asarray((demand == 0) | (np.where(demand > 0, low, -high) > LEAST_MARGIN))
+
+
+@np.errstate(all="ignore")
+def _margins(weights: Weights[FloatArray], state: Affine) -> tuple[FloatArray, FloatArray]:
+    """Bounds on the margins that the network can compute in these states, or NaN if a logit may overflow."""
     top = weights.layers[-1]
     end = state.low.shape[1] - (0 if top.c0 is None else top.c0.size)
     h = state[:, end - top.h0.size : end]
     logits = h.linear(weights.head_weight, weights.head_bias)
     signs = np.array([[-1.0, 1.0]] if len(weights.head_bias) == 2 else [[1.0]])
     margin = h.linear(signs @ weights.head_weight, signs @ weights.head_bias)
-    # The last term keeps a sigmoid or softmax after the head from rounding to a tie.
-    off = allowance(top.h0.size + 8) * logits.size.sum(axis=1) + SQUASH_ERROR
     finite = np.isfinite(logits.rounded(1).low).all(axis=1)
-    return np.asarray((demand == 0) | finite & (np.where(demand > 0, margin.low.T, -margin.high.T)[0] > off))
+    off = np.where(finite, allowance(top.h0.size + 8) * logits.size.sum(axis=1), np.nan)
+    return margin.low[:, 0] - off, margin.high[:, 0] + off
 
 
 @np.errstate(all="ignore")
@@ -184,10 +204,11 @@ def _cell(layer: Layer[FloatArray], x: Affine, h: Affine, c: Affine, limit: floa
         used = used if len(used) else np.zeros(1, np.int64)
         units = np.arange(layer.h0.size)
         pairs = x[:, np.repeat(used, len(units))] * h[:, np.tile(units, len(used))]
-        return pairs.linear(w["weight"][:, used].reshape(len(units), -1), w["bias"]).rounded(n).sigmoid(), c
+        total = pairs.linear(w["weight"][:, used].reshape(len(units), -1), _guarded_bias(layer, x, h, 1))
+        return total.rounded(n).sigmoid(), c
     if layer.kind == "mirnn":
         gain = x.linear(w["alpha"][:, None] * w["weight_ih"], w["beta2"])
-        shift = x.linear(w["beta1"][:, None] * w["weight_ih"], w["bias"])
+        shift = x.linear(w["beta1"][:, None] * w["weight_ih"], _guarded_bias(layer, x, h, 3))
         return (gain * h.linear(w["weight_hh"]) + shift).rounded(n).tanh(), c
     u, v = x.linear(w["weight_ih"], w["bias_ih"]), h.linear(w["weight_hh"], w["bias_hh"])
     if layer.kind == "gru":
@@ -201,3 +222,13 @@ def _cell(layer: Layer[FloatArray], x: Affine, h: Affine, c: Affine, limit: floa
         out = (o.sigmoid() * c.tanh()).rounded(4, 1.0)
         return (out.linear(w["weight_hr"]).rounded(n) if "weight_hr" in w else out), c
     return (total.relu() if layer.kind == "relu" else total.tanh()), c
+
+
+def _guarded_bias(layer: Layer[FloatArray], x: Affine, h: Affine, degree: int) -> FloatArray:
+    """The bias of a layer that multiplies ``x``, ``h`` and ``degree`` weights, or NaN where that is unsafe.
+
+    A small term may have a part that overflows, or that underflows and is magnified afterwards.
+    """
+    weight = max(np.abs(tensor).max(initial=1) for tensor in layer.tensors.values())
+    largest = roundings(layer) ** 2 * weight**degree * x.size.max(1, initial=1) * h.size.max(1, initial=1)
+    return np.where(largest[:, None] < LARGEST_PRODUCT, layer.tensors["bias"], np.nan)

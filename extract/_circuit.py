@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from automata._arrays import FloatArray, IntArray
-from extract._arithmetic import CELL_LIMIT, allowance, roundings, start_state
+from extract._arithmetic import CELL_LIMIT, allowance, roundings
+from extract._weights import start_state
 from neural.weights import Layer, Weights
 
 SUM, PRODUCT, SIGMOID, TANH, RELU, MIX = range(6)

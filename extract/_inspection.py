@@ -5,18 +5,36 @@ from __future__ import annotations
 import numpy as np
 
 from automata._arrays import FloatArray, IntArray
+from extract._arithmetic import obstacle
 from extract._budget import Budget
 from extract._certificate import Certificate
 from extract._checker import empty_word_holds, faults, opening
 from extract._circuit import compile_step
 from extract._claim import Claim
+from extract._conformance import departure
 from extract._explorer import LANES, Explorer
 from extract._pieces import Pieces
 from extract._probe import Probe
 from extract._prover import Prover
+from extract._weights import start_state
 from neural.weights import Weights
 
+_WIDEST_STATE = 256
+_MOST_WEIGHTS = 2**19
 _WORK_AT_ONCE = 3e4
+
+
+def out_of_reach(weights: Weights[FloatArray] | None) -> str | None:
+    """Why no proof is attempted for this network, if that is so."""
+    if weights is None:
+        return "the network's arithmetic is not known, so it can only be refuted"
+    if reason := obstacle(weights):
+        return reason
+    if (width := len(start_state(weights))) > _WIDEST_STATE:
+        return f"no proof is attempted for a hidden state of over {_WIDEST_STATE} numbers ({width:,})"
+    if sum(tensor.size for layer in weights.layers for tensor in layer.tensors.values()) > _MOST_WEIGHTS:
+        return f"no proof is attempted for over {_MOST_WEIGHTS:,} weights"
+    return None
 
 
 class Inspection:
@@ -28,7 +46,8 @@ class Inspection:
         self._weights, self._claim = weights, claim
         circuit = compile_step(weights)
         start = opening(weights).centre[0]
-        self._explorer = Explorer(circuit, weights.inputs, start, claim, pieces.patterns(256), 512, rng)
+        self._patterns = pieces.patterns(256)
+        self._explorer = Explorer(circuit, weights.inputs, start, claim, self._patterns, 512, rng)
         self._step_cost = 0.1 + 0.002 * len(circuit.code) + 1.5e-4 * len(circuit.sources)
         self._prover = Prover(weights, circuit, claim)
         self.obstacle = None if empty_word_holds(weights, claim) else "the empty word's margin is too near 0"
@@ -66,3 +85,7 @@ class Inspection:
             if fault is not None or budget.deadline.expired:
                 return None
         return certificate
+
+    def departure(self, probe: Probe, proved: bool) -> IntArray | None:
+        """A word that shows that the weights do not describe the network, if a short test finds one."""
+        return departure(probe, self._weights, self._patterns, proved)

@@ -108,6 +108,12 @@ class Probe:
         self._seconds += _clock.now() - started
         return np.concatenate(answers)
 
+    def own_margins(self, words: Words) -> FloatArray:
+        """The margins from the network's own forward pass, or ±1 from an oracle that has none."""
+        if isinstance(self.network, Scorer):
+            return np.asarray(self.network.forward_margins(words))
+        return np.where(ask(self.network, words), 1.0, -1.0)
+
     def retreat(self, error: OracleError, length: int) -> None:
         """Keep below a length at which the network failed. A failure on short words is the user's to see."""
         if isinstance(error, WordLengthError) and length > 0:
@@ -115,7 +121,7 @@ class Probe:
             while fails - works > 1:
                 middle = (works + fails) // 2
                 try:
-                    ask(self.network, self.batch([np.zeros(middle, np.int32)]))
+                    self.own_margins(self.batch([np.zeros(middle, np.int32)]))
                     works = middle
                 except WordLengthError:
                     fails = middle
@@ -135,9 +141,8 @@ class Probe:
         company = [word, *((word + shift) % k for shift in range(1, min(k, 3))), word[:0]]
         alone, among = self.batch([word]), self.batch(company)
         budget.charge(2 * self.cost(len(word), len(among.symbols)))
-        scorer = isinstance(self.network, Scorer)
         try:
-            accepted = self.network.forward_margins(alone)[0] > 0 if scorer else ask(self.network, alone)[0]
+            accepted = self.own_margins(alone)[0] > 0
             wrong = self.claim.broken(self.claim.dfa.run(alone), np.array([accepted]))[0]
             if wrong and ask(self.network, among)[0] == accepted:
                 return True

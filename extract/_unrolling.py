@@ -12,7 +12,7 @@ import numpy as np
 
 from automata._arrays import BoolArray, FloatArray, IntArray
 from automata._jit import kernel
-from extract._arithmetic import SQUASH_ERROR
+from extract._arithmetic import LEAST_MARGIN, SQUASH_ERROR
 from extract._certificate import BLOCKS, FREE
 from extract._circuit import MIX, PRODUCT, RELU, SIGMOID, SUM, Circuit
 
@@ -244,7 +244,7 @@ def unroll(
 
         depth += 1
         worst = forms[len(forms) - 1, LOW] if demand[tag] > 0 else -forms[len(forms) - 1, HIGH]
-        safe = demand[tag] == 0 or worst > 2 * SQUASH_ERROR
+        safe = demand[tag] == 0 or worst > LEAST_MARGIN + _OFF
         for unit in range(width):
             for j in range(5):
                 held_forms[depth, unit, j] = forms[outputs[unit], j]

@@ -15,24 +15,22 @@ from automata._clock import Deadline
 from automata._results import Result
 from automata.alphabet import Alphabet, Word
 from automata.dfa import DFA
-from extract._arithmetic import obstacle
 from extract._budget import Budget
 from extract._certificate import Certificate
 from extract._claim import WORDING, Claim, Relation
 from extract._hunts import Enumeration, beam, pump
-from extract._inspection import Inspection
+from extract._inspection import Inspection, out_of_reach
 from extract._pieces import Pieces
 from extract._probe import Probe
 from extract._shrinking import Family, family, shrink, spell
+from extract._weights import weights_of
 from neural._sources import as_oracle
+from neural.network import Network
 from neural.protocols import Inspectable
 
-MAX_PROVED_WIDTH = 256
-"""The most numbers in a hidden state for which a proof is attempted."""
-
-_MAX_TOURED_WEIGHTS = 2**19
 _DEFAULT_EFFORT = 30.0
 _FIRST_ROUND = 1e4
+_THOROUGH_ROUND = 5e5
 _LARGEST_ROUND = 3e7
 _FAMILY_SHARE = 0.1
 _POLISH = 4e6
@@ -80,8 +78,8 @@ class Verification(Result):
     def __str__(self) -> str:
         if self.verdict == "proved":
             boxes = f"{self.boxes:,} box{'es' * (self.boxes != 1)}"
-            return f"proved: the network {WORDING[self.relation]}, at every length ({boxes}, checked)"
-        if self.counterexample is not None:
+            lines = [f"proved: the network {WORDING[self.relation]}, at every length ({boxes}, checked)"]
+        elif self.counterexample is not None:
             does, should = ("accepts", "is not") if self.network_accepts else ("rejects", "is")
             size = len(self.counterexample)
             word = spell(self.counterexample) + f" ({size:,} symbols)" * (size > 8)
@@ -94,7 +92,7 @@ class Verification(Result):
                 f"unknown: no proof and no wrong word within the {limit} limit",
                 f"{self.words_tested:,} words tried, of up to {self.longest_tested:,} symbols{tour}",
             ]
-        if self.exhaustive_length >= 0:
+        if self.exhaustive_length >= 0 and self.verdict != "proved":
             lines.append(f"it is right on every word up to length {self.exhaustive_length}")
         return "\n".join(lines + [f"note: {note}" for note in self.notes])
 
@@ -149,23 +147,12 @@ def verify(
 class _Rounds:
     def __init__(self, network: Any, claim: Claim, seed: int, budget: Budget) -> None:
         self._claim, self._budget, self._rng = claim, budget, np.random.default_rng(seed)
-        self._weights = network.weights() if isinstance(network, Inspectable) else None
+        self._weights = weights_of(network) if isinstance(network, Inspectable) else None
         self._probe, self._pieces = Probe(network, claim, self._weights), Pieces(claim, self._rng)
         self._enumeration = Enumeration(self._probe)
         self._inspection: Inspection | None = None
-        self._obstacle: str | None = "the network's arithmetic is not known, so it can only be refuted"
-        if self._weights is not None:
-            self._obstacle = obstacle(self._weights) or self._too_large()
-
-    def _too_large(self) -> str | None:
-        assert self._weights is not None
-        layers = self._weights.layers
-        width = sum(part.size for layer in layers for part in (layer.h0, layer.c0) if part is not None)
-        if width > MAX_PROVED_WIDTH:
-            return f"no proof is attempted for a hidden state of over {MAX_PROVED_WIDTH} numbers ({width:,})"
-        if sum(tensor.size for layer in layers for tensor in layer.tensors.values()) > _MAX_TOURED_WEIGHTS:
-            return f"no proof is attempted for over {_MAX_TOURED_WEIGHTS:,} weights"
-        return None
+        self._obstacle = out_of_reach(self._weights)
+        self._compared = False
 
     def play(self, work: float) -> IntArray | Certificate | None:
         """One round. Without weights the searches get all the work."""
@@ -184,7 +171,12 @@ class _Rounds:
             proving = 0.6 if self._inspection.image_cost < 100 else 0.15
             if (word := self._inspection.explore(probe, budget.part(0.2 * work))) is not None:
                 return word
-            if (certificate := self._inspection.prove(budget.part(proving * work))) is not None:
+            certificate = self._inspection.prove(budget.part(proving * work))
+            if certificate is not None or (work >= _THOROUGH_ROUND and not self._compared):
+                self._compared = True
+                if (word := self._inspection.departure(probe, certificate is not None)) is not None:
+                    return self._forget_weights(word)
+            if certificate is not None:
                 return certificate
             share = (0.7 - proving) / 2
         shares = (2 * share, 0.0) if probe.source is None else (1.3 * share, 0.7 * share)
@@ -193,6 +185,17 @@ class _Rounds:
             if not part.spent and (word := search(probe, self._pieces, self._rng, part)) is not None:
                 return word
         return None
+
+    def _forget_weights(self, word: IntArray) -> IntArray | None:
+        """Start again with the forward pass alone, as the fast route through the weights may be wrong too."""
+        known = self._probe
+        self._obstacle = (
+            f"on {spell(known.alphabet.decode(word.tolist()))} the network does not compute what its weights "
+            "say, so it can only be refuted"
+        )
+        self._probe = Probe(Network(known.alphabet, known.own_margins), self._claim, None)
+        self._enumeration = Enumeration(self._probe)
+        return word if self._probe.confirms(word, self._budget) else None
 
     def summary(self) -> str:
         boxes = f", a proof tried with {self._inspection.n_boxes:,} boxes" if self._inspection else ""
