@@ -101,12 +101,14 @@ def _generated(
     size = _TRAINING + _VALIDATION + _TEST
     drawn = subject.nothing
     for _ in range(1 if one_class else _DRAWS):
-        fewest = min(drawn.labels.sum(), (~drawn.labels).sum())
+        fewest = int(min(drawn.labels.sum(), (~drawn.labels).sum()))
         if fewest >= 0.45 * size or (len(drawn) and deadline.expired):
             break
-        words = uniform(size // 4 if len(stock) else size)
+        # A second draw is as large as the rare class's yield in the first says that it must be.
+        n = min(size, len(drawn) * (size // 2 - fewest) // fewest) if fewest else size
+        words = uniform(n // 4 if len(stock) else n)
         if len(stock):
-            words = Words.stack([words, _offspring(stock, size - len(words), max_length, rng)])
+            words = Words.stack([words, _offspring(stock, n - len(words), max_length, rng)])
         drawn += subject.label(words[rng.permutation(len(words))], deadline)
     if one_class:
         return (
