@@ -42,7 +42,7 @@ def _by_epoch(axes: Axes, results: Results, title: str, **changes: Any) -> None:
         _line(
             axes, results.epochs, results.by_epoch(training, **changes), NAMES[training], _COLOURS[training]
         )
-    axes.set(title=title, xlabel="Epoch (tested at δ = 0.85)")
+    axes.set(title=title, xlabel="Epoch (tested at δ = 0.85)", ylim=(15, 102))
     axes.locator_params(axis="x", integer=True)
 
 
@@ -125,7 +125,7 @@ def draw(results: Results, folder: Path) -> None:
     """Write every figure as ``robustness-NAME.png``."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, (plot, rows) in _FIGURES.items():
-        figure = Figure(figsize=(12, 3.7 * rows), layout="constrained")
+        figure = Figure(figsize=(12, 4.3 * rows), layout="constrained")
         panels = [figure.add_subplot(rows, 3, index + 1, ylim=(45, 102)) for index in range(3 * rows)]
         plot(panels, results)
         for axes in panels[::3]:
@@ -133,7 +133,9 @@ def draw(results: Results, folder: Path) -> None:
         for axes in panels:
             axes.spines[["top", "right"]].set_visible(False)
             if axes.get_legend_handles_labels()[0]:
-                axes.legend(frameon=False, fontsize="small")
+                axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.18), ncols=2, frameon=False)
+            else:
+                axes.text(0.5, 0.5, "not run", color=_GREY, ha="center", transform=axes.transAxes)
         picture = io.BytesIO()
         figure.savefig(picture, format="png", dpi=85)
         write_atomically(folder / f"robustness-{name}.png", picture.getvalue())

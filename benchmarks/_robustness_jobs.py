@@ -5,7 +5,7 @@ A seed fixes the words and the first weights, whatever the supervision, so model
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, SupportsFloat
 
 import numpy as np
 from scipy.special import expit
@@ -85,8 +85,8 @@ def measure(settings: Mapping[str, Any]) -> list[Row]:
     return list(_distances(job) if job.kind == "bounds" else _Model(job).measurements())
 
 
-def _row(metric: str, value: float, delta: float | None = None, epoch: int | None = None) -> Row:
-    return {"metric": metric, "delta": delta, "epoch": epoch, "value": float(f"{value:.6g}")}
+def _row(metric: str, value: SupportsFloat, delta: float | None = None, epoch: int | None = None) -> Row:
+    return {"metric": metric, "delta": delta, "epoch": epoch, "value": float(f"{float(value):.6g}")}
 
 
 def _distances(job: Job) -> Iterator[Row]:

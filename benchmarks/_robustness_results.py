@@ -68,7 +68,8 @@ class Results:
 
         The negatives are half of the test words and do not move, which halves the positives' distance.
         """
-        return 100 * np.maximum(1 - factor * self.distance(metric, delta) / 2, 0)
+        accuracy: FloatArray = 100 * np.maximum(1 - factor * self.distance(metric, delta) / 2, 0)
+        return accuracy
 
 
 def paired(first: FloatArray, second: FloatArray) -> FloatArray:
