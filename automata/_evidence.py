@@ -15,7 +15,7 @@ from automata._splice import BATCH_VOLUME
 from automata.alphabet import Word
 from automata.dfa import DFA
 from automata.errors import LimitError
-from automata.oracles import MembershipOracle, alphabet_of, ask
+from automata.oracles import MembershipOracle, ask, oracle_alphabet
 from automata.words import Words
 
 Limit: TypeAlias = Literal["state_limit", "time_limit", "query_limit"]
@@ -113,7 +113,7 @@ class WordTest:
         self, hypothesis: DFA, oracle: MembershipOracle, deadline: Deadline | None = None
     ) -> Word | Evidence:
         """The shortest counterexample in the first batch that has one, or else the evidence."""
-        alphabet = alphabet_of(oracle)
+        alphabet = oracle_alphabet(oracle)
         hypothesis.alphabet.columns_in(alphabet)
         passed, tested = Evidence(), 0
         try:

@@ -18,7 +18,7 @@ _STATUS = 7
 class AnswerTable:
     def __init__(self) -> None:
         self._slots = np.zeros((256, 2), np.int64)
-        self._used = 0
+        self._used = self.lookups = 0
 
     def find(self, words: Words) -> tuple[IntArray, IntArray]:
         """Each word's slot, valid until the next call, and the first row of each word with no answer."""
@@ -29,6 +29,7 @@ class AnswerTable:
             self._slots = larger
         places, missing, added = _find(self._slots, words.symbols, words.offsets)
         self._used += added
+        self.lookups += 1
         return places, missing
 
     def write(self, places: IntArray, answers: BoolArray) -> None:

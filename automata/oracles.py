@@ -90,7 +90,7 @@ class CountingOracle:
     """Counts the ``calls``, words (``queries``) and ``symbols`` that pass through to another oracle."""
 
     def __init__(self, oracle: MembershipOracle) -> None:
-        self.alphabet = alphabet_of(oracle)
+        self.alphabet = oracle_alphabet(oracle)
         self.oracle = oracle
         self.calls = self.queries = self.symbols = 0
 
@@ -116,7 +116,7 @@ class CachedOracle:
     """
 
     def __init__(self, oracle: MembershipOracle) -> None:
-        self.alphabet = alphabet_of(oracle)
+        self.alphabet = oracle_alphabet(oracle)
         self.oracle = oracle
         self.hits = self.misses = 0
         self._table = AnswerTable()
@@ -127,7 +127,13 @@ class CachedOracle:
         places, missing = self._table.find(batch)
         if len(missing):
             new = batch if len(missing) == len(batch) else batch[missing]
-            self._table.write(places[missing], ask(self.oracle, new))
+            lookups = self._table.lookups
+            answers = ask(self.oracle, new)
+            if self._table.lookups == lookups:
+                self._table.write(places[missing], answers)
+            else:  # A recursive oracle has asked this cache, which moves slots and may answer some of these.
+                self._assume(new, answers)
+                places = self._table.find(batch)[0]
         self.misses += len(missing)
         self.hits += len(batch) - len(missing)
         return self._table.read(places)
@@ -138,7 +144,7 @@ class CachedOracle:
         self._table.write(places[missing], answers[missing])
 
 
-def alphabet_of(oracle: MembershipOracle) -> Alphabet:
+def oracle_alphabet(oracle: MembershipOracle) -> Alphabet:
     """An oracle's alphabet, or advice if the object is no oracle."""
     if hasattr(oracle, "alphabet") and callable(getattr(oracle, "query", None)):
         return Alphabet(oracle.alphabet)

@@ -10,11 +10,10 @@ from automata._arrays import BoolArray, FloatArray
 from automata._checks import whole_number
 from automata._extras import require
 from automata._files import PathLike, write_atomically
-from automata.alphabet import Alphabet
 from automata.drawing._diagram import PICTURES
-from automata.errors import InputError, LimitError
-from automata.formats._text import choose_format, quoted
-from automata.oracles import MembershipOracle, ask
+from automata.errors import LimitError
+from automata.formats._text import choose_format
+from automata.oracles import MembershipOracle, ask, oracle_alphabet
 from automata.words import Words
 
 if TYPE_CHECKING:
@@ -44,10 +43,8 @@ def rings(
 
     Draws into ``ax`` or a new figure, and saves that as SVG, PNG or PDF if there is a ``path``.
     """
-    if not isinstance(oracle, MembershipOracle):
-        raise InputError(f"expected an oracle, with an alphabet and a query method, not {quoted(oracle)}")
+    alphabet = oracle_alphabet(oracle)
     format = None if path is None else choose_format(path, None, PICTURES)
-    alphabet = Alphabet(oracle.alphabet)
     longest = _longest(len(alphabet), max_length)
     canvas = require("automata.drawing._figure")
     answers = [ask(oracle, Words.up_to(n, alphabet, min_length=n)) for n in range(longest + 1)]

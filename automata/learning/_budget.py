@@ -9,7 +9,7 @@ from automata._arrays import BoolArray
 from automata._evidence import Limit, LimitReached
 from automata._splice import BATCH_VOLUME
 from automata.errors import OracleError
-from automata.oracles import MembershipOracle, alphabet_of, ask, name_word
+from automata.oracles import MembershipOracle, ask, name_word, oracle_alphabet
 from automata.words import Words
 
 _FIRST_CALL = 8
@@ -22,7 +22,7 @@ class BudgetedOracle:
     """
 
     def __init__(self, oracle: MembershipOracle, time_limit: float | None, max_queries: int | None) -> None:
-        self.alphabet = alphabet_of(oracle)
+        self.alphabet = oracle_alphabet(oracle)
         self.deadline = _clock.Deadline(time_limit)
         self.queries = self.calls = 0
         self.reached: Limit | None = None

@@ -116,5 +116,5 @@ def test_rings_are_saved_and_bounded(tmp_path):
     for length in (21, 10**9):
         with pytest.raises(LimitError, match="shorter length"):
             rings(tomita(6), length)
-    with pytest.raises(InputError, match="expected an oracle"):
+    with pytest.raises(InputError, match="an alphabet and a query"):
         rings("tomita6")

@@ -133,6 +133,13 @@ def test_the_cache_survives_a_failed_call():
     assert cache.query(["a", "b", "a"]).tolist() == [True, False, True]
 
 
+def test_an_oracle_may_ask_its_own_cache():
+    cache = CachedOracle(FunctionOracle(lambda word: not word or not cache.query([word[1:]])[0], "ab"))
+    words = Words.up_to(7, "ab")
+    for batch in (words[-100:], words[::-1], words):
+        assert np.array_equal(cache.query(batch), batch.lengths % 2 == 0)
+
+
 def test_the_counter():
     counter = CountingOracle(parity())
     for batch in (["", "010"], [], ["0"]):
