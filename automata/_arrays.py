@@ -1,9 +1,11 @@
-"""Names for the array types, and the way to make an array safe to share."""
+"""Names for the array types, and the ways to take an array in and to make one safe to share."""
 
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from automata.errors import InputError
 
 BoolArray: TypeAlias = NDArray[np.bool_]
 IntArray: TypeAlias = NDArray[np.integer[Any]]
@@ -16,3 +18,11 @@ def frozen(array: _Array) -> _Array:
     """Make an array that nobody else holds read-only, and return it."""
     array.setflags(write=False)
     return array
+
+
+def flat_array(name: str, values: ArrayLike) -> NDArray[Any]:
+    """An argument that should be a flat list, as an array. The caller checks its shape and type."""
+    try:
+        return np.asarray(values)
+    except ValueError:
+        raise InputError(f"{name} must be a flat list, not one that holds other lists") from None

@@ -63,7 +63,7 @@ class Alphabet(tuple[Symbol, ...]):
         """The column of each symbol of a word."""
         if isinstance(word, str):
             symbols: Iterable[Symbol] = word if self._characters else self._split(word)
-        elif isinstance(word, Iterable):
+        elif isinstance(word, Iterable) and not isinstance(word, set | frozenset | dict):
             symbols = word.tolist() if hasattr(word, "tolist") else word
         else:
             raise InputError(f"a word is a string or a sequence of symbols, not {word!r}")

@@ -11,6 +11,7 @@ from typing import Any
 
 from automata._builders import state_names
 from automata._extras import require
+from automata._product import require_dfa
 from automata.alphabet import Alphabet, Symbol
 from automata.dfa import DFA
 from automata.errors import InputError, MissingExtraError
@@ -28,6 +29,7 @@ def to_networkx(dfa: DFA) -> Any:
     >>> list(graph.nodes(data="accepting")), list(graph.edges(data="symbol"))
     ([(0, True)], [(0, 0, 'a')])
     """
+    require_dfa(dfa)
     graph = require("networkx").MultiDiGraph(start=dfa.start, alphabet=list(dfa.alphabet))
     graph.add_nodes_from((state, {"accepting": flag}) for state, flag in enumerate(dfa.accepting.tolist()))
     for state, row in enumerate(_rows(dfa, dfa.alphabet)):
@@ -80,6 +82,7 @@ def from_networkx(
 
 def to_aalpy(dfa: DFA) -> Any:
     """An ``aalpy.automata.Dfa`` whose states are called ``s0``, ``s1`` and so on."""
+    require_dfa(dfa)
     aalpy = require("aalpy.automata")
     states = [aalpy.DfaState(f"s{state}", flag) for state, flag in enumerate(dfa.accepting.tolist())]
     for state, row in zip(states, _rows(dfa, dfa.alphabet), strict=True):
@@ -103,6 +106,7 @@ def from_aalpy(automaton: Any, alphabet: Iterable[Symbol] | None = None) -> DFA:
 
 def to_automata_lib(dfa: DFA) -> Any:
     """An ``automata.fa.dfa.DFA``. That library's symbols are strings, so integers are spelled out."""
+    require_dfa(dfa)
     symbols = [str(symbol) for symbol in dfa.alphabet]
     if "" in symbols or len(set(symbols)) < len(symbols):
         raise InputError(f"automata-lib needs distinct, non-empty strings as symbols, not {dfa.alphabet}")

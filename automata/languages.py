@@ -150,7 +150,7 @@ def _lookup(name: str) -> DFA | Dyck | None:
 
 def language(name: str) -> DFA | Dyck:
     """A built-in language by name, such as ``tomita3``, ``parity``, ``mod-4`` or ``dyck_2``."""
-    found = _lookup(name)
+    found = _lookup(name) if isinstance(name, str) else None
     if found is None:
         raise InputError(f"there is no language called {name!r}; the built-in ones are {_NAMES}")
     return found

@@ -120,6 +120,10 @@ def _numbers(role: str, names: object, number: dict[Hashable, int]) -> list[int]
     if new := [name for name in listed if name not in number]:
         spelled = {str(name): name for name in number}
         for name in new:
+            if name is None:
+                raise InputError(
+                    f"{role} must name a state or a list of states, which may be empty, not None"
+                )
             if str(name) in spelled:
                 raise InputError(
                     f"the {role} state {name!r} is on no edge, but {spelled[str(name)]!r} is; use one type"

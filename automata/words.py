@@ -14,7 +14,7 @@ from typing import Any, TypeAlias, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from automata._arrays import BoolArray, IntArray, frozen
+from automata._arrays import BoolArray, IntArray, flat_array, frozen
 from automata._checks import whole_number
 from automata._jit import kernel
 from automata.alphabet import Alphabet, Symbol, Word, WordLike, alphabet_of
@@ -37,7 +37,7 @@ class Words(Sequence[Word]):
 
     def __init__(self, symbols: ArrayLike, offsets: ArrayLike, alphabet: Iterable[Symbol]) -> None:
         self._alphabet = Alphabet(alphabet)
-        flat, cuts = np.asarray(symbols), np.asarray(offsets)
+        flat, cuts = flat_array("symbols", symbols), flat_array("offsets", offsets)
         for name, array in (("symbols", flat), ("offsets", cuts)):
             if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
                 raise InputError(f"{name} must be a flat array of integers")
@@ -205,7 +205,7 @@ def offsets_of(lengths: IntArray) -> IntArray:
 
 def checked_lengths(lengths: ArrayLike) -> IntArray:
     """The lengths of words that are about to be drawn, as a flat int64 array."""
-    sizes = np.asarray(lengths)
+    sizes = flat_array("lengths", lengths)
     if sizes.ndim != 1 or (sizes.size and (sizes.dtype.kind not in "iu" or sizes.min() < 0)):
         raise InputError("lengths must be a list of whole numbers, one for each word, such as [20] * 1000")
     if sizes.sum(dtype=np.float64) > MAX_ENUMERATED_SYMBOLS:

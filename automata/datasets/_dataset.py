@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from automata._arrays import BoolArray, IntArray, frozen
+from automata._arrays import BoolArray, IntArray, flat_array, frozen
 from automata._checks import whole_number
 from automata._results import Result
 from automata.alphabet import Alphabet, Symbol
@@ -168,7 +168,7 @@ def checked_language(language: object) -> DFA | Dyck:
 
 
 def checked_labels(labels: ArrayLike, n: int, allowed: tuple[int, ...]) -> IntArray:
-    values = np.asarray(labels)
+    values = flat_array("labels", labels)
     if values.shape != (n,):
         raise InputError(
             f"there must be one label for each of the {n:,} words, not an array of {values.shape}"

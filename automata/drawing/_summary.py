@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from automata._minimize import reachable
+from automata._product import require_dfa
 from automata._results import Result
 from automata.alphabet import Alphabet, Symbol, Word
 from automata.dfa import DFA
@@ -26,6 +27,7 @@ class Facts(Result):
 
     @classmethod
     def of(cls, dfa: DFA) -> "Facts":
+        require_dfa(dfa)
         minimal = dfa.minimize()
         return cls(
             alphabet=dfa.alphabet,

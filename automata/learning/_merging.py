@@ -55,6 +55,8 @@ class MergingResult(Result):
         ]
         if self.stop_reason == "time_limit":
             lines.append("not finished: stopped at time_limit with states left to merge")
+        if self.unlabelled:
+            lines.append(f"words ignored as unlabelled (-1): {self.unlabelled:,}")
         if not (self.positives and self.negatives):
             lines.append("every label is the same, so nothing kept any two states apart")
         return "\n".join(lines)
@@ -113,7 +115,10 @@ def _samples(
         return words if alphabet is None else Samples(words.words, words.labels, alphabet)
     if labels is None:
         raise InputError("give a label for each word, or pass the Samples that read_samples returns")
-    return Samples(words, labels, alphabet)
+    samples = Samples(words, labels, alphabet)
+    if np.unique(samples.labels).tolist() == [-1, 1]:
+        raise InputError("the labels are 1 and -1, but -1 means unlabelled; label a rejected word 0")
+    return samples
 
 
 def _fit(

@@ -177,3 +177,8 @@ def test_an_nfa_state_named_by_the_wrong_type_is_refused():
     with pytest.raises(InputError, match="'1' is on no edge, but 1 is"):
         NFA([(0, "a", 1)], 0, ["1"])
     assert NFA([(0, "a", 1)], 2, [2]).accepts("")
+
+
+def test_an_nfa_does_not_start_in_none():
+    with pytest.raises(InputError, match="start must name a state"):
+        NFA([(0, "a", 1)], None, 1)

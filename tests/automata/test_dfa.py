@@ -173,6 +173,8 @@ def test_random_dfas_are_seeded_reachable_and_minimal_on_request(n, alphabet):
         (lambda: DFA([[0], [0], [0]], [0, 1, 2], "a"), InputError, "accepting"),
         (lambda: DFA([[0]], [1], "a", start=1), InputError, "start"),
         (lambda: mod(2).accepts("02"), UnknownSymbolError, "'2'"),
+        (lambda: mod(2).accepts({"0", "1"}), InputError, "a word is a string or a sequence"),
+        (lambda: mod(2).sample([[1], 2]), InputError, "flat list"),
         (lambda: mod(2).counterexample(DFA([[0]], [1], "0")), InputError, "with_alphabet"),
         (lambda: mod(2).counterexample("0*"), InputError, "expected a DFA"),
         (lambda: DFA.from_dict({"p": {"a": "p"}}, "q", []), InputError, "start state 'q'"),

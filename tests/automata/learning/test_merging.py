@@ -140,3 +140,9 @@ def test_bad_samples(learn, monkeypatch):
     monkeypatch.setattr(_prefix_tree, "MAX_CELLS", 30)
     with pytest.raises(LimitError, match="different prefixes"):
         learn(["ab" * 10], [1])
+
+
+def test_minus_one_is_never_silently_lost():
+    with pytest.raises(InputError, match="-1 means unlabelled"):
+        rpni(["a", "b"], [1, -1])
+    assert "ignored as unlabelled (-1): 1" in str(edsm(["a", "b", ""], [1, -1, 0]))
