@@ -14,22 +14,17 @@ from automata.alphabet import Alphabet
 from automata.dfa import DFA
 from automata.errors import FormatError, LimitError
 from automata.formats._machine import Machine, spellings, texts_of
-from automata.formats._text import Source, composed, quoted
+from automata.formats._text import MAX_TITLE_LINES, Source, composed, quoted
 
 MAX_ID = 2**31 - 1  # OpenFst's own limit.
 
-_MAX_TITLE_LINES = 10
 _EMPTY_MOVES = {
-    "<eps>",
-    "<EPS>",
-    "<epsilon>",
-    "<EPSILON>",
-    "eps",
-    "epsilon",
-    "ε",
-    "@0@",
-    "@_EPSILON_SYMBOL_@",
+    *("<eps>", "<EPS>", "<epsilon>", "<EPSILON>", "eps", "EPS", "epsilon", "EPSILON"),
+    *("ε", "ϵ", "@0@", "@_EPSILON_SYMBOL_@"),
 }
+# Further names that a symbol table may give to the number 0.
+_NAME_OF_ZERO = re.compile(r"(?i)[\W_]*(eps|epsilon|null|empty)[\W_]*|[<*]e[>*]|[-_λ]")
+_WITH_OUTPUT = re.compile(r"[^/:<]+[/:][^/:]+")
 _COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A)")  # Not #REF! and its like, which stand for a lost cell.
 _ARC = re.compile(r'\s*+("?)[0-9]++\1(\s++|[,;])\1[0-9]++\1(?:\s++|\2)[^\s,;]')
 _HFST_SPELLINGS = {"@_SPACE_@": " ", "@_TAB_@": "\t", "@_COLON_@": ":"}
@@ -41,6 +36,7 @@ def read_att(source: Source, given: Alphabet | None, table: Source | None) -> Ma
     lines: dict[str, int] = {}  # Where each label first stands.
     states: dict[int, None] = {}
     accepting: set[int] = set()
+    has_outputs = False
     for line, fields in _records(source):
         if len(fields) > 5:
             raise source.error(f"a line of AT&T text has 1 to 5 columns, and this has {len(fields)}", line)
@@ -52,6 +48,7 @@ def read_att(source: Source, given: Alphabet | None, table: Source | None) -> Ma
             _check_acceptor(fields, source, line)
             arcs.append((state, fields[2], target))
             lines.setdefault(fields[2], line)
+            has_outputs |= len(fields) > 3
         elif len(fields) == 2 and _weight(fields[1]) == math.inf:
             accepting.discard(state)
         else:
@@ -65,6 +62,12 @@ def read_att(source: Source, given: Alphabet | None, table: Source | None) -> Ma
     known = texts_of(given)
     if table is None:
         alphabet, meanings = None, {label: _meaning(label, known, source, at) for label, at in lines.items()}
+        if arcs and given is None and not has_outputs and all(map(_WITH_OUTPUT.fullmatch, lines)):
+            raise source.error(
+                f"like every label, {quoted(arcs[0][1])} has two parts, so this looks like a Mealy machine, "
+                "a transducer or a probabilistic machine; if these are symbols, give the alphabet",
+                lines[arcs[0][1]],
+            )
         if "0" in lines and given is None and all(map(str.isdigit, lines)) and not _zero_is_a_symbol(arcs):
             raise source.error(
                 "the label 0 may be a symbol, or OpenFst's empty move; give the alphabet or a symbol table",
@@ -73,14 +76,14 @@ def read_att(source: Source, given: Alphabet | None, table: Source | None) -> Ma
         if given is not None and "0" not in known:
             meanings["0"] = None if all(map(str.isdigit, lines)) else "0"
     else:
-        alphabet, meanings = _through_table(lines, table, source)
+        alphabet, meanings = _through_table(lines, known, table, source)
     edges = [(state, meanings[label], target) for state, label, target in arcs]
     return Machine([*sorted(states)], [*edges], [next(iter(states))], {*accepting}, alphabet)
 
 
 def first_arc(source: Source) -> tuple[int, re.Match[str]] | None:
     """The first line and its form, if it is an arc that has only titles and headings above it."""
-    for line, text in islice(source.lines(), _MAX_TITLE_LINES):
+    for line, text in islice(source.lines(), MAX_TITLE_LINES):
         if match := _ARC.match(text):
             return line, match
         cells = re.findall(r'[^\s,;"]+', text)
@@ -162,7 +165,7 @@ def _check_weights(weights: list[str], source: Source, line: int) -> None:
             )
 
 
-def _meaning(label: str, known: Collection[str], source: Source, line: int) -> str | None:
+def _meaning(label: str, known: Collection[str], source: Source, line: int | None) -> str | None:
     if label in known:
         return label
     if label in _EMPTY_MOVES:
@@ -185,9 +188,38 @@ def _zero_is_a_symbol(arcs: list[tuple[int, str, int]]) -> bool:
 
 
 def _through_table(
-    lines: dict[str, int], table: Source, source: Source
+    lines: dict[str, int], known: Collection[str], table: Source, source: Source
 ) -> tuple[Alphabet, dict[str, str | None]]:
     """The table's alphabet, and the symbol of each label, whether labels are its names or its numbers."""
+    names = _read_table(table)
+    by_name = {name: number for number, name in names.items()}
+    by_number = {str(number): number for number in names}
+    numbers = next((found for found in (by_name, by_number) if lines.keys() <= found.keys()), None)
+    if numbers is None:
+        numbers = by_number if lines.keys() & by_number else by_name
+        label = next(label for label in lines if label not in numbers)
+        raise source.error(f"the label {quoted(label)} is not in the symbol table {table.name}", lines[label])
+    used = {numbers[label]: line for label, line in lines.items()}
+    zero = names.get(0, "<eps>")
+    # Whoever numbers symbols from 0 has not meant the first one to vanish.
+    may_be_symbol = zero not in _EMPTY_MOVES and not _NAME_OF_ZERO.fullmatch(zero)
+    if may_be_symbol and (0 in used or len(zero) == 1):
+        raise table.error(
+            f"the number 0 is the empty move, but this gives it to {quoted(zero)}; "
+            "number the symbols from 1, and call the empty move <eps>"
+        )
+    symbols: dict[int, str | None] = {0: None}
+    for number, name in names.items():
+        if 0 in names and name in _EMPTY_MOVES:  # The empty move has its number, so this is a symbol.
+            symbols.setdefault(number, name)
+        elif number and (number in used or name in _HFST_SPELLINGS or not _SPECIAL.fullmatch(name)):
+            symbols[number] = _meaning(name, known, source, used.get(number))
+    alphabet = Alphabet(dict.fromkeys(symbol for symbol in symbols.values() if symbol is not None))
+    return alphabet, {label: symbols[numbers[label]] for label in lines}
+
+
+def _read_table(table: Source) -> dict[int, str]:
+    """The name of each number, in the numbers' order."""
     names: dict[int, str] = {}
     for line, text in table.lines():
         fields = text.rsplit(None, 1)
@@ -196,17 +228,7 @@ def _through_table(
         number = _number(fields[1], "a symbol", table, line)
         if names.setdefault(number, fields[0].strip()) != fields[0].strip():
             raise table.error(f"the number {number} is given to two symbols", line)
-    by_name = {name: composed(name) if number else None for number, name in sorted(names.items())}
-    if 0 in names and len(names[0]) == 1 and names[0].isascii() and names[0].isalnum():
-        raise table.error(f"the number 0 is the empty move, but this gives it to {quoted(names[0])}")
-    by_number = {str(number): by_name[name] for number, name in names.items()}
-    for meanings in (by_name, by_number):
-        if lines.keys() <= meanings.keys():
-            return Alphabet(dict.fromkeys(s for s in by_name.values() if s is not None)), meanings
-    label = next(
-        label for label in lines if label not in (by_number if lines.keys() & by_number else by_name)
-    )
-    raise source.error(f"the label {quoted(label)} is not in the symbol table {table.name}", lines[label])
+    return dict(sorted(names.items()))
 
 
 def to_att(dfa: DFA) -> str:

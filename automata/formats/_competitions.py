@@ -7,11 +7,9 @@ from itertools import chain, islice
 from automata.alphabet import Alphabet
 from automata.formats._machine import texts_of
 from automata.formats._samples import Samples
-from automata.formats._text import Source, quoted
+from automata.formats._text import GLANCE, MAX_TITLE_LINES, Source, quoted
 from automata.formats._word_text import Rows, is_label
 
-_GLANCE = 200
-_MAX_TITLE_LINES = 10
 # A spreadsheet that saved the file has put its own separator between the numbers.
 _HEADER = re.compile(r"\s*(0|[1-9][0-9]{0,17})(:\S++)?(\s++|[,;])([0-9]{1,18})(:\S++)?([\s,;]*+)")
 _ANNOTATED = re.compile(r"([^/:]+)[/:].+")
@@ -20,7 +18,7 @@ _SIGNED = re.compile(r"\s*[-+?]( |\s*$)")
 
 def looks_counted(source: Source) -> bool:
     """Whether the lines give their own lengths, as Abbadingo's and PAutomaC's do."""
-    head = list(islice(_uncommented(source), _GLANCE))
+    head = list(islice(_uncommented(source), GLANCE))
     at, header = _find_header(head)
     if header is None:  # It may be lost or damaged, and the lengths must not pass for symbols.
         rows = [text.split() for _, text in head[1:]]
@@ -72,7 +70,7 @@ def _uncommented(source: Source) -> Iterator[tuple[int, str]]:
 
 def _find_header(lines: list[tuple[int, str]]) -> tuple[int, re.Match[str] | None]:
     """The header and its index, if only titles and empty rows stand above it."""
-    for at, (_, text) in enumerate(lines[:_MAX_TITLE_LINES]):
+    for at, (_, text) in enumerate(lines[:MAX_TITLE_LINES]):
         if header := _HEADER.fullmatch(text):
             return at, header
         if text.strip(",; ") and not re.search(r"[^\W\d]{2}", text):
@@ -112,7 +110,7 @@ def _drop_annotations(rows: Rows, size: int, announced: bool, alphabet: Alphabet
 
 def looks_signed(source: Source) -> bool:
     """Whether the lines start with a sign and a space, as StaMinA's do."""
-    head = [text for _, text in islice(source.lines(), _GLANCE)]
+    head = [text for _, text in islice(source.lines(), GLANCE)]
     signed = [text for text in head if _SIGNED.match(text)]
     is_table = any(
         is_label(re.split("[\t,;:]", text)[-1].strip()) for text in signed if len(text.strip()) > 1
@@ -124,7 +122,7 @@ def read_signed(source: Source, alphabet: Alphabet | None) -> Rows:
     rows = Rows(source)
     for index, (line, text) in enumerate(source.lines()):
         sign, *symbols = text.split()
-        is_title = not rows.words and index < _MAX_TITLE_LINES and sign[0] not in "+-?" and not is_label(sign)
+        is_title = not rows.words and index < MAX_TITLE_LINES and sign[0] not in "+-?" and not is_label(sign)
         if sign in ("+", "-", "?"):
             rows.add(line, symbols, sign)
         elif not (sign.startswith("#") or (is_title and re.search("[A-Za-z]{3}", text))):

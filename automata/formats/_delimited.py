@@ -5,23 +5,23 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
+from automata.alphabet import Alphabet
 from automata.errors import FormatError
 from automata.formats._samples import UNLABELLED, Samples
-from automata.formats._text import Source, quoted
-from automata.formats._word_text import Rows, is_label
+from automata.formats._text import GLANCE, MAX_TITLE_LINES, Source, quoted
+from automata.formats._word_text import SPELLED_EMPTY, Rows, is_label
 
-_SPACED_HEADINGS = {"tokens", "symbols"}
-WORD_HEADINGS = _SPACED_HEADINGS | {
-    *("word", "words", "string", "strings", "sequence", "sequences", "seq"),
+WORD_HEADINGS = {
+    *("word", "words", "string", "strings", "sequence", "sequences", "seq", "tokens", "symbols"),
     *("input", "inputs", "text", "trace", "sample", "example", "x", "src", "str", "sentence"),
 }
 _LABEL_HEADINGS = {
     *("label", "labels", "class", "target", "output", "result", "y"),
     *("accept", "accepts", "accepted", "accepting", "member", "membership", "valid", "in_language"),
 }
+# Labels that may as well be the heading of a column of labels.
+_VERDICT = re.compile(r"(?i)(accept|reject)(ed|ing)?|pos(itive)?|neg(ative)?|y|n")
 _DELIMITERS = {"tsv": "\t", "csv": ",;", "colon": ":"}
-_GLANCE = 200
-_MAX_TITLE_LINES = 10
 
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@]")
@@ -40,7 +40,7 @@ class Layout(NamedTuple):
 
 def find_layout(source: Source, format: str | None) -> Layout | None:
     """The delimiter and the columns that put a label in most rows, if any do."""
-    head = list(islice(source.lines(), _GLANCE))
+    head = list(islice(source.lines(), GLANCE))
     best: tuple[int, Layout] | None = None
     for delimiter in _DELIMITERS[format] if format else "\t,;:|" + " " * _is_spaced(head):
         rows = [
@@ -51,15 +51,21 @@ def find_layout(source: Source, format: str | None) -> Layout | None:
             continue
         labelled = sum(_has_label(cells, layout) for _, cells in rows)
         data = sum(line >= layout.first_line and bool(text.strip(delimiter + " ")) for line, text in head)
+        # A word beside an empty cell is unlabelled, which does not speak against a table.
+        data -= sum(
+            line >= layout.first_line and any(cells) and cells[layout.label : layout.label + 1] == [""]
+            for line, cells in rows
+        )
         score = labelled + (layout.header is not None)
         if (layout.header is not None or 2 * labelled >= data) and (best is None or score > best[0]):
             best = score, layout
     return None if best is None else best[1]
 
 
-def read_table(source: Source, layout: Layout) -> Rows:
+def read_table(source: Source, layout: Layout, alphabet: Alphabet | None) -> Rows:
     rows = Rows(source)
     above: list[tuple[int, list[str]]] = []
+    spelled: list[str] = []
     minus_one = None
     numbered = _numbered_header(source, layout)
     for line, text in source.lines():
@@ -71,11 +77,14 @@ def read_table(source: Source, layout: Layout) -> Rows:
                 continue
             word, label = _word_and_label(cells, layout, source, line)
             rows.add(line, word, label or "?")
+            spelled.append(label)
             minus_one = minus_one or (line if label.startswith("-1") else None)
     if layout.header is None:
+        _check_first_row(rows, spelled, alphabet)
         _check_skipped(above, layout, rows)
-    elif _heading(layout.header[layout.word]) in _SPACED_HEADINGS:
-        rows.words = [str(word).split() for word in rows.words]
+    else:
+        heading = _heading(layout.header[layout.word])
+        rows.spaced = heading == "tokens" or (heading == "symbols" and any(" " in w for w in rows.words))
     if minus_one and 0 not in rows.labels:
         raise source.error(
             "-1 may mean negative or unlabelled; write 0 for one and ? for the other", minus_one
@@ -133,7 +142,7 @@ def _is_spaced(head: list[tuple[int, str]]) -> bool:
         )
         if (
             symbols
-            and len(data) >= max(len(rows) - _MAX_TITLE_LINES, len(rows) / 2)
+            and len(data) >= max(len(rows) - MAX_TITLE_LINES, len(rows) / 2)
             and (whole_words or set_apart)
         ):
             return True
@@ -145,7 +154,7 @@ def _heading(cell: str) -> str:
 
 
 def _by_header(rows: list[tuple[int, list[str]]], delimiter: str) -> Layout | None:
-    for line, cells in rows[:_MAX_TITLE_LINES]:
+    for line, cells in rows[:MAX_TITLE_LINES]:
         words = [i for i, cell in enumerate(cells) if _heading(cell) in WORD_HEADINGS]
         labels = [i for i, cell in enumerate(cells) if _heading(cell) in _LABEL_HEADINGS]
         if len(words) == len(labels) == 1:
@@ -174,13 +183,22 @@ def _by_content(rows: list[tuple[int, list[str]]], delimiter: str) -> Layout | N
             other = label - 1
         layout = Layout(delimiter, other, label, 0)
         lines = [line for line, cells in view if _has_label(cells, layout) and len(cells) > other]
-        if lines and (best is None or len(lines) > best[0]):
-            best = len(lines), layout._replace(first_line=lines[0])
+        # Where the words look like labels too, one known heading tells the columns apart.
+        score = len(lines) + any(_is_header(cells, layout) for _, cells in view[:MAX_TITLE_LINES])
+        if lines and (best is None or score > best[0]):
+            best = score, layout._replace(first_line=lines[0])
     return None if best is None else best[1]
 
 
 def _has_label(cells: list[str], layout: Layout) -> bool:
     return len(cells) > layout.label and is_label(cells[layout.label])
+
+
+def _is_header(cells: list[str], layout: Layout) -> bool:
+    """Whether the row is no data, and names at least one of the two columns."""
+    if len(cells) <= max(layout.word, layout.label) or any(map(is_label, cells)):
+        return False
+    return _heading(cells[layout.word]) in WORD_HEADINGS or _heading(cells[layout.label]) in _LABEL_HEADINGS
 
 
 def _word_and_label(cells: list[str], layout: Layout, source: Source, line: int) -> tuple[str, str]:
@@ -202,6 +220,33 @@ def _word_and_label(cells: list[str], layout: Layout, source: Source, line: int)
     return word, label
 
 
+def _check_first_row(rows: Rows, spelled: list[str], alphabet: Alphabet | None) -> None:
+    """A header such as ``bits,accepted`` or a title such as ``Tomita,1`` must not pass for a word."""
+    if len(rows.words) < 2 or (first := str(rows.words[0])) in SPELLED_EMPTY:
+        return
+    rest = "".join(map(str, rows.words[1:]))
+    symbols = set(rest) if alphabet is None else set("".join(map(str, alphabet)))
+    is_foreign = 2 * sum(character in symbols for character in first) < len(first)
+    is_prose = re.search(r"[^\W\d]{3}", first)
+    if _VERDICT.fullmatch(spelled[0]) and not any(map(_VERDICT.fullmatch, set(spelled[1:]))):
+        is_header = is_foreign or _heading(first) in WORD_HEADINGS
+        if is_header and rows.labels[0] == 1:
+            del rows.words[0], rows.labels[0], rows.lines[0]
+        elif is_header or is_prose:
+            raise rows.source.error(
+                f"{quoted(spelled[0])} may be this row's label or the heading of the labels; "
+                "use the header word, label, and let 1 mean that a word is in the language",
+                rows.lines[0],
+            )
+    # In a few rows, or among tokens, a word may well bring symbols of its own.
+    elif is_foreign and is_prose and len(rows.words) > 10 + 2 * len(symbols) and " " not in rest:
+        raise rows.source.error(
+            f"{quoted(first)} is spelled unlike every other word, so this may be a title; "
+            "remove it, or put the header word, label above it",
+            rows.lines[0],
+        )
+
+
 def _check_skipped(above: list[tuple[int, list[str]]], layout: Layout, rows: Rows) -> None:
     """Titles and an unknown header may stand above the data, but a damaged row must not pass for one."""
     above = [(line, cells) for line, cells in above if any(cells) and not cells[0].startswith("#")]
@@ -213,7 +258,7 @@ def _check_skipped(above: list[tuple[int, list[str]]], layout: Layout, rows: Row
             continue
         familiar = sum(character in symbols for character in word)
         is_wordlike = familiar == len(word) or (label and " " not in word and 2 * familiar >= len(word))
-        if index >= _MAX_TITLE_LINES or is_wordlike:
+        if index >= MAX_TITLE_LINES or is_wordlike:
             raise rows.source.error(
                 f"this row has no valid label ({quoted(label)}), and does not look like a title; "
                 "correct it, or use the header: word, label",

@@ -4,8 +4,9 @@ import re
 from collections.abc import Collection
 
 from automata.alphabet import Alphabet
+from automata.errors import LimitError
 from automata.formats import _dot_states
-from automata.formats._dot_syntax import Edge, Graph, Html, parse_dot
+from automata.formats._dot_syntax import MAX_EDGES, Edge, Graph, Html, parse_dot
 from automata.formats._dot_text import unescape
 from automata.formats._dot_writer import DOT_VERSION
 from automata.formats._edge_labels import UnreadableLabel, range_members, symbols_of
@@ -41,6 +42,8 @@ def read_dot(source: Source, given: Alphabet | None) -> Machine:
 
     counted = _dot_states.has_class_counts(states)
     meanings = _meanings(moves, labels, known, counted, source)
+    if sum(len(meanings[label]) for label in labels) > MAX_EDGES:
+        raise LimitError(f"{source.name}: with one for each symbol, there are more than {MAX_EDGES:,} edges")
     starts = _dot_states.start_states(states, arrows, source)
     if counted:
         accepting = _dot_states.accepting_by_counts(states, source)
@@ -160,11 +163,9 @@ def _check_ranges(
     moves: list[Edge], labels: list[str], known: Collection[str], n_states: int, source: Source
 ) -> None:
     """AALpy and AutomataLib write one edge a symbol, so where every state has ``a-c``, it may be a symbol."""
-    if len({(edge.source, label) for edge, label in zip(moves, labels, strict=True)}) == n_states * len(
-        {*labels}
-    ):
-        for edge, label in zip(moves, labels, strict=True):
-            if label not in known and range_members(label) and not {*range_members(label)} <= {*known}:
-                raise source.error(
-                    f"{quoted(label)} may be a range or one symbol; give the alphabet", edge.line
-                )
+    steps = {(edge.source, label) for edge, label in zip(moves, labels, strict=True)}
+    if len(steps) != n_states * len({*labels}):
+        return
+    for edge, label in zip(moves, labels, strict=True):
+        if label not in known and any(member not in known for member in range_members(label)):
+            raise source.error(f"{quoted(label)} may be a range or one symbol; give the alphabet", edge.line)

@@ -158,12 +158,12 @@ def _flag(node: Attributes, key: str) -> bool:
 
 
 def _is_double(node: Attributes) -> bool:
-    if _value(node, "shape") in ("doublecircle", "doubleoctagon") or _value(node, "peripheries") in (
-        "2",
-        "3",
-    ):
-        return True
-    return any(_flag(node, key) for key in node if _ACCEPTING_KEY.fullmatch(key))
+    return (
+        _value(node, "shape") in ("doublecircle", "doubleoctagon")
+        or _value(node, "peripheries") in ("2", "3")
+        or "accepting" in styles(node)  # TikZ's style, as dot2tex takes it.
+        or any(_flag(node, key) for key in node if _ACCEPTING_KEY.fullmatch(key))
+    )
 
 
 def _look(node: Attributes, starts: bool) -> frozenset[str]:

@@ -1,5 +1,6 @@
 """Writing DOT, in the dialect that AALpy and AutomataLib read."""
 
+from automata._product import require_dfa
 from automata.dfa import DFA
 from automata.formats._dot_text import quote
 from automata.formats._machine import declare_alphabet, spellings
@@ -22,6 +23,7 @@ def to_dot(dfa: DFA, name: str = "dfa") -> str:
     __start0 -> s0 [label=""];
     }
     """
+    require_dfa(dfa)
     labels = [quote(text) for text in spellings(dfa.alphabet, "DOT")]
     alphabet = quote(declare_alphabet(dfa.alphabet))
     lines = [

@@ -9,7 +9,10 @@ from automata.formats._text import composed, quoted
 EMPTY_WORD_SIGNS = frozenset(
     {"ε", "ϵ", "ɛ", "𝜀", "𝜖", "λ", "Λ", "<eps>", "<EPS>", "<epsilon>", "\\epsilon", "\\lambda"}
 )
-_EMPTY_MOVES = EMPTY_WORD_SIGNS | {"eps", "EPS", "epsilon", "Epsilon", "lambda", "\\varepsilon"}
+_EMPTY_MOVES = EMPTY_WORD_SIGNS | {
+    *("eps", "EPS", "epsilon", "Epsilon", "lambda"),
+    *("\\varepsilon", "$\\varepsilon$", "$\\epsilon$", "$\\lambda$"),
+}
 _MAX_LENGTH = 10_000
 
 _RANGE = re.compile(r"(\w) ?(?:-|–|\.\.\.?|…) ?(\w)")
@@ -33,7 +36,10 @@ _OTHER_MACHINES = [
         (r"(?<!:):(?!:)", "has an output after ':', so this is a transducer"),
         (r"[*+|∪∅()\[\]{}^]|.\?|^\\[dsw]$", "is a regular expression, not a symbol"),
         (r"[&∧∨¬≠∈]|Σ|^(?:otherwise|else|any)$| (?:or|and) ", "is a condition on symbols, not a symbol"),
-        (r"\.\.|…|^\d+ ?- ?\d+$", "is a range whose members are not certain"),
+        (
+            r"\.\.|…|^(?:\d+ ?- ?\d+|(?:\w-\w){2,}|[^\W\x00-\x7f]-[^\W\x00-\x7f])$",
+            "is a range whose members are not certain",
+        ),
         (r"^\S(?:\s+\S)+$|\n", "may be one symbol or several"),
     )
 ]

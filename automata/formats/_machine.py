@@ -42,11 +42,14 @@ class Machine:
                 f"{source.name}: {len(self.states):,} states and {len(alphabet):,} symbols need a table "
                 f"larger than the limit of {MAX_TABLE_ENTRIES:,} entries"
             )
-        dfa = self._as_written(alphabet)
+        number = {state: index for index, state in enumerate(self.states)}
+        dfa = self._as_written(alphabet, number)
         if dfa is not None:
             return dfa
+        edges = ((number[state], symbol, number[target]) for state, symbol, target in self.edges)
+        starts, accepting = ([number[state] for state in states] for states in (self.starts, self.accepting))
         try:
-            return NFA(self.edges, self.starts, self.accepting, alphabet).determinize(max_states=max_states)
+            return NFA(edges, starts, accepting, alphabet).determinize(max_states=max_states)
         except LimitError as error:
             raise LimitError(f"{source.name}: the file holds an NFA, and {error}") from None
 
@@ -55,10 +58,9 @@ class Machine:
         used = {symbol for _, symbol, _ in self.edges if symbol is not None}
         return Alphabet([*declared, *sorted(used - texts_of(declared), key=symbol_order)])
 
-    def _as_written(self, alphabet: Alphabet) -> DFA | None:
+    def _as_written(self, alphabet: Alphabet, number: dict[Hashable, int]) -> DFA | None:
         if len(set(self.starts)) > 1 or any(symbol is None for _, symbol, _ in self.edges):
             return None
-        number = {state: index for index, state in enumerate(self.states)}
         column = {str(symbol): index for index, symbol in enumerate(alphabet)}
         sources = np.array([number[edge[0]] for edge in self.edges], np.int32)
         columns = np.array([column[str(edge[1])] for edge in self.edges], np.int32)

@@ -82,7 +82,7 @@ def _rows(source: Source, format: str | None, alphabet: Alphabet | None, max_byt
     if format == "stamina" or (format is None and _competitions.looks_signed(source)):
         return _competitions.read_signed(source, alphabet)
     if format != "words" and (layout := _delimited.find_layout(source, format)):
-        return _delimited.read_table(source, layout)
+        return _delimited.read_table(source, layout, alphabet)
     if format not in (None, "words"):
         raise source.error(f"read as {format}, no column holds labels such as 1 and 0 or true and false")
     return _word_lists.read_list(source, alphabet, max_bytes, guessed=format is None)

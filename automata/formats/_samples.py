@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from automata._arrays import frozen
+from automata._arrays import flat_array, frozen
 from automata._results import Result
-from automata.alphabet import Alphabet, Symbol
+from automata.alphabet import Alphabet, Symbol, alphabet_of
 from automata.errors import InputError
 from automata.words import Words, WordsLike
 
@@ -37,11 +37,10 @@ class Samples(Result):
     labels: NDArray[np.int8]
 
     def __init__(self, words: WordsLike, labels: ArrayLike, alphabet: Iterable[Symbol] | None = None) -> None:
-        if alphabet is None:
-            if not isinstance(words, Words | str) and isinstance(words, Iterable):
-                words = list(words)
-            alphabet = words.alphabet if isinstance(words, Words) else _symbols_of(words)
-        batch, marks = Words.of(words, alphabet), np.asarray(labels)
+        if alphabet is None and isinstance(words, Iterable) and not isinstance(words, Words | str):
+            words = list(words)
+            alphabet = sorted(alphabet_of(words), key=symbol_order)
+        batch, marks = Words.of(words, alphabet), flat_array("labels", labels)
         if marks.shape != (len(batch),) or not np.isin(marks, (1, 0, UNLABELLED)).all():
             raise InputError(f"labels must hold one of 1, 0 and -1 for each of the {len(batch):,} words")
         object.__setattr__(self, "words", batch)
@@ -101,13 +100,3 @@ def symbol_order(symbol: Symbol) -> tuple[int, int, str]:
     """The key that sorts numbers by value, and other symbols after them by code point."""
     text = str(symbol)
     return (0, len(text), text) if text.isascii() and text.isdigit() else (1, 0, text)
-
-
-def _symbols_of(words: Any) -> list[Symbol]:
-    symbols: set[Symbol] = set()
-    try:
-        for word in words:
-            symbols.update(word.tolist() if hasattr(word, "tolist") else word)
-    except TypeError:
-        raise InputError("expected a list of words, each a string or a sequence of symbols") from None
-    return sorted(symbols, key=lambda symbol: (symbol_order(symbol), isinstance(symbol, str)))

@@ -12,6 +12,8 @@ from automata._files import PathLike
 from automata.errors import FormatError, InputError, LimitError
 
 MAX_BYTES = 2**28
+MAX_TITLE_LINES = 10  # Titles and headings may stand above the data.
+GLANCE = 200  # The lines from which a format is told.
 
 # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
 _MARKS = {
@@ -64,7 +66,7 @@ class Source:
 
 
 def read_source(path: PathLike, max_bytes: int = MAX_BYTES) -> Source:
-    """Read UTF-8, UTF-16 or UTF-32 text, with or without a byte-order mark, and any line ends."""
+    """Read UTF-8 or UTF-16, with or without a byte-order mark, or marked UTF-32, and any line ends."""
     name = path_name(path)
     max_bytes = whole_number("max_bytes", max_bytes)
     with open(name, "rb") as file:

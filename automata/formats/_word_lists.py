@@ -7,10 +7,9 @@ from itertools import chain
 from automata.alphabet import Alphabet
 from automata.formats._delimited import WORD_HEADINGS
 from automata.formats._machine import texts_of
-from automata.formats._text import Source, quoted, read_source, unquote
+from automata.formats._text import MAX_TITLE_LINES, Source, quoted, read_source, unquote
 from automata.formats._word_text import Rows
 
-_MAX_TITLE_LINES = 10
 _BHATTAMISHRA = re.compile(r"(.*[-_.])(src|tgt)((?:_bin[0-9]+)?\.txt)", re.DOTALL)
 _GLUED_LABEL = re.compile(r"(?:.*\W)?(?:true|false)", re.IGNORECASE)
 _PROBABILITY = re.compile(r"[0-9]\.[0-9]+|[0-9.]+e-[0-9]+")
@@ -75,7 +74,7 @@ def _count_titles(texts: list[str], known: frozenset[str]) -> int:
     """A title is a known heading, a comment or a phrase, made of characters that the words do not have."""
     count = 0
     has_letters = any(re.search(r"[^\W\d]", text) for text in texts[len(texts) // 2 :])
-    for text in texts[: min(_MAX_TITLE_LINES, len(texts) - 1)]:
+    for text in texts[: min(MAX_TITLE_LINES, len(texts) - 1)]:
         may_be_prose = " " in text or not has_letters or re.match("[A-Z][a-z]{3}", text)
         is_phrase = may_be_prose and re.search(r"[^\W\d]{3}", text)
         if not (is_phrase or re.match(r"#+(\s|[^\W\d]{3})", text) or _is_heading(text)):

@@ -8,6 +8,7 @@ from itertools import chain
 from automata.alphabet import Alphabet, WordLike
 from automata.errors import InputError, UnknownSymbolError
 from automata.formats._edge_labels import EMPTY_WORD_SIGNS
+from automata.formats._machine import texts_of
 from automata.formats._samples import UNLABELLED, Samples, symbol_order
 from automata.formats._text import Source, composed, quoted
 from automata.words import Words
@@ -22,19 +23,40 @@ LABELS = (
     | dict.fromkeys(_UNKNOWN.split(), UNLABELLED)
 )
 
-_SPREADSHEET_NUMBER = re.compile(r"\d([.,]\d+)?E\+\d\d+")
-_SPELLED_EMPTY = {"eps", "epsilon", "lambda", "<empty>", "(empty)"}
-_NO_WORD = {"nan", "NaN", "NA", "None", "NULL", "null", "Total", "#N/A", "#NAME?", "#VALUE!"}
+_SPREADSHEET_NUMBER = re.compile(r"\d([.,]\d+)?[Ee]\+\d\d+")
+SPELLED_EMPTY = {"eps", "epsilon", "lambda", "empty", "<empty>", "(empty)"}
+_NO_WORD = {
+    *("nan", "NaN", "inf", "NA", "N/A", "n/a", "None", "NULL", "null", "Total"),
+    *("#N/A", "#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!"),
+}
 # Where every word has one of these forms, the form comes from the program that wrote the file.
 _WRAPPINGS = [
     (re.compile(pattern), cause)
     for pattern, cause in (
-        (r"\d+\.0", "has been read as a number, which loses leading zeros; read the column as text"),
         (r"'[^']*'|\".*\"|'\d+", "has quotes that may be symbols; remove them, or give the alphabet"),
-        (r"(\S* )?(->|=>|→|=)", "ends in a separator; put just a tab or a comma before the label"),
+        (r"(\S* )?(->|=>|→|=|-)", "ends in a separator; put just a tab or a comma before the label"),
     )
 ]
-_LIST = re.compile(r"[^,](, ?[^,])+|[\[(]\s*(['\"]\w+['\"]|\w+\s*,)[\w'\", ]*[\])]")
+# The same, where only some words show it: a form that every word has, and a sign of that form.
+_AS_LIST = "looks like a list of symbols; separate them by spaces alone, or give an alphabet that spells this"
+_PRINTED_FORMS = [
+    (re.compile(form), re.compile(sign), cause)
+    for form, sign, cause in (
+        (
+            r"\d+(\.0)?|[1-9]\d{0,2}([,.]\d{3})+",
+            "[,.]",
+            "has been read as a number, which loses leading zeros; read the column as text",
+        ),
+        (r"'?\d+", "'", "starts with a spreadsheet's mark of text; remove it, or give the alphabet"),
+        (r"[^,](, ?[^,])+|.{1,2}", r"[^,], ?[^,]", _AS_LIST),
+        (r"([^\s,]+, )*[^\s,]+", ", ", _AS_LIST),
+        (
+            r"""(\w+\()?[\[(]('[^']*'|"[^"]*"|[\w, -])*[\])]\)?""",
+            r"""['"]|\w,|\w +\w+[\])]""",
+            _AS_LIST,
+        ),
+    )
+]
 
 
 def is_label(text: str) -> bool:
@@ -59,6 +81,7 @@ class Rows:
     words: list[str | list[str]] = field(default_factory=list)
     labels: list[int] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)
+    spaced: bool = False  # The file says that spaces separate the symbols of its texts.
 
     def add(self, line: int, word: str | list[str], label: str = "?") -> None:
         value = LABELS.get(label.lower())
@@ -75,6 +98,9 @@ class Rows:
         words: Sequence[WordLike] = self.words
         if any(isinstance(word, str) for word in self.words):
             words = self._spell([composed(str(word).strip()) for word in self.words], alphabet)
+        elif composed(self.source.text) != self.source.text:
+            known = texts_of(alphabet)
+            words = [[token if token in known else composed(token) for token in word] for word in self.words]
         if alphabet is None:
             alphabet = Alphabet(sorted(set(chain.from_iterable(words)), key=symbol_order))
         try:
@@ -89,11 +115,13 @@ class Rows:
 
     def _spell(self, texts: list[str], alphabet: Alphabet | None) -> Sequence[WordLike]:
         """One symbol a character, unless spaces separate the symbols in this file."""
-        known = {str(symbol) for symbol in alphabet or ()}
+        known = texts_of(alphabet)
         for sign in EMPTY_WORD_SIGNS.intersection(texts) - known:
             if not any(sign in text and sign != text for text in texts):
                 texts = ["" if text == sign else text for text in texts]
-        for name in _strangers(texts, _SPELLED_EMPTY - known):
+        if self.spaced:
+            return [text.split() for text in texts]
+        for name in _strangers(texts, SPELLED_EMPTY - known):
             if not known or not known.issuperset(name):
                 texts = ["" if text == name else text for text in texts]
         if alphabet is not None:
@@ -121,7 +149,7 @@ class Rows:
             if not text.isprintable() and not text.replace("\xa0", " ").isprintable():
                 cure = "remove it, or give an alphabet that has it"
                 raise self.source.error(f"{quoted(text)} holds an invisible character; {cure}", line)
-            if "E+" in text and _SPREADSHEET_NUMBER.fullmatch(text):
+            if "+" in text and _SPREADSHEET_NUMBER.fullmatch(text):
                 cure = "import the column as text, and save it again"
                 raise self.source.error(
                     f"a spreadsheet has turned a word into the number {text}; {cure}", line
@@ -135,7 +163,6 @@ class Rows:
             if all(map(pattern.fullmatch, filled)) and len({text for text in filled if len(text) > 2}) > 1:
                 line = self.lines[texts.index(filled[0])]
                 raise self.source.error(f"like every word, {quoted(filled[0])} {cause}", line)
-        long = [(text, line) for text, line in zip(texts, self.lines, strict=True) if len(text) > 2]
-        if long and all(_LIST.fullmatch(text) for text, _ in long):
-            cure = "separate symbols by spaces, or give the alphabet if its punctuation is meant"
-            raise self.source.error(f"{quoted(long[0][0])} looks like a list of symbols; {cure}", long[0][1])
+        for form, sign, cause in _PRINTED_FORMS:
+            if all(map(form.fullmatch, filled)) and (shown := next(filter(sign.search, filled), None)):
+                raise self.source.error(f"{quoted(shown)} {cause}", self.lines[texts.index(shown)])

@@ -4,7 +4,7 @@ import pytest
 
 from automata.dfa import DFA
 from automata.errors import FormatError, InputError, LimitError, UnknownSymbolError
-from automata.formats import read_dfa, write_dfa
+from automata.formats import read_dfa, to_dot, write_dfa
 from automata.languages import tomita
 from tests.automata.formats.dialects import AUTOMATA, SAVINGS
 from tests.conftest import SAMPLES
@@ -74,6 +74,8 @@ def test_a_label_gives_its_symbols(saved, label, symbols):
         (labelled("Σ"), "condition"),
         (labelled("p & !q"), "condition"),
         (labelled("a,...,z"), "range"),
+        (labelled("a-zA-Z"), "range"),
+        (labelled("α-γ"), "range"),
         (labelled("0 1"), "one symbol or several"),
         (labelled("ab,"), "empty item"),
         (labelled("α,ε"), "Greek"),
@@ -115,6 +117,7 @@ def test_a_label_gives_its_symbols(saved, label, symbols):
         (drawing('nerode_alphabet="[1, 1]"'), "distinct symbols"),
         ("0 1 a a\n1 1 a b\n1", "line 2: the labels 'a' and 'b' differ"),
         ("0 1 1 2\n1", "transducer"),
+        ("0 1 a/x\n1 0 b/y\n1", "line 1: .*Mealy"),
         ("0 1 a 0.5\n1", "weighted"),
         ("0 1 a\n1 2.5", "line 2: .*weighted"),
         ("0 1 a\n1 q b", "line 2: expected the number of a state"),
@@ -209,6 +212,47 @@ def test_a_symbol_table_names_numbers_and_gives_the_alphabet(saved):
         read_dfa(saved("0 1 a\n1 1 c"), symbol_table=table)
 
 
+@pytest.mark.parametrize(
+    ("text", "table", "cause"),
+    [
+        ("0 1 open\n1 0 close\n0", "open 0\nclose 1", "gives it to 'open'"),
+        ("0 1 0\n1 0 1\n0", "( 0\n) 1", "gives it to '.'"),
+        ("0 1 a\n0 0 <rho>\n1", "<eps> 0\na 1\n<rho> 2", "line 2: .*wildcard"),
+        ("0 1 1\n0 0 2\n1", "<eps> 0\na 1\n<rho> 2", "line 2: .*wildcard"),
+    ],
+)
+def test_a_symbol_table_hides_neither_a_symbol_nor_a_wildcard(saved, text, table, cause):
+    with pytest.raises(FormatError, match=cause):
+        read_dfa(saved(text), symbol_table=saved(table, "symbols"))
+
+
+@pytest.mark.parametrize(
+    ("table", "alphabet", "word"),
+    [
+        ("- 0\na 1\n@_UNKNOWN_SYMBOL_@ 3\n@_SPACE_@ 2", "a ", "a "),
+        ("a 1\n<eps> 2", "a", "a"),
+        ("<eps> 0\nδ 1\nε 2", "δε", "δε"),
+        ("<pad> 0\na 1\nb 2", "ab", "ab"),
+    ],
+)
+def test_the_special_names_of_a_symbol_table(saved, table, alphabet, word):
+    dfa = read_dfa(saved("0 1 1\n1 2 2\n2"), symbol_table=saved(table, "symbols"))
+    assert dfa.minimize() == DFA.from_words([word], alphabet)
+
+
+def test_tikz_styles_and_empty_moves(saved):
+    body = 'node [style="state,accepting"]; s -> t [label="$\\epsilon$"]; t -> t [label=a]'
+    assert read_dfa(saved(f"digraph {{ __start0; {body}; __start0 -> s }}")).minimize() == DFA(
+        [[0]], [1], "a"
+    )
+
+
+def test_a_state_on_no_edge_is_not_confused_with_one_inside_a_word(saved):
+    more = '<state id="3"><final/></state><transition><from>0</from><to>1</to><read/></transition>'
+    text = jflap("ab").replace("</structure>", more + "</structure>")
+    assert read_dfa(saved(text)).minimize() == DFA.from_words(["", "ab"])
+
+
 def test_an_edge_added_by_hand_to_our_dot_is_understood(tmp_path):
     path = tmp_path / "edited.dot"
     write_dfa(DFA([[0]], [True], "b"), path)
@@ -226,6 +270,7 @@ def test_version_1_stays_readable(name):
 
 
 FAN = "{" + " ".join(map(str, range(2300))) + "}"
+SMALL_FAN = "{" + " ".join(map(str, range(40))) + "}"
 NTH_LAST = "0 0 a\n0 0 b\n0 1 a\n" + "".join(f"{i} {i + 1} {c}\n" for i in range(1, 12) for c in "ab") + "12"
 
 
@@ -234,6 +279,7 @@ NTH_LAST = "0 0 a\n0 0 b\n0 1 a\n" + "".join(f"{i} {i + 1} {c}\n" for i in range
     [
         ("digraph " + "{" * 10**6, {}, "nested more than 100"),
         (f"digraph {{ {FAN} -> {FAN} }}", {}, "more than 5,000,000 edges"),
+        (drawing(f'{SMALL_FAN} -> {SMALL_FAN} [label="{"a-z," * 200}0"]'), {}, "more than 5,000,000 edges"),
         ("<structure>" + "<a>" * 10**6, {}, "nested more than 100"),
         ("[" * 10**6, {}, "nested too deeply"),
         ("[" + "9" * 10**4 + "]", {}, "too many digits"),
@@ -243,7 +289,7 @@ NTH_LAST = "0 0 a\n0 0 b\n0 1 a\n" + "".join(f"{i} {i + 1} {c}\n" for i in range
         (AUTOMATA["att"], {"max_bytes": 10}, "10 bytes"),
         (AUTOMATA["weiss"], {"max_bytes": 400}, "quarter"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_limits(saved, text, options, cause):
     with pytest.raises(LimitError, match=cause):
@@ -262,6 +308,7 @@ def test_wrong_arguments_are_named(tmp_path):
         (lambda: write_dfa(EXPECTED, path, format="yaml"), "format must be"),
         (lambda: write_dfa(EXPECTED, path, symbol_table=path), "goes with AT&T"),
         (lambda: write_dfa(EXPECTED, path, format="att", symbol_table=path), "two files"),
+        (lambda: to_dot("a*"), "expected a DFA"),
         (lambda: read_dfa(0), "path of a file"),
     ]:
         with pytest.raises(InputError, match=cause):

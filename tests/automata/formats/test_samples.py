@@ -55,6 +55,19 @@ def test_each_format_gives_the_words_however_it_was_saved(saved, format):
         ("abc\naab\n01\n1\n0\n", [("a b c", -1), ("a a b", -1), ("0 1", -1), ("1", -1), ("0", -1)]),
         ("eps,1\npe,0\ns,0\n", [("e p s", 1), ("p e", 0), ("s", 0)]),
         ("0,1\n01,1\n1,0\n", [("0", 1), ("0 1", 1), ("1", 0)]),
+        ("word,positive\n01,1\n1,0\n", [("0 1", 1), ("1", 0)]),
+        ("bits\taccepted\n01\tTrue\n1\tFalse\n", [("0 1", 1), ("1", 0)]),
+        ("y,w\n1,01\n0,10\n", [("0 1", 1), ("1 0", 0)]),
+        ("01\tTRUE\n11\t\n00\t\n", [("0 1", 1), ("1 1", -1), ("0 0", -1)]),
+        ("c,y\nab,n\n", [("c", 1), ("a b", 0)]),
+        ("label,bits\n1,0\n0,1\n", [("0", 1), ("1", 0)]),
+        ("symbols,label\n01,1\n1,0\n", [("0 1", 1), ("1", 0)]),
+        ("symbols,label\nup up,1\ndown,0\n", [("up up", 1), ("down", 0)]),
+        ("tokens,label\nε,1\ndown,0\n", [("", 1), ("down", 0)]),
+        ("empty,1\n01,0\n1,0\n", [("", 1), ("0 1", 0), ("1", 0)]),
+        ("2 1\n1 1 e\u0301\n0 1 é\n", [("é", 1), ("é", 0)]),
+        ("(a)\t1\n[b]\t0\n", [("( a )", 1), ("[ b ]", 0)]),
+        ("( a , b )\t1\n( a b )\t0\n", [("( a , b )", 1), ("( a b )", 0)]),
         ("x\nxy\ny\n", [("x", -1), ("x y", -1), ("y", -1)]),
     ],
 )
@@ -95,6 +108,20 @@ def test_particular_files(saved, text, expected):
         ("a b,1\nab,0\n", "line 1: spaces separate"),
         ("\"['a', 'b']\",1\n\"['a']\",0\n", "list of symbols"),
         ("a,b\t1\nb\t0\n", "list of symbols"),
+        ("[1]\t1\n[]\t0\n[0, 1]\t0\n", "line 3: .*list of symbols"),
+        ("[0 1],1\n[1],0\n", "line 1: .*list of symbols"),
+        ("tensor([0, 1])\t1\ntensor([1])\t0\n", "list of symbols"),
+        ("['(', ')']\t1\n['(']\t0\n", "list of symbols"),
+        ("up, down\t1\nup, up\t0\ndown\t0\n", "list of symbols"),
+        ("101\t1\n1,100\t0\n", "line 2: .*leading zeros"),
+        ("0011,1\n101.0,0\n", "line 2: .*leading zeros"),
+        ("01,1\n#DIV/0!,0\n1,0\n", "line 2: '#DIV/0!' looks like"),
+        ("110,1\n'011,0\n", "line 2: .*mark of text"),
+        ("11,1\n1.1e+22,0\n", "line 2: a spreadsheet has turned"),
+        ("01 - accept\n11 - reject\n", "separator"),
+        ("word,rejected\n01,1\n1,0\n", "line 1: .*label or the heading"),
+        ("path,accepted\nhat,1\ntap,0\n", "line 1: .*label or the heading"),
+        ("Tomita,1\n" + "01,0\n" * 20, "line 1: .*may be a title"),
         ("a\u200bb,1\n", "invisible character"),
         ("a b\n\nb a\n", "line 2: .*may be the empty word"),
         (TABLES["json"].replace('"version": 1', '"version": 2'), "upgrade"),
@@ -195,3 +222,5 @@ def test_samples_are_checked_and_frozen():
     for words, marks in ((["a"], [2]), (["a"], [1, 0]), (["a"], ["1"]), ("ab", [1, 0]), ([1], [1])):
         with pytest.raises(InputError):
             Samples(words, marks)
+    with pytest.raises(InputError, match="flat list"):
+        Samples(["a", "b"], [[0], 1])
