@@ -101,6 +101,8 @@ def convert(
         raise InputError("name one file to write, as in: nerode dfa convert tomita3 -o tomita3.dot")
     check_dfa_destination(path, to)
     check_destination(write_symbols)
+    protect_inputs(path, "DFA", symbol_table)
+    protect_inputs(write_symbols, "symbol table", language)
     with status("Converting"):
         dfa = _read(language, alphabet, symbol_table)
         write_dfa(dfa, path, format=to, symbol_table=write_symbols)
@@ -121,6 +123,7 @@ def minimize(
     Example: nerode dfa minimize learned.dot -o minimal.dot
     """
     check_dfa_destination(output, to)
+    protect_inputs(output, "DFA", symbol_table)
     with status("Minimizing"):
         dfa = _read(language, alphabet, symbol_table)
         minimal = dfa.minimize()
@@ -201,6 +204,7 @@ def draw(
     if (rings and word is not None) or (max_length is not None and not rings):
         raise InputError("--max-length goes with --rings, and --word with a state diagram")
     check_destination(output)
+    protect_inputs(output, "picture", language, symbol_table)
     picture, text = "rings" if rings else "diagram", f"Wrote {output}."
     with status("Drawing"):
         if rings:

@@ -93,6 +93,20 @@ def test_learn_neither_loses_nor_overrules_a_file(cli, tmp_path):
     assert (tmp_path / "words").read_text() == "a,1\nb,0\n"
 
 
+def test_no_command_writes_one_kind_of_file_over_another(cli, tmp_path):
+    inputs = {tmp_path / "a.svg": "0 1 a\n1\n", tmp_path / "table.att": "<eps> 0\na 1\n"}
+    for path, text in inputs.items():
+        path.write_text(text)
+    for arguments in (
+        "convert a.svg b.att --write-symbols a.svg",
+        "convert a.svg table.att --symbol-table table.att",
+        "minimize a.svg -o table.att --symbol-table table.att",
+        "draw a.svg -o a.svg",
+    ):
+        assert "would replace" in cli("dfa", *arguments.split()).err
+    assert {path: path.read_text() for path in tmp_path.iterdir()} == inputs
+
+
 def test_learn_splits_every_file_into_the_same_symbols(cli, tmp_path):
     (tmp_path / "train").write_text("up down,0\nup,1\ndown,0\n")
     (tmp_path / "test").write_text("up,1\ndown,0\n")
