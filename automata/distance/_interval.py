@@ -95,6 +95,8 @@ def l1_distance(
     while True:
         lower = max(math.fsum(search.lower for search in searches) - pad, 0.0)
         upper = min(math.fsum(search.upper for search in searches) + pad, 2.0)
+        if lower > upper:  # Some method has lied, so neither end can be trusted.
+            raise AssertionError(f"the bounds {lower} and {upper} cross; please report these two chains")
         running = [search for search in searches if search.running]
         if upper - lower <= tol:
             return Distance("l1", lower, upper, "tolerance")

@@ -19,7 +19,7 @@ from automata.markov._rows import EPS
 DENSE_STATES = 100
 _LU_STATES = 3000
 _MAX_STEP_WORK = 3e8
-_TINY = 1e-300  # More than any product can lose to underflow.
+TINY = 1e-300  # More than any product can lose to underflow.
 
 
 class Enclosure(NamedTuple):
@@ -43,7 +43,11 @@ def row_error(k: int) -> float:
 
 
 def enclose(table: IntArray, weights: FloatArray, length: int | None) -> Enclosure:
-    """Bound the sum of non-negative weights, which may diverge. Their last column is for ending."""
+    """Bound the sum of non-negative weights, which may diverge. Their last column is for ending.
+
+    Where a row sums to more than 1, later steps can magnify what underflow lost. Then only ``high``
+    holds, and the caller must have rounded up any weight that underflowed.
+    """
     if not np.isfinite(weights).all():
         return _UNKNOWN
     with np.errstate(all="ignore"):
@@ -68,7 +72,7 @@ def _enclose_series(matrix: Any, table: IntArray, weights: FloatArray) -> Enclos
     steps = y[0] / margin * (1 + 4 * EPS)
     x = np.maximum(approximate(matrix, ends, 1e-15), 0)
     image = step(x) + ends
-    error = steps * (np.abs(image - x) + unit * image + _TINY).max()
+    error = steps * (np.abs(image - x) + unit * image + TINY).max()
     return Enclosure(max(float(x[0] - error), 0.0), float(x[0] + error), float(steps))
 
 
@@ -80,13 +84,13 @@ def _enclose_power(matrix: Any, x: FloatArray, length: int, k: int) -> Enclosure
         return _UNKNOWN
     if n <= DENSE_STATES:
         for bit in reversed(bin(length)[2:]):
-            x = matrix @ x + _TINY if bit == "1" else x
-            matrix = matrix @ matrix + _TINY
+            x = matrix @ x + TINY if bit == "1" else x
+            matrix = matrix @ matrix + TINY
     elif length * (n * k + 5000) > _MAX_STEP_WORK:
         return _UNKNOWN
     else:
         for _ in range(length):
-            x = matrix @ x + _TINY
+            x = matrix @ x + TINY
     return Enclosure(max(float(x[0]) * (1 - drift) - 1e-200, 0.0), float(x[0]) * (1 + 2 * drift), length + 1)
 
 

@@ -19,7 +19,7 @@ from collections.abc import Generator
 import numpy as np
 
 from automata._arrays import FloatArray
-from automata.distance._path_sums import enclose
+from automata.distance._path_sums import TINY, enclose
 from automata.distance._terms import Method, Overlap, Progress, Ties, worked
 from automata.distance._transform import Transform
 from automata.markov._rows import EPS
@@ -108,7 +108,8 @@ def _tail(
     for power in 0.25 * 3.0 ** np.arange(16):
         with np.errstate(over="ignore"):
             weights = side * np.exp(sign * power * transform.log_ratios + (power + 1) * transform.noise)
-        moment = enclose(overlap.table, weights, overlap.length).high
+        # A weight that underflows is rounded up, since huge weights later in the word can make up for it.
+        moment = enclose(overlap.table, weights + TINY * (side > 0), overlap.length).high
         yield _solved(overlap)
         scale = moment * math.exp(-power * math.log1p(1 / power)) / (1 + float(power))
         period = math.log1p(scale / budget) / (power + 0.5)

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 from automata.dfa import DFA
-from automata.distance import hellinger_distance, kl_divergence, l1_distance, total_variation
+from automata.distance import _interval, hellinger_distance, kl_divergence, l1_distance, total_variation
 from automata.distance._frontier import enumerated, gridded
 from automata.distance._spectral import extremal_coefficients, spectral
-from automata.distance._terms import Ties, overlap_of, terms_of
+from automata.distance._terms import Progress, Ties, overlap_of, terms_of
 from automata.errors import InputError
 from automata.markov import EdgeMarkovChain, Mixture
 from automata.strategies import chains, dfas, mixtures
@@ -89,6 +89,28 @@ def test_every_report_of_every_method_is_true_alone(data, mixed):
     for method in methods:
         for report in itertools.islice(method, 40):
             assert_meets(report, exact[0] - Fraction(1, 10**15), exact[1] + Fraction(1, 10**15))
+
+
+@pytest.mark.parametrize("states", [4, 120])
+@pytest.mark.parametrize(
+    ("ours", "theirs", "stop"),
+    [([0.25, 0.8, 0.25], [0.8, 0.2, 0.8], None), ([0.25, 0.25, 0.25], [0.8, 0.8, 0.8], 0.2)],
+)
+def test_an_underflow_inside_a_word_does_not_hide_its_ratio(ours, theirs, stop, states):
+    """Only a^T is shared. In a high power of Q/P one step underflows, and the others make up for it."""
+    length, idle = states - 1, [1] * (states - 4)
+    line = DFA([[min(s + 1, length)] * 3 for s in range(states)], [True] * states, "abc")
+    p = EdgeMarkovChain(line, [[x, 1 - x, 0] for x in [*idle, *ours, 1]], length=length)
+    emit = [[x, 0, 1 - x] for x in [*idle, *theirs]] + [[0, 0, 1 - (stop or 0)]]
+    q = EdgeMarkovChain(line, emit, [0] * length + [stop or 0], length=None if stop else length)
+    for pair in ((p, q), (q, p)):
+        assert_meets(l1_distance(*pair, 1e-3), *l1_range(p, q, length))
+
+
+def test_bounds_that_cross_are_never_returned(monkeypatch):
+    monkeypatch.setattr(_interval, "spectral", lambda *_: iter([Progress(1.5, 1.0, 1.0)]))
+    with pytest.raises(AssertionError, match="cross"):
+        l1_distance(geometric(0.5), geometric(0.2))
 
 
 @pytest.mark.parametrize("period", [0.01, 1, 70])
