@@ -87,13 +87,26 @@ def extract_dfa(
     sample = draw_sample(subject, own, max_length, rng, deadline.share(_SAMPLING_SHARE))
     pool = Pool(subject, sample, max_states, tolerance)
     search = Search(subject, sample, pool, deadline, seed, max_states, max_queries, sizes, prove, report)
-    for name in methods:
-        if len(methods) == 1:
-            search.run(name, deadline.share(_SHARES["lstar"]))
-        # Clustering cannot beat a DFA that is as good as perfect, but L* may still find an exact one.
-        elif not search.proved and not (name in ("kmeans", "som") and pool.settled):
-            search.run(name, deadline.share(_SHARES[name]))
+    if len(methods) == 1:
+        search.run(methods[0], deadline.share(_SHARES["lstar"]))
+    else:
+        _run_all(search)
     return _conclude(search)
+
+
+def _run_all(search: Search) -> None:
+    cut_short = []
+    for name, share in _SHARES.items():
+        # Clustering cannot beat a DFA that is as good as perfect, but L* may still find an exact one.
+        if not search.proved and not (name in ("kmeans", "som") and search.pool.settled):
+            search.run(name, search.deadline.share(share))
+            cut_short += [name] * (name != "lstar" and search.limit == "time_limit")
+    # What time L* leaves goes back to the methods that ran out of theirs.
+    for done, name in enumerate(cut_short):
+        if not search.proved and not search.pool.settled:
+            limit = search.limit
+            search.run(name, search.deadline.share(_SHARES["lstar"] / (len(cut_short) - done)))
+            search.limit = limit or search.limit
 
 
 def _listed(clusters: Iterable[int] | int) -> list[int]:

@@ -58,6 +58,7 @@ class Search:
     verifications: dict[DFA, Verification] = field(default_factory=dict)
 
     def run(self, method: str, deadline: Deadline) -> None:
+        """Merging and clustering go on from where an earlier call ran out of time."""
         self.limit = None
         self.progress(method)
         if method == "lstar":
@@ -93,9 +94,12 @@ class Search:
             self.verified(entry.dfa)
         return not entry.flawed
 
+    def _proposed(self, method: str) -> int:
+        return sum(candidate.method == method for candidate in self.pool.curve)
+
     def _merge(self, deadline: Deadline) -> None:
         assert self.subject.source is not None
-        for dissimilarity in DISSIMILARITIES:
+        for dissimilarity in DISSIMILARITIES[self._proposed("merge") :]:
             dfa = merge_states(self.subject.source, dissimilarity, deadline)
             if dfa is not None:
                 entry = self.pool.add(dfa, "merge")
@@ -112,7 +116,8 @@ class Search:
 
     def _quantize(self, method: str, deadline: Deadline) -> None:
         clustering = _quantization.kmeans if method == "kmeans" else _quantization.som
-        sizes, rng = self.clusters or _quantization.LADDER, np.random.default_rng([self.seed, 1])
+        sizes = (self.clusters or _quantization.LADDER)[self._proposed(method) :]
+        rng = np.random.default_rng([self.seed, 1])
         for dfa, clusters, error in (
             () if deadline.expired else self._quantizer.automata(clustering, sizes, rng, deadline)
         ):

@@ -16,6 +16,7 @@ from automata.strategies import dfas
 from automata.words import Words
 from extract import extract_dfa, fixed_point_error, stability
 from extract._findings import agreement
+from extract._merging import merge_states
 from extract._quantization import quantization_error
 from extract._refinement import RefinementEquivalence
 from neural import load_network, o2rnn_from_dfa, wrap
@@ -169,6 +170,22 @@ def test_a_slow_oracle_is_stopped_by_the_time_limit(monkeypatch):
     found = extract_dfa(FunctionOracle(slow, "()"), time_limit=10)
     assert found.stop_reason == "time_limit"
     assert len(asked) < 1200
+
+
+def test_auto_hands_spare_time_to_a_method_that_ran_out(monkeypatch):
+    def merged(found):
+        return [candidate.dfa for candidate in found.curve if candidate.method == "merge"]
+
+    def slow_merge(*arguments):
+        calls.append(None)
+        return merge_states(*arguments)
+
+    network, calls = OneHot(DFA.random(30, "ab").minimize(), blur=0.05), []
+    options = {"max_queries": 10, "clusters": [2], "max_length": 12}
+    alone = merged(extract(network, "merge", **options))
+    monkeypatch.setattr("extract._search.merge_states", slow_merge)
+    monkeypatch.setattr(time, "monotonic", lambda: 20 * len(calls))
+    assert merged(extract(network, time_limit=100, **options)) == alone
 
 
 @pytest.mark.parametrize("method", METHODS)
