@@ -50,9 +50,10 @@ class _Cell:
                     found[row] = cell
             else:
                 sides = cell.rule(points[rows])
-                pending += [
-                    (cell.parts.setdefault(s, _Cell()), rows[sides == s]) for s in set(sides.tolist())
-                ]
+                taken = set(sides.tolist())
+                for side in taken:
+                    part = cell.parts.get(side) or cell.parts.setdefault(side, _Cell())
+                    pending.append((part, rows if len(taken) == 1 else rows[sides == side]))
         return found
 
 
@@ -132,7 +133,8 @@ class RefinementEquivalence:
             return
         gamma = 1 / (points.var(0).sum() or 1)
         machine = require("sklearn.svm").SVC(C=_SVM_COST, gamma=gamma, random_state=0, max_iter=100_000)
-        machine.fit(points, np.arange(len(points)) == len(points) - 1)
+        with require("sklearn").config_context(assume_finite=True, skip_parameter_validation=True):
+            machine.fit(points, np.arange(len(points)) == len(points) - 1)
         vectors, weights, bias = machine.support_vectors_, machine.dual_coef_[0], machine.intercept_[0]
 
         # The machine's own predict spends ten times as long on validating a few rows.

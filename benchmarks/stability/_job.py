@@ -9,18 +9,21 @@ import numpy as np
 import extract
 import neural
 from automata import languages
+from automata._clock import Deadline
 from automata.datasets import Bin, Splits, make_splits
 from automata.dfa import DFA
 from automata.equivalence import ChainedEquivalence, WordListEquivalence
 from automata.learning import lstar
+from automata.words import Words
 from benchmarks.stability._design import DIVERGED, IDENTITY, METHODS
+from extract._quantization import Clustering, Quantizer, kmeans, som
 from extract._refinement import RefinementEquivalence
 from nerode._sweeps.scores import Scores
 from nerode._sweeps.store import Settings
 from neural.network import Network, RecurrentNetwork
 
-# Half of them are clustered, which is about as many hidden states as the quantizer takes.
-_EXTRACTION_WORDS = 4_000
+_CLUSTERED_WORDS = 2_000  # They have about as many hidden states as the quantizer takes.
+_CLUSTERINGS = {"kmeans": kmeans, "som": som}
 
 Found = tuple[DFA, str]  # With the reason why the method stopped.
 
@@ -41,9 +44,9 @@ def measure(settings: Settings, methods: Sequence[str] = METHODS) -> list[dict[s
         )
     except neural.DivergenceError:  # A result of the recipe, which a rerun would only repeat.
         return [{**identity, "method": method, "training_stop": DIVERGED} for method in methods]
-    scores, rows = Scores(run), []
+    scores, extractor, rows = Scores(run), Extractor(run.network, data, settings), []
     for method in methods:
-        dfa, reason = extract_by(method, run.network, data, settings)
+        dfa, reason = extractor.by(method)
         columns = {**scores.of_network(), "extraction_stop": reason, **scores.of_dfa(dfa)}
         rows.append({**identity, "method": method, **columns})
     return rows
@@ -56,50 +59,63 @@ def data_of(language: str, size: int) -> Splits:
     return make_splits(languages.language(language), Bin(size, 2, 50), short, (short, long), seed=0)
 
 
-def extract_by(method: str, network: Network, data: Splits, settings: Settings) -> Found:
-    if method == "lstar":
-        return _by_refinement(network, data, settings)
-    if method != "auto":
-        return _by_clustering(method, network, data, settings)
-    found = extract.extract_dfa(
-        network,
-        max_states=settings["max_states"],
-        time_limit=None,
-        seed=settings["seed"],
-        words=data.train.words[:_EXTRACTION_WORDS],
-        max_queries=settings["max_queries"],
-        clusters=settings["auto_clusters"],
-        prove=False,
-    )
-    return found.dfa, found.stop_reason
+class Extractor:
+    """The four methods on one network. k-means and SOM cluster the same hidden states."""
+
+    def __init__(self, network: Network, data: Splits, settings: Settings) -> None:
+        assert isinstance(network, RecurrentNetwork)
+        self._network, self._data, self._settings = network, data, settings
+
+    def by(self, method: str) -> Found:
+        if method in _CLUSTERINGS:
+            return self._by_clustering(_CLUSTERINGS[method])
+        return self._by_refinement() if method == "lstar" else self._by_auto()
+
+    def _by_auto(self) -> Found:
+        settings = self._settings
+        found = extract.extract_dfa(
+            self._network,
+            max_states=settings["max_states"],
+            time_limit=None,
+            seed=settings["seed"],
+            words=self._data.train.words[: 2 * _CLUSTERED_WORDS],  # It clusters half of its words.
+            max_queries=settings["max_queries"],
+            clusters=settings["auto_clusters"],
+            prove=False,
+        )
+        return found.dfa, found.stop_reason
+
+    @functools.cached_property
+    def _quantizer(self) -> Quantizer:
+        return Quantizer(self._network, self._data.train.words[:_CLUSTERED_WORDS])
+
+    def _by_clustering(self, clustering: Clustering) -> Found:
+        """The paper's rule: of five DFAs, the most accurate on the validation words, then the smallest."""
+        validation, rng = self._data.validation, np.random.default_rng(self._settings["seed"])
+        automata = self._quantizer.automata(clustering, self._settings["clusters"], rng, Deadline(None))
+
+        def merit(dfa: DFA) -> tuple[int, int]:
+            return int((dfa.query(validation.words) == validation.labels).sum()), -dfa.n_states
+
+        return max((dfa.minimize() for dfa, _, _ in automata), key=merit), "chosen"
+
+    def _by_refinement(self) -> Found:
+        """The method of Weiss et al., with none of the further tests and the choice that `extract_dfa` adds.
+
+        It starts from the shortest training word of each answer, and the last hypothesis is the result.
+        """
+        network, train = self._network, self._data.train
+        words = train.words[np.argsort(train.words.lengths, kind="stable")]
+        teacher = ChainedEquivalence(
+            WordListEquivalence(_first_of_each_answer(network, words)), RefinementEquivalence(network)
+        )
+        run = lstar(network, teacher, self._settings["max_states"], None, self._settings["max_queries"])
+        return run.dfa, run.stop_reason
 
 
-def _by_clustering(method: str, network: Network, data: Splits, settings: Settings) -> Found:
-    """The paper's rule: of five DFAs, the most accurate on the validation words. Ties go to the smallest."""
-    found = extract.extract_dfa(
-        network,
-        method,
-        time_limit=None,
-        seed=settings["seed"],
-        words=data.train.words[:_EXTRACTION_WORDS],
-        clusters=settings["clusters"],
-        prove=False,
-    )
-
-    def merit(dfa: DFA) -> tuple[int, int]:
-        return int((dfa.query(data.validation.words) == data.validation.labels).sum()), -dfa.n_states
-
-    return max((candidate.dfa for candidate in found.curve), key=merit), "chosen"
-
-
-def _by_refinement(network: Network, data: Splits, settings: Settings) -> Found:
-    """The method of Weiss et al., with none of the further tests and the choice that `extract_dfa` adds.
-
-    It starts from the shortest training word of each answer, and the last hypothesis is the result.
-    """
-    assert isinstance(network, RecurrentNetwork)
-    words = data.train.words[np.argsort(data.train.words.lengths, kind="stable")]
-    _, firsts = np.unique(network.query(words), return_index=True)
-    teacher = ChainedEquivalence(WordListEquivalence(words[firsts]), RefinementEquivalence(network))
-    run = lstar(network, teacher, settings["max_states"], None, settings["max_queries"])
-    return run.dfa, run.stop_reason
+def _first_of_each_answer(network: Network, words: Words) -> Words:
+    for some in (words[:500], words):  # The first few nearly always hold both.
+        _, firsts = np.unique(network.query(some), return_index=True)
+        if len(firsts) == 2:
+            break
+    return words[firsts]
