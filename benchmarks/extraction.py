@@ -89,8 +89,8 @@ def _extract(network: Network, **options: Any) -> tuple[DFA, int]:
     return found.dfa, found.membership_queries
 
 
-def _bare_lstar(network: Network) -> tuple[DFA, int]:
-    run = lstar(network, RandomEquivalence(0.02, 0.05, max_length=20))
+def _bare_lstar(network: Network, epsilon: float, max_length: int) -> tuple[DFA, int]:
+    run = lstar(network, RandomEquivalence(epsilon, 0.05, max_length=max_length))
     return run.dfa, run.membership_queries
 
 
@@ -98,7 +98,8 @@ def _extraction(number: int, rounds: int) -> list[list[object]]:
     module = _trained(tomita(number))
     network = wrap(module, "01")
     ours = {
-        "lstar, random tests": partial(_bare_lstar, network),
+        "lstar, few random tests": partial(_bare_lstar, network, 0.02, 20),
+        "lstar, many random tests": partial(_bare_lstar, network, 0.001, 40),
         "extract_dfa, lstar, no proof": partial(_extract, network, method="lstar", prove=False),
         "extract_dfa, defaults": partial(_extract, network),
     }
@@ -109,7 +110,7 @@ def _extraction(number: int, rounds: int) -> list[list[object]]:
     light, thorough, *seconds = side_by_side(*theirs, *ours.values(), rounds=rounds)
     names = ["AALpy, 25 walks of 12 (its defaults)", "AALpy, 1,000 walks of 25", *ours]
     return [
-        [number, name, f"{words:,}", f"{time:.4f}", f"{light / time:.1f}x", f"{thorough / time:.1f}x"]
+        [number, name, f"{words:,}", f"{time:.4f}", f"{light / time:.2f}x", f"{thorough / time:.1f}x"]
         for name, (_, words), time in zip(names, answers, [light, thorough, *seconds], strict=True)
     ]
 
