@@ -10,7 +10,7 @@ from automata._checks import real_number
 from automata._clock import Deadline
 from automata._results import Result
 from automata.dfa import DFA
-from automata.errors import InputError
+from automata.errors import InputError, LimitError
 from automata.markov import Distribution, EdgeMarkovChain, Mixture
 from automata.markov._graph import reached, renumbered, steps_to
 from automata.markov._joint import side_by_side, unrolled
@@ -28,8 +28,9 @@ _REASONS = ("optimal", "local_optimum", "rounding", "time_limit")  # From best t
 class WorstCase(Result):
     """``chain`` has exactly ``risk``, and no chain described by ``ranges_over`` has more than ``upper``.
 
-    ``stop_reason`` is ``"optimal"`` when the two agree. Otherwise it is ``"local_optimum"``,
-    ``"time_limit"``, or ``"rounding"`` if the chain's words are too long to tell the last gains apart.
+    ``stop_reason`` is ``"optimal"`` when the two agree to 1e-9. Otherwise it is ``"local_optimum"``,
+    ``"time_limit"``, or ``"rounding"`` if some allowed chain has words so long that gains too small for
+    floating point could add up.
     """
 
     risk: float
@@ -41,9 +42,9 @@ class WorstCase(Result):
     chain: Distribution = field(metadata={"json": False})
 
     def __str__(self) -> str:
-        found = f"{self.risk:.6g}"
-        if self.stop_reason != "optimal":
-            found = f"between {found} and {self.upper:.6g} ({self.stop_reason.replace('_', ' ')})"
+        found, upper = f"{self.risk:.6g}", f"{self.upper:.6g}"
+        if self.stop_reason != "optimal" and found != upper:
+            found = f"between {found} and {upper} ({self.stop_reason.replace('_', ' ')})"
         return f"Worst-case risk: {found}, up from {self.unshifted_risk:.6g},\nover {self.ranges_over}"
 
 
@@ -91,7 +92,7 @@ def worst_case_risk(
     scope = "the product of the chain's DFA, the truth" + ", the step" * any(fixed) + " and the classifier"
     ranges_over = (
         f"chains on {scope if over == 'product' else 'the same DFA'} whose rows move by at most {epsilon:g}"
-        + f", keep {floor:.3g} of each probability" * (not all(fixed))
+        + f", keep at least {floor:.3g} of each probability" * (not all(fixed))
         + (" and allow no new word" if keep_support else " and may allow new words")
     )
     reason = max((part.stop_reason for part in found), key=_REASONS.index)
@@ -127,19 +128,19 @@ class _Game:
 
     def solve(self, over: str, deadline: Deadline) -> _Found:
         before = self._evaluate(self._base)[0]
-        rows, risk, reason = self._iterate_policies(deadline if over == "product" else deadline.share(0.5))
-        upper = risk if reason == "optimal" else 1.0
+        share = deadline if over == "product" else deadline.share(0.5)
+        rows, risk = self._iterate_policies(share)
+        upper, late = self._ceiling(rows, share), share.expired
         if over == "product":
-            whole = self._chain._rows[self._own]
+            whole, reason = self._chain._rows[self._own], "rounding"
             whole[self._kept[self._free]] = rows[self._free]
             chain = EdgeMarkovChain(self._product, whole[:, :-1], whole[:, -1], length=self._chain.length)
-            return _Found(risk, upper, before, reason, chain)
-        starts = self._chain._rows, self._tied_response(rows)
-        tied, risk = max((self._ascend(start, deadline) for start in starts), key=lambda end: end[1])
-        reason = (
-            "optimal" if upper - risk <= _CLOSE else "time_limit" if deadline.expired else "local_optimum"
-        )
-        return _Found(risk, max(upper, risk), before, reason, self._chain._with_rows(tied))
+        else:
+            starts = self._chain._rows, self._tied_response(rows)
+            tied, risk = max((self._ascend(start, deadline) for start in starts), key=lambda end: end[1])
+            chain, reason = self._chain._with_rows(tied), "local_optimum"
+        reason = "optimal" if upper - risk <= _CLOSE else "time_limit" if late or deadline.expired else reason
+        return _Found(risk, max(upper, risk), before, reason, chain)
 
     def _evaluate(self, rows: FloatArray) -> tuple[float, FloatArray, Solver]:
         """The risk, and the risk after each outcome of each state."""
@@ -147,7 +148,7 @@ class _Game:
         values = np.clip(solver.values(rows[:, -1] * self._wrong), 0, 1)
         return float(values[0]), np.column_stack([values[self._table], self._wrong]), solver
 
-    def _iterate_policies(self, deadline: Deadline) -> tuple[FloatArray, float, str]:
+    def _iterate_policies(self, deadline: Deadline) -> tuple[FloatArray, float]:
         rows = self._base
         tried: set[int] = set()
         while True:
@@ -157,13 +158,43 @@ class _Game:
             gains = ((response - rows) * (outcomes - values[:, None])).sum(axis=1)
             better = gains > 16 * EPS * values
             fingerprint = hash(rows.tobytes())  # Rounding can make equally good rows take turns.
-            if not better.any() or fingerprint in tried or _stalled(gains, solver, len(tried)):
-                doubt = max(gains.max(), EPS) * solver.visits().sum()
-                return rows, risk, "optimal" if min(doubt, 1 - risk) <= _CLOSE else "rounding"
-            if deadline.expired:
-                return rows, risk, "time_limit"
+            # In the noise of an iterative solve, the gains never end.
+            stalled = bool(tried) and not solver.is_direct and gains.max() < 1e-13
+            if not better.any() or fingerprint in tried or stalled or deadline.expired:
+                return rows, risk
             tried.add(fingerprint)
             rows = np.where(better[:, None], response, rows)
+
+    def _ceiling(self, rows: FloatArray, deadline: Deadline) -> float:
+        """A risk that no allowed chain exceeds, from values that no allowed step raises on average.
+
+        That policy iteration sees no gain proves nothing: a gain below rounding adds up over a long enough
+        word. So it goes on from ``rows`` with a reward above rounding for every step, until each allowed
+        step visibly lowers the value. A state whose value reaches 1 needs no more proof, and ends the walk.
+        """
+        live = steps_to(self._table, self._allowed[:, :-1], self._allowed[:, -1] & (self._wrong > 0)) >= 0
+        capped, reward = np.zeros(len(rows), np.bool_), 16 * EPS
+        while not deadline.expired and not capped[0]:
+            stop = np.where(capped, 1.0, rows[:, -1])
+            try:
+                solver = Solver(self._table, rows[:, :-1] * ~capped[:, None], stop)
+                values = live * solver.values(np.where(capped, 1.0, stop * self._wrong + reward * live))
+            except LimitError:  # The words have become too long to solve for.
+                break
+            if (values[~capped] >= 1).any():
+                capped |= values >= 1
+                continue
+            values[capped] = 1.0
+            outcomes = np.column_stack([values[self._table], self._wrong])
+            response = self._best_rows(self._base, self._allowed, outcomes)
+            own, best = ((choice * (outcomes - values[:, None])).sum(axis=1) for choice in (rows, response))
+            failing = (best > -reward / 2) & live & ~capped
+            if not failing.any():
+                return float(values[0])
+            # But for rounding, ``own`` is minus the reward.
+            reward = max(reward, 4 * float(own[failing].max() + reward))
+            rows = np.where(failing[:, None], response, rows)
+        return 1.0
 
     def _best_rows(self, base: FloatArray, allowed: BoolArray, worth: FloatArray) -> FloatArray:
         """In each row, move probability to the outcome worth most, from those worth least."""
@@ -205,11 +236,6 @@ class _Game:
             else:
                 break
         return tied, risk
-
-
-def _stalled(gains: FloatArray, solver: Solver, rounds: int) -> bool:
-    """Whether the gains have sunk into the noise of an iterative solve, in which they never end."""
-    return rounds > 0 and not solver.is_direct and gains.max() < 1e-13
 
 
 def _open_outcomes(chain: EdgeMarkovChain, fixed: bool) -> BoolArray:

@@ -165,6 +165,22 @@ def test_seeing_the_classifier_helps_the_adversary():
     assert (hurried.stop_reason, hurried.upper) == ("time_limit", 1)
 
 
+def test_gains_below_rounding_do_not_pass_for_an_optimum():
+    """A walk on a line, wrong half the time at its left end and always at its right.
+
+    Leaning right changes the chance of getting there by 1e-21 a try, and allows 1e22 tries.
+    """
+    states = np.arange(322)
+    table, rows = np.column_stack([states - 1, states + 1]), np.tile([0.5, 0.5, 0], (322, 1))
+    table[0], table[-2:], rows[200:] = 321, 321, [0.7, 0.3, 0]
+    rows[0], rows[-2:] = [0.25, 0.25, 0.5], [0, 0, 1]
+    line = DFA(table, states % 320 == 0, "ab", 200)
+    p = EdgeMarkovChain(line, rows[:, :2], rows[:, 2])
+    rows[1:-2] += [-0.1, 0.1, 0]
+    leaning = exact_risk(line, ~COIN, EdgeMarkovChain(line, rows[:, :2], rows[:, 2]))
+    assert 0.999 < leaning <= worst_case_risk(line, ~COIN, p, 0.2, keep_support=True).upper
+
+
 def test_the_worst_case_on_a_product_too_large_to_eliminate_at_once():
     classifier, truth, p = (
         DFA.random(40, "ab", seed=1),
