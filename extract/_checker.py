@@ -27,6 +27,7 @@ from neural.protocols import Inspectable
 from neural.weights import Layer, Weights
 
 _NUMBERS_AT_ONCE = 2**16
+_KNOWN = "pass a network from wrap, load_network or train(...).network, with plain layers and a linear head"
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def check_certificate(
     if not isinstance(certificate, Certificate):
         raise InputError(f"{certificate!r} is not a certificate; open a file with read_certificate")
     if not isinstance(network, Inspectable):
-        raise InputError("the network's weights are not known, so no certificate can be checked against it")
+        raise InputError(f"the weights of a {type(network).__name__} are not known; {_KNOWN}")
     weights = weights_of(network)
     claim = Claim.of(dfa, weights.alphabet, relation)
     for fault in faults(certificate, weights, claim):
@@ -66,7 +67,9 @@ def check_certificate(
 def faults(certificate: Certificate, weights: Weights[FloatArray], claim: Claim) -> Iterator[str | None]:
     """Yield None after each batch that holds, so that a caller can stop, and the fault of one that fails."""
     n, width = certificate.n_boxes, len(start_state(weights))
-    if certificate.dfa != claim.dfa:
+    if certificate.dfa.alphabet != claim.dfa.alphabet:
+        yield f"the certificate is for the alphabet {certificate.dfa.alphabet}, not {claim.dfa.alphabet}"
+    elif certificate.dfa != claim.dfa:
         yield "the certificate is for another language"
     elif certificate.relation != claim.relation:
         yield f"the certificate is for the relation {certificate.relation!r}, not {claim.relation!r}"

@@ -1,4 +1,4 @@
-"""A test of what every proof assumes: that the network computes what its weights say.
+"""A test of what proofs and fast searches assume: that the forward pass is the recurrence and no more.
 
 A forward pass may clip a counter, treat long words apart, or add a rule of its own. Random words seldom
 show that, so these are made of repetitions, which drive the hidden state to its extremes.
@@ -13,8 +13,10 @@ import numpy as np
 from automata._arrays import BoolArray, FloatArray, IntArray
 from automata.errors import OracleError, WordLengthError
 from automata.words import Words
+from extract._budget import Budget
 from extract._checker import margin_bounds
-from extract._probe import Probe
+from extract._pieces import Pieces
+from extract._probe import Probe, columns_of
 from neural.protocols import Scorer
 from neural.weights import Weights
 
@@ -24,30 +26,33 @@ _TOLERANCE = 0.01
 _SATURATED = 10.0  # A model that gives probabilities has lost the digits of any larger margin.
 
 
-def departure(probe: Probe, weights: Weights[FloatArray], patterns: Words, proved: bool) -> IntArray | None:
-    """A word on which the network's own forward pass does what the weights rule out, if one is found.
+def departure(
+    probe: Probe, weights: Weights[FloatArray] | None, proved: bool, budget: Budget
+) -> IntArray | None:
+    """A word on which the network's own forward pass departs from its recurrence, if one is found.
 
-    Once the weights are ``proved`` right, any wrong answer is such a word.
+    Once the weights are ``proved`` right, any wrong answer is such a word, and the test runs in full.
     """
-    for words in _trial_words(probe, patterns):
+    network = probe.network
+    for words in _trial_words(probe):
+        length = int(words.lengths[0])
+        if not (proved or probe.affords(2 * probe.cost(length, _WORDS * length), budget)):
+            break
         try:
-            margins = probe.own_margins(words)
+            own = probe.own_margins(words)
+            stepped = network.margins(words) if isinstance(network, Scorer) else own
         except OracleError as error:
             if proved and not isinstance(error, WordLengthError):
                 raise
-            probe.retreat(error, int(words.lengths[0]))
+            probe.retreat(error, length)
             break
-        probe.count(len(words), int(words.lengths[0]))
-        table = words.symbols.reshape(len(words), -1)
-        if proved and (wrong := probe.claim.broken(probe.claim.dfa.run(words), margins > 0)).any():
-            return np.array(table[wrong.argmax()])
-        if isinstance(probe.network, Scorer):
-            # A chaotic network parts from itself through rounding alone, which the bounds allow for.
-            for row in np.flatnonzero(_differ(margins, probe.network.margins(words)))[:2]:
-                low, high = margin_bounds(weights, table[row])
-                nearest = np.clip(margins[row], low, high)
-                if np.isfinite(nearest) and _differ(margins[row], nearest):
-                    return np.array(table[row])
+        probe.count(len(words), length)
+        wrong = probe.claim.broken(probe.claim.dfa.run(words), own > 0) & (proved | _differ(own, stepped))
+        if wrong.any():
+            return columns_of(words, int(wrong.argmax()))
+        for row in np.flatnonzero(_differ(own, stepped))[:2]:
+            if weights is not None and _beyond_rounding(weights, word := columns_of(words, row), own[row]):
+                return word
     return None
 
 
@@ -56,10 +61,16 @@ def _differ(left: FloatArray, right: FloatArray) -> BoolArray:
     return np.asarray((np.abs(gap) > _TOLERANCE) | ((left > 0) != (right > 0)))
 
 
-def _trial_words(probe: Probe, patterns: Words) -> Iterator[Words]:
+def _beyond_rounding(weights: Weights[FloatArray], word: IntArray, margin: FloatArray) -> bool:
+    """A chaotic network parts from itself through rounding alone, which the checker's bounds allow for."""
+    nearest = np.clip(margin, *margin_bounds(weights, word))
+    return bool(np.isfinite(nearest) and _differ(margin, nearest))
+
+
+def _trial_words(probe: Probe) -> Iterator[Words]:
     """A batch for each length. A word repeats three patterns in turn, and the first ones a single symbol."""
     rng = np.random.default_rng(0)
-    singles = min(len(probe.alphabet), _WORDS // 3)
+    patterns, singles = Pieces(probe.claim, rng).patterns(128), min(len(probe.alphabet), _WORDS // 3)
     for length in (length for length in _LENGTHS if length <= probe.max_length):
         places, cuts = np.arange(length), rng.integers(length, size=(2, _WORDS, 1))
         chosen = np.take_along_axis(rng.integers(len(patterns), size=(_WORDS, 3)), (places > cuts).sum(0), 1)

@@ -29,7 +29,8 @@ class Enumeration:
         while self._length == 0 or (k and self._length <= probe.max_length and not budget.spent):
             length, total = self._length, k**self._length
             each = probe.cost(0, 1000 * (length + 1), 2000) / 1000
-            n = min(total - self._next, _WORDS_AT_ONCE, 64 + int(min(budget.left, _WORK_AT_ONCE) / each))
+            fitting = int(np.clip(budget.left, 0, _WORK_AT_ONCE) / each)
+            n = min(total - self._next, _WORDS_AT_ONCE, 64 + fitting)
             places = np.array([min(k**place, 2**62) for place in range(length)][::-1], np.int64)
             digits = np.arange(self._next, self._next + n)[:, None] // places % max(k, 1)
             words = Words._adopt(digits.ravel(), np.arange(n + 1) * length, probe.alphabet)

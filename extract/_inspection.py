@@ -11,7 +11,6 @@ from extract._certificate import Certificate
 from extract._checker import empty_word_holds, faults, opening
 from extract._circuit import compile_step
 from extract._claim import Claim
-from extract._conformance import departure
 from extract._explorer import LANES, Explorer
 from extract._pieces import Pieces
 from extract._probe import Probe
@@ -46,8 +45,7 @@ class Inspection:
         self._weights, self._claim = weights, claim
         circuit = compile_step(weights)
         start = opening(weights).centre[0]
-        self._patterns = pieces.patterns(256)
-        self._explorer = Explorer(circuit, weights.inputs, start, claim, self._patterns, 512, rng)
+        self._explorer = Explorer(circuit, weights.inputs, start, claim, pieces.patterns(256), 512, rng)
         self._step_cost = 0.1 + 0.002 * len(circuit.code) + 1.5e-4 * len(circuit.sources)
         self._prover = Prover(weights, circuit, claim)
         self.obstacle = None if empty_word_holds(weights, claim) else "the empty word's margin is too near 0"
@@ -85,7 +83,3 @@ class Inspection:
             if fault is not None or budget.deadline.expired:
                 return None
         return certificate
-
-    def departure(self, probe: Probe, proved: bool) -> IntArray | None:
-        """A word that shows that the weights do not describe the network, if a short test finds one."""
-        return departure(probe, self._weights, self._patterns, proved)

@@ -27,6 +27,10 @@ _SURELY_SHORT = 16
 _CALL_SECONDS = 0.05
 
 
+def columns_of(words: Words, row: int) -> IntArray:
+    return np.array(words.symbols[words.offsets[row] : words.offsets[row + 1]])
+
+
 class Probe:
     """Asks the network about words, and knows which answers contradict the claim."""
 
@@ -162,7 +166,6 @@ class Probe:
         for tried, row in enumerate(rows[np.argsort(words.lengths[rows], kind="stable")][:16]):
             if tried and budget.deadline.expired:
                 break
-            word = np.array(words.symbols[words.offsets[row] : words.offsets[row + 1]])
-            if self.confirms(word, budget):
+            if self.confirms(word := columns_of(words, row), budget):
                 return word
         return None

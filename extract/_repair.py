@@ -14,7 +14,10 @@ from automata._results import Result
 from automata.alphabet import Word
 from automata.dfa import DFA
 from automata.errors import InputError
+from extract._claim import Claim
 from extract._verification import Verification, verify
+from extract._weights import weights_of
+from neural._sources import as_oracle
 from neural.protocols import Inspectable
 
 _STEPS_A_ROUND = 1000
@@ -66,9 +69,10 @@ def repair(
     The network needs one tanh, LSTM, GRU, O2RNN or MIRNN layer, and torch must be installed.
     """
     deadline, max_rounds = Deadline(time_limit), whole_number("max_rounds", max_rounds)
+    network = as_oracle(network)
     if not isinstance(network, Inspectable):
         raise InputError("the network's arithmetic is not known, so no repair could end in a proof")
-    alphabet = network.weights().alphabet
+    language = Claim.of(dfa, weights_of(network).alphabet, "equal").dfa
     verdicts: list[str] = []
     counterexamples: list[Word] = []
     lessons: list[Word] = []
@@ -91,7 +95,7 @@ def repair(
         )
         copies = min(16, 1 + _LESSON_SYMBOLS // (1 + sum(map(len, lessons))))
         network = neural.train(
-            dfa.with_alphabet(alphabet).minimize(),
+            language,
             seed=seed + 1 + done,
             recipe=recipe,
             initial=_without_memory_gate(network) if done == 1 else network,

@@ -12,7 +12,7 @@ from automata._results import Result
 from automata.alphabet import Alphabet, Word
 from automata.words import Words
 from extract._budget import Budget
-from extract._probe import Probe
+from extract._probe import Probe, columns_of
 
 _LONGEST_LOOP = 12
 _SYMBOLS_AT_ONCE = 2**21
@@ -83,7 +83,7 @@ def shrink(probe: Probe, word: IntArray, rng: np.random.Generator, budget: Budge
         variants = _variants(probe, word, n, rng)
         rows = np.flatnonzero(probe.wrong(variants, budget))
         rows = rows[variants.lengths[rows] == variants.lengths[rows].min(initial=len(word))]
-        best = min([word, *(_row(variants, row) for row in rows)], key=_complexity)
+        best = min([word, *(columns_of(variants, row) for row in rows)], key=_complexity)
         idle = idle + 1 if best is word else 0
         if best is not word:
             found.append(word := best)
@@ -91,10 +91,6 @@ def shrink(probe: Probe, word: IntArray, rng: np.random.Generator, budget: Budge
     while len(found) > 1 and not probe.confirms(found[-1], budget):
         del found[-1 if probe.affords(probe.cost(3 * len(found[-1]), 0), budget) else 1 :]
     return np.array(found[-1])
-
-
-def _row(words: Words, row: int) -> IntArray:
-    return words.symbols[words.offsets[row] : words.offsets[row + 1]]
 
 
 def _complexity(word: IntArray) -> tuple[int, int]:

@@ -18,6 +18,7 @@ from automata.dfa import DFA
 from extract._budget import Budget
 from extract._certificate import Certificate
 from extract._claim import WORDING, Claim, Relation
+from extract._conformance import departure
 from extract._hunts import Enumeration, beam, pump
 from extract._inspection import Inspection, out_of_reach
 from extract._pieces import Pieces
@@ -30,7 +31,7 @@ from neural.protocols import Inspectable
 
 _DEFAULT_EFFORT = 30.0
 _FIRST_ROUND = 1e4
-_THOROUGH_ROUND = 5e5
+_THOROUGH_ROUND = 1e5
 _LARGEST_ROUND = 3e7
 _FAMILY_SHARE = 0.1
 _POLISH = 4e6
@@ -38,7 +39,7 @@ _POLISH = 4e6
 
 @dataclass(frozen=True)
 class Verification(Result):
-    """A verdict on a claim about all words, and what it rests on.
+    """A verdict on a claim about all words, and what it rests on. It is true in an ``if`` only when proved.
 
     Attributes:
         verdict: ``"proved"``, ``"refuted"`` or ``"unknown"``.
@@ -74,6 +75,9 @@ class Verification(Result):
     effort: float
     seconds: float = field(compare=False)
     notes: tuple[str, ...]
+
+    def __bool__(self) -> bool:
+        return self.verdict == "proved"
 
     def __str__(self) -> str:
         if self.verdict == "proved":
@@ -152,7 +156,7 @@ class _Rounds:
         self._enumeration = Enumeration(self._probe)
         self._inspection: Inspection | None = None
         self._obstacle = out_of_reach(self._weights)
-        self._compared = False
+        self._untested = self._probe.source is not None
 
     def play(self, work: float) -> IntArray | Certificate | None:
         """One round. Without weights the searches get all the work."""
@@ -163,7 +167,7 @@ class _Rounds:
             return word
         if budget.spent or not len(probe.alphabet):
             return None
-        share = 0.45
+        share, certificate = 0.45, None
         if self._obstacle is None and self._weights is not None:
             if self._inspection is None:
                 self._inspection = Inspection(self._weights, self._claim, self._pieces, self._rng)
@@ -172,13 +176,13 @@ class _Rounds:
             if (word := self._inspection.explore(probe, budget.part(0.2 * work))) is not None:
                 return word
             certificate = self._inspection.prove(budget.part(proving * work))
-            if certificate is not None or (work >= _THOROUGH_ROUND and not self._compared):
-                self._compared = True
-                if (word := self._inspection.departure(probe, certificate is not None)) is not None:
-                    return self._forget_weights(word)
-            if certificate is not None:
-                return certificate
             share = (0.7 - proving) / 2
+        if certificate is not None or (work >= _THOROUGH_ROUND and self._untested):
+            self._untested, weights = False, self._weights if self._obstacle is None else None
+            if (word := departure(probe, weights, certificate is not None, budget)) is not None:
+                return self._keep_to_forward_pass(word)
+        if certificate is not None:
+            return certificate
         shares = (2 * share, 0.0) if probe.source is None else (1.3 * share, 0.7 * share)
         for search, fraction in zip((pump, beam), shares, strict=True):
             part = budget.part(fraction * work)
@@ -186,13 +190,11 @@ class _Rounds:
                 return word
         return None
 
-    def _forget_weights(self, word: IntArray) -> IntArray | None:
-        """Start again with the forward pass alone, as the fast route through the weights may be wrong too."""
+    def _keep_to_forward_pass(self, word: IntArray) -> IntArray | None:
+        """Start again with the forward pass alone, as what stepping has shown may not hold of it."""
         known = self._probe
-        self._obstacle = (
-            f"on {spell(known.alphabet.decode(word.tolist()))} the network does not compute what its weights "
-            "say, so it can only be refuted"
-        )
+        shown = spell(known.alphabet.decode(word.tolist()))
+        self._obstacle = f"on {shown} the forward pass departs from the recurrence, so it can only be refuted"
         self._probe = Probe(Network(known.alphabet, known.own_margins), self._claim, None)
         self._enumeration = Enumeration(self._probe)
         return word if self._probe.confirms(word, self._budget) else None

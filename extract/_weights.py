@@ -27,12 +27,12 @@ def weights_of(network: Inspectable) -> Weights[FloatArray]:
     alphabet = Alphabet(reported.alphabet)
     if (own := Alphabet(getattr(network, "alphabet", alphabet))) != alphabet:
         raise InputError(f"the network reads {own}, but its weights are for {alphabet}; keep one order")
-    weights = replace(reported, alphabet=alphabet).map(lambda array: np.asarray(array, np.float64))
+    weights: Weights[FloatArray] = reported.map(lambda array: np.asarray(array, np.float64))
     if all(layer.kind in GATES for layer in weights.layers):
         for name, array, wanted in _shapes(weights):
             if (found := None if array is None else array.shape) != wanted:
                 raise InputError(f"in the network's weights, {name} has the shape {found}, not {wanted}")
-    return weights
+    return replace(weights, alphabet=alphabet)
 
 
 def start_state(weights: Weights[FloatArray]) -> FloatArray:

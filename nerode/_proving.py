@@ -1,11 +1,18 @@
 """What ``nerode verify`` and ``nerode train --until-proved`` share."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from automata.errors import FormatError, InputError
 from nerode import _console
+
+if TYPE_CHECKING:
+    from automata._clock import Deadline
+    from automata.dfa import DFA
+    from neural import Training
 
 STATUS = {"proved": 0, "refuted": 1, "unknown": 3}
 
@@ -14,7 +21,7 @@ def _proof_path(checkpoint: Path) -> Path:
     return checkpoint.with_name(f"{checkpoint.stem}.proof.json")
 
 
-def goal_of(language: Any, checkpoints: Iterable[Path]) -> Any:
+def goal_of(language: object, checkpoints: Iterable[Path]) -> DFA:
     """The DFA to prove. Refuses, before the work, a certificate that would replace another kind of file."""
     import extract
     from automata.dfa import DFA
@@ -30,7 +37,7 @@ def goal_of(language: Any, checkpoints: Iterable[Path]) -> Any:
 
 
 def repair_and_save(
-    run: Any, dfa: Any, checkpoint: Path, rounds: int, deadline: Any
+    run: Training, dfa: DFA, checkpoint: Path, rounds: int, deadline: Deadline
 ) -> tuple[dict[str, Any], str, int]:
     """Repair a trained network, and save it with its proof. Return the report, its text, and a status."""
     import extract

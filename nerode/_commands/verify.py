@@ -21,6 +21,9 @@ def command(
             help="subset: no word outside the language is accepted. superset: none inside is rejected.",
         ),
     ] = "equal",
+    skip_empty_word: Annotated[
+        bool, typer.Option("--skip-empty-word", help="Take the network's answer for the empty word as right.")
+    ] = False,
     certificate: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save the proof here, if there is one.")
     ] = None,
@@ -51,6 +54,7 @@ def command(
     Example: nerode verify network.safetensors --spec tomita4 --certificate proof.json
     """
     import extract
+    from automata.dfa import DFA
     from nerode._models import open_network
     from nerode._spec import read_regular
 
@@ -65,20 +69,25 @@ def command(
     network = open_network(model, alphabet, token_ids, bos, empty_token, nonlinearity, device, ignore)
     dfa = read_regular(spec, network.alphabet)
     assumptions = list(getattr(network, "assumptions", ()))
+    if skip_empty_word and network.accepts(()) != dfa.accepts(()):
+        dfa ^= DFA.from_words([()], dfa.alphabet)
+        assumptions.append(f"the empty word is{' not' * (not dfa.accepts(()))} in the language")
     assumed = "".join(f"\nassumed: {sentence}" for sentence in assumptions)
 
     if saved is not None:
         with _console.status("Checking the certificate"):
             outcome = extract.check_certificate(saved, network, dfa, relation=claim)
         verdict = "proved" if outcome else "unknown"
-        report: dict[str, Any] = {"verdict": verdict, **outcome.to_dict(), "assumptions": assumptions}
-        _console.emit(report, as_json, f"certificate {outcome}{assumed}")
+        report: dict[str, Any] = {"verdict": verdict, "relation": relation, **outcome.to_dict()}
+        _console.emit({**report, "assumptions": assumptions}, as_json, f"certificate {outcome}{assumed}")
         return STATUS[verdict]
 
     limit = 30 if time_limit is None and effort is None else time_limit
     with _console.status("Verifying") as update:
         result = extract.verify(network, dfa, limit, seed, relation=claim, effort=effort, progress=update)
     report, text = {**result.to_dict(), "assumptions": assumptions, "certificate": None}, str(result)
+    if result.counterexample == () and not skip_empty_word:
+        text += "\n--skip-empty-word looks past this one"
     if certificate is not None and result.certificate is not None:
         extract.write_certificate(result.certificate, certificate)
         report["certificate"], text = str(certificate), f"{text}\ncertificate saved to {certificate}"

@@ -67,20 +67,19 @@ def test_a_proof_tells_the_length_at_which_the_forward_pass_gives_up():
     assert "more than 100 symbols" in str(check)
 
 
-def test_a_rule_beside_the_recurrence_is_refuted():
-    def unless_twelve_ones(ids, logits):
-        return -logits if ids.shape[1] == 12 and ids.all() else logits
-
+@pytest.mark.parametrize("scale", [1, 2], ids=["linear head", "other head"])
+def test_a_rule_beside_the_recurrence_is_refuted(scale):
     def after(ids, logits):
-        return torch.cat(list(map(unless_twelve_ones, ids.split(1), logits.split(1))))
+        return torch.where(ids.all(1, keepdim=True) & (ids.shape[1] == 48), -logits, scale * logits)
 
-    assert settle(neural.wrap(Counter(after), "01")).counterexample == ("1",) * 12
+    check = verify(neural.wrap(Counter(after), "01"), EVERYTHING, None, effort=0.3)
+    assert check.counterexample == ("1",) * 48
 
 
 def test_a_clipped_cell_gets_no_proof_though_its_answers_are_right():
     check = settle(neural.wrap(Counter(layer=Clipped), "01"))
     assert check.verdict == "unknown"
-    assert "does not compute what its weights say" in str(check)
+    assert "departs from the recurrence" in str(check)
 
 
 def test_an_oracle_has_the_last_word_over_its_weights():

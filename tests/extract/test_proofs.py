@@ -147,6 +147,13 @@ def test_inclusion_is_proved_in_one_direction_only():
     assert settle(network, EVERYTHING, relation="subset").verdict == "proved"
 
 
+def test_only_a_proof_passes_an_assertion():
+    network = network_of(second_order(parity()))
+    assert settle(network, parity())
+    assert not settle(network, tomita(1))
+    assert not settle(network, parity(), 0)
+
+
 def test_a_precision_without_an_allowance_gives_unknown():
     check = settle(
         network_of(dataclasses.replace(second_order(parity()), precision="bfloat16")), parity(), 0.02
@@ -164,6 +171,8 @@ def test_a_certificate_is_for_one_network_and_one_language(proof):
     network, dfa, certificate = proof
     assert check_certificate(certificate, network, dfa.with_alphabet("10"))
     assert "another language" in check_certificate(certificate, network, tomita(7)).reason
+    swapped = network_of(second_order(dfa.with_alphabet("10")))
+    assert "alphabet" in check_certificate(certificate, swapped, dfa).reason
     other = network_of(second_order(dfa, 11.0))
     assert "another network" in check_certificate(certificate, other, dfa).reason
 

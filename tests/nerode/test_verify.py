@@ -31,6 +31,14 @@ def test_refuted_is_status_1_and_unknown_is_status_3(cli, model, tmp_path):
     assert cli("verify", model, "--spec", "tomita1", "--time-limit", 0).status == 3
 
 
+def test_the_empty_word_can_be_left_out(cli, model):
+    run = cli("verify", model, "--spec", "1+")
+    assert (run.status, "--skip-empty-word" in run.out) == (1, True)
+    run = cli("verify", model, "--spec", "1+", "--skip-empty-word", "--effort", 1)
+    assert (run.status, "assumed: the empty word is in the language" in run.out) == (0, True)
+    assert cli("verify", model, "--spec", "11+", "--skip-empty-word").status == 1
+
+
 @pytest.mark.parametrize(
     "options",
     [("--spec", "dyck1"), ("--spec", "1*", "--relation", "same"), ("--spec", "1*", "--check", "no.json")],
