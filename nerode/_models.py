@@ -37,6 +37,8 @@ def open_network(
             model, symbols, ids, bos, empty_token, nonlinearity, device=device, ignore=ignore or ()
         )
 
+    if ignore or nonlinearity != "tanh":
+        raise InputError(f"--ignore and --nonlinearity describe a checkpoint, and {model} is a program")
     made = _call_factory(Path(file), name)
     if hasattr(made, "state_dict"):
         known = symbols or getattr(made, "alphabet", None)
@@ -49,6 +51,14 @@ def open_network(
     if symbols is not None and sorted(symbols) != sorted(map(str, network.alphabet)):
         raise InputError(f"{model} has the alphabet {list(network.alphabet)}, not {symbols}")
     return network
+
+
+def keep_full_precision() -> None:
+    """Stop cuDNN from multiplying with ten bits of mantissa, as it does by default. No proof covers that.
+
+    The setting is global, so the program makes it, and the library does not.
+    """
+    require("torch").backends.cudnn.allow_tf32 = False
 
 
 def open_cell(cell: str) -> str:

@@ -4,6 +4,15 @@ from typing import Annotated
 
 import typer
 
+
+def _with_full_precision(device: str | None) -> str | None:
+    if device is not None:
+        from nerode._models import keep_full_precision
+
+        keep_full_precision()
+    return device
+
+
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of every random choice.")]
 TimeLimit = Annotated[float, typer.Option(min=0, metavar="SECONDS", help="Stop after this long.")]
@@ -27,6 +36,9 @@ Ignore = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME", help="A tensor of the checkpoint that plays no part, such as 'aux.*'."),
 ]
-Device = Annotated[str | None, typer.Option(metavar="D", help="Where the network runs, such as cuda:0.")]
+Device = Annotated[
+    str | None,
+    typer.Option(metavar="D", callback=_with_full_precision, help="Where the network runs, such as cuda:0."),
+]
 
 SPEC_HELP = "A built-in name (tomita3, parity, mod4), a DFA file, or a regular expression."

@@ -9,10 +9,9 @@ from __future__ import annotations
 
 import dataclasses
 import json
-from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-import safetensors
 import safetensors.torch
 import torch
 
@@ -20,6 +19,8 @@ from automata._files import PathLike, write_atomically
 from automata.alphabet import Alphabet
 from automata.errors import FormatError, InputError
 from neural._classifier import Architecture, Classifier, network_of
+from neural._devices import resolve_device
+from neural._tensor_files import is_safetensors, read_metadata, read_tensors
 
 if TYPE_CHECKING:
     from neural.network import Network
@@ -45,25 +46,20 @@ def save_network(network: Network | Classifier, path: PathLike) -> None:
     write_atomically(path, safetensors.torch.save(tensors, {_KEY: json.dumps(header)}))
 
 
-def is_native(metadata: Mapping[str, str] | None) -> bool:
-    """Whether a safetensors file with this metadata is one of ours."""
-    return metadata is not None and _KEY in metadata
+def is_native(path: Path) -> bool:
+    """Whether a checkpoint is one of ours."""
+    return is_safetensors(path) and _KEY in read_metadata(path)
 
 
-def read_native(path: PathLike, device: str | torch.device | None = None) -> Network:
+def read_native(path: Path, device: str | torch.device | None) -> Network:
     """Read one of our checkpoints. A registered cell must have been registered in this process too."""
-    try:
-        with safetensors.safe_open(path, "pt") as file:
-            header = (file.metadata() or {}).get(_KEY, "")
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except safetensors.SafetensorError as error:
-        raise FormatError(f"{path}: the checkpoint is damaged ({error}); save it again") from None
+    header, tensors = read_metadata(path)[_KEY], read_tensors(path)
     try:
         model = _empty_model(header)
         _fill(model, tensors)
     except InputError as error:
         raise FormatError(f"{path}: {error}") from None
-    return network_of(model.to(device))
+    return network_of(model.to(resolve_device(device)))
 
 
 def _empty_model(header: str) -> Classifier:

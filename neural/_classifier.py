@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -18,6 +19,9 @@ from automata.alphabet import Alphabet, Symbol
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError
 from neural import cells
+from neural._devices import CPU
+from neural._failures import summary
+from neural._forward import borrowed
 from neural._stepping import precision_of
 from neural.weights import Weights
 
@@ -51,8 +55,12 @@ class Architecture:
     input_size: int | None = None
 
     def build(self, alphabet: Alphabet, seed: int = 0) -> Classifier:
-        with seeded(seed):
-            return Classifier(alphabet, **dataclasses.asdict(self))
+        """A new classifier, on the CPU."""
+        with seeded(seed), CPU:
+            model = Classifier(alphabet, **dataclasses.asdict(self))
+            if not model._built_in:
+                _try_a_step(model)
+            return model
 
 
 class Classifier(nn.Module):
@@ -165,6 +173,23 @@ def parts_of(state: Any) -> tuple[Tensor, ...]:
     return (state,) if isinstance(state, Tensor) else tuple(state)
 
 
+def _try_a_step(model: Classifier) -> None:
+    """Refuse a registered cell that does not map an input and a state to a state of the same shapes."""
+    try:
+        with borrowed(model):
+            start = model.start(2)
+            states = start, model.step(start, torch.zeros(2, dtype=torch.int64))
+        before, after = ([list(part.shape) for part in parts_of(state)] for state in states)
+        if before != after or after[0] != [2, model.head.in_features]:
+            raise InputError(f"it takes a state of the shapes {before} to one of {after}")
+    except Exception as error:  # A user's cell may raise anything.
+        raise InputError(
+            f"the cell {model._architecture.cell!r} cannot take a step ({summary(error)}); cell(x, state) "
+            "must give the next state: a tensor [batch, hidden_size], or a tuple that starts with one, "
+            "and then register_cell needs state_parts"
+        ) from error
+
+
 def _check_size(architecture: Architecture, n_symbols: int, width: int) -> None:
     h = architecture.hidden_size
     in_cell = h * h * width if architecture.cell == "o2rnn" else 4 * h * (h + width)
@@ -203,9 +228,9 @@ def o2rnn_from_dfa(dfa: DFA, strength: float | None = None) -> Network:
     n, k = dfa.transitions.shape
     on = math.ceil(4 * math.log(4 * n)) + 8 if strength is None else real_number("strength", strength, 0, 1e6)
     model = Architecture("o2rnn", n + 1).build(dfa.alphabet)
-    targets, accepting = torch.tensor(dfa.transitions).long(), torch.tensor(dfa.accepting)
-    tensors = {name: tensor.zero_() for name, tensor in model.state_dict().items()}
-    tensors["cell.weight"][targets + 1, torch.arange(k), torch.arange(n)[:, None] + 1] = on
+    targets, accepting = dfa.transitions, dfa.accepting
+    tensors = {name: tensor.zero_().numpy() for name, tensor in model.state_dict().items()}
+    tensors["cell.weight"][targets + 1, np.arange(k), np.arange(n)[:, None] + 1] = on
     tensors["cell.weight"][0, :, 1:] = on * accepting[targets].T
     tensors["cell.bias"][:] = -on / 2
     tensors["cell.h0"][dfa.start + 1] = 1.0

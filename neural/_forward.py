@@ -17,8 +17,9 @@ from torch import Tensor, nn
 from automata._arrays import FloatArray, IntArray
 from automata.errors import InputError, OracleError, WordLengthError
 from automata.words import Words
+from neural._devices import CPU, checked_lookups, indices, placement
+from neural._failures import summary
 from neural._outputs import margins_of
-from neural._stepping import indices
 from neural._tokens import Tokens
 from neural._watching import Watcher
 
@@ -48,16 +49,6 @@ def borrowed(module: nn.Module | None) -> Iterator[None]:
             vars(part).update(attributes)
 
 
-def placement(
-    module: nn.Module | None, device: torch.device | None = None
-) -> tuple[torch.device, torch.dtype]:
-    """The device and the floating-point type of a module's inputs."""
-    for tensor in () if module is None else (*module.parameters(), *module.buffers()):
-        if tensor.is_floating_point():
-            return tensor.device, tensor.dtype
-    return device or torch.device("cpu"), torch.get_default_dtype()
-
-
 @dataclass(frozen=True)
 class Forward:
     """One way to call a forward function on words of equal length."""
@@ -69,6 +60,8 @@ class Forward:
     time_first: bool = False
     one_hot: int | None = None
     """The width of the one-hot vectors to feed in place of ids."""
+    lengths_on: torch.device = CPU
+    """Packing wants the lengths on the CPU, and a mask wants them beside the words."""
     every_step: bool = False
     """The output has a time axis, whose last entry is the word's."""
     probabilities: bool = False
@@ -101,8 +94,8 @@ class Forward:
         fed = ids.T.contiguous() if self.time_first else ids
         if self.one_hot is not None:
             fed = torch.eye(self.one_hot, device=ids.device, dtype=placement(self.module)[1])[fed]
-        with borrowed(self.module):
-            result = self.function(fed, **_companions(self.function, ids))
+        with borrowed(self.module), checked_lookups(self.module, ids.device):
+            result = self.function(fed, **_companions(self.function, ids, self.lengths_on))
         return _first_tensor(result), len(ids), ids.shape[1]
 
     def _has_time_axis(self, result: Tensor, batch: int, time: int) -> bool:
@@ -166,6 +159,9 @@ class Forward:
         except (OracleError, MemoryError):
             raise
         except Exception as error:
+            if isinstance(error, torch.OutOfMemoryError) and len(columns) > 1:
+                error.__traceback__ = None  # Its frames hold the memory.
+                return np.concatenate([self._margins(half) for half in np.array_split(columns, 2)])
             length = columns.shape[1]
             message = f"the forward pass failed on words of {length:,} symbols ({summary(error)})"
             raise WordLengthError(message, length) from error
@@ -179,7 +175,7 @@ def _no_empty_word() -> float:
     )
 
 
-def _companions(function: Any, ids: Tensor) -> dict[str, Any]:
+def _companions(function: Any, ids: Tensor, lengths_on: torch.device) -> dict[str, Any]:
     """The lengths and the hidden state, if a forward function takes them after its input."""
     owner = function.module if isinstance(function, nn.DataParallel) else function
     try:
@@ -192,7 +188,7 @@ def _companions(function: Any, ids: Tensor) -> dict[str, Any]:
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             continue
         if _LENGTHS.fullmatch(name.lower()) and (required or parameter.default is None):
-            arguments[name] = torch.full((len(ids),), ids.shape[1], dtype=torch.int64)
+            arguments[name] = torch.full((len(ids),), ids.shape[1], dtype=torch.int64, device=lengths_on)
         elif _HIDDEN.fullmatch(name.lower()) and (required or parameter.default is None):
             arguments[name] = _fresh_state(owner, len(ids))
         elif required:
@@ -224,10 +220,4 @@ def _first_tensor(result: Any) -> Tensor:
         result = result[0] if result[0] is not None else result[1:]
     if isinstance(result, dict):
         raise OracleError(f"it returns a dict of {list(result)}, with no entry 'logits'")
-    return torch.as_tensor(result)
-
-
-def summary(error: Exception) -> str:
-    """A foreign error in one line."""
-    line = next(iter(str(error).splitlines()), "")[:300]
-    return line if isinstance(error, InputError | OracleError) else f"{type(error).__name__}: {line}"
+    return result if isinstance(result, Tensor) else torch.as_tensor(result, device=CPU)

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from automata.alphabet import Alphabet
 from automata.errors import FormatError
+from neural._devices import CPU
 from neural._stepping import precision_of
 from neural._tokens import Tokens
 from neural.weights import Kind, Layer, Weights
@@ -57,7 +58,8 @@ class Layout:
         def vectors(ids: list[int]) -> Tensor:
             if self.embedding is not None:
                 return self.embedding[ids]
-            return torch.nn.functional.one_hot(torch.tensor(ids), self.rows).to(self.head_weight.dtype)
+            hot = torch.nn.functional.one_hot(torch.tensor(ids, device=CPU), self.rows)
+            return hot.to(self.head_weight.dtype)
 
         begin, empty = (
             None if token is None else vectors([token])[0] for token in (tokens.bos, tokens.empty)

@@ -17,8 +17,8 @@ from neural._checkpoint import is_native, read_native
 from neural._layout import Layout, start_state_name
 from neural._modules import described_network
 from neural._network import from_weights
-from neural._tensor_files import is_safetensors, read_metadata, read_tensors
-from neural._tokens import TokenIds, Tokens, resolve_tokens
+from neural._tensor_files import is_safetensors, read_tensors
+from neural._tokens import TokenIds, Tokens, checked_alphabet, resolve_tokens
 from neural.network import Network
 from neural.weights import Kind
 
@@ -53,10 +53,10 @@ def load_network(
         device: Where to run; the CPU by default.
         ignore: Names, or patterns such as ``aux.*``, of tensors that play no part in classifying.
     """
-    path = Path(path)
+    path, alphabet = Path(path), None if alphabet is None else checked_alphabet(alphabet)
     if nonlinearity not in _NONLINEARITIES:
         raise InputError(f"nonlinearity must be 'tanh' or 'relu', not {nonlinearity!r}")
-    if is_safetensors(path) and is_native(read_metadata(path)):
+    if is_native(path):
         if (token_ids, bos, empty_token) != (None, None, None):
             raise InputError(f"{path} knows its own tokens; leave out token_ids, bos and empty_token")
         return _over(read_native(path, device), alphabet, path)
@@ -74,7 +74,6 @@ def load_network(
         raise InputError(
             f"{path} does not hold its alphabet; give the symbols (it has {layout.rows} input rows)"
         )
-    alphabet = Alphabet(alphabet)
     tokens = resolve_tokens(alphabet, layout.rows, token_ids, bos, empty_token)
     assumed = [*tokens.assumptions, *layout.assumptions]
     if any(layer.kind == "tanh" for layer in layout.layers):
@@ -89,8 +88,8 @@ def load_network(
     return network
 
 
-def _over(network: Network, alphabet: Iterable[Symbol] | None, path: Path) -> Network:
-    if alphabet is None or (wanted := Alphabet(alphabet)) == network.alphabet:
+def _over(network: Network, wanted: Alphabet | None, path: Path) -> Network:
+    if wanted is None or wanted == network.alphabet:
         return network
     try:
         wanted.columns_in(network.alphabet)

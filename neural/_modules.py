@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,9 @@ from automata._arrays import FloatArray, IntArray
 from automata.alphabet import Alphabet
 from automata.errors import InputError, OracleError
 from automata.words import Words
-from neural._forward import Forward, placement, summary
+from neural._devices import CPU, placement
+from neural._failures import summary
+from neural._forward import Forward
 from neural._outputs import margins_of, to_numpy
 from neural._prefixes import run_margins
 from neural._stepping import CellNetwork, CellSource
@@ -32,21 +34,6 @@ _PROBE_LENGTHS = (1, 2, 3, 4, 7)
 _PROBE_BATCH = 6
 _ADAPT = "if it is called in another way, give forward, a function from token ids [batch, time] to logits"
 _FROM_START = "the empty word is judged from the start state"
-
-
-def resolve_device(device: str | torch.device) -> torch.device:
-    """A device that can be used here."""
-    try:
-        probe = torch.zeros(1, device=device)
-        probe.tolist()  # The meta device makes tensors, but holds no values.
-        return probe.device
-    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
-        raise InputError(f"the device {str(device)!r} cannot be used here ({summary(error)})") from None
-
-
-def on_device(module: nn.Module, device: torch.device | None) -> nn.Module:
-    """The module itself, or a copy of it if it is on another device."""
-    return module if device in (None, placement(module, device)[0]) else copy.deepcopy(module).to(device)
 
 
 def input_rows(module: nn.Module | None, k: int, ids_given: bool) -> tuple[int | None, int | None]:
@@ -77,9 +64,11 @@ def _calls(plain: Forward, rows: int | None, probabilities: bool | None) -> Iter
     layers = [part for part in plain.module.modules() if isinstance(part, nn.RNNBase)]
     time_first = bool(layers) and not layers[0].batch_first
     embeds = any(isinstance(part, nn.Embedding) for part in plain.module.modules())
-    for one_hot in [None] if embeds or rows is None else [None, rows]:
-        for axis in (time_first, not time_first):
-            yield partial(replace(plain, one_hot=one_hot, time_first=axis).calibrated, probabilities)
+    widths = [None] if embeds or rows is None else [None, rows]
+    places = dict.fromkeys([CPU, placement(plain.module)[0]])
+    for one_hot, axis, place in product(widths, (time_first, not time_first), places):
+        call = replace(plain, one_hot=one_hot, time_first=axis, lengths_on=place)
+        yield partial(call.calibrated, probabilities)
 
 
 def _apart(ours: FloatArray, theirs: FloatArray, forward: Forward, same_states: bool = False) -> IntArray:

@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from neural._modules import described_network, resolve_device
+from neural._devices import resolve_device
+from neural._modules import described_network
 from neural._stepping import precision_of
 from neural.network import RecurrentNetwork
 from neural.weights import Layer, Weights
@@ -92,8 +93,7 @@ class Rebuilt(nn.Module):
     def forward(self, columns: Tensor, lengths: Tensor | None = None) -> Tensor:
         """The logits of each word of a padded table [batch, time]."""
         batch, time = columns.shape
-        ends = torch.full((batch,), time) if lengths is None else lengths
-        ends = ends.to(columns.device)
+        ends = columns.new_full((batch,), time) if lengths is None else lengths.to(columns.device)
         x = self.inputs[columns] if time else self.inputs.new_zeros(batch, 1, self.inputs.shape[1])
         if self.empty is not None:
             x[ends == 0, 0] = self.empty
@@ -103,14 +103,15 @@ class Rebuilt(nn.Module):
         for layer in self._layers:
             x = layer(x)
         states = torch.cat([self._layers[-1].h0.expand(batch, 1, -1), x], 1)
-        return nn.functional.linear(states[torch.arange(batch), ends], self.head_weight, self.head_bias)
+        last = states[torch.arange(batch, device=ends.device), ends]
+        return nn.functional.linear(last, self.head_weight, self.head_bias)
 
 
 def from_weights(
     weights: Weights[Any], device: Any = None, assumptions: tuple[str, ...] = ()
 ) -> RecurrentNetwork:
     """The network with a copy of these weights, which are torch or NumPy arrays."""
-    where, dtype = resolve_device("cpu" if device is None else device), getattr(torch, weights.precision)
+    where, dtype = resolve_device(device), getattr(torch, weights.precision)
     copied = weights.map(
         lambda array: torch.asarray(array, dtype=dtype, device=where, copy=True, requires_grad=False)
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from automata.formats import Samples
 from automata.languages import Dyck
 from automata.words import Words
 from neural._classifier import Architecture, Classifier
+from neural._devices import CPU
 from neural.protocols import Inspectable, RecurrentSource
 
 _MAX_DEFAULT_SIZE = 128
@@ -33,7 +35,8 @@ def _labelled(given: Any, alphabet: Iterable[Symbol] | None, argument: str) -> D
     if isinstance(given, Mapping):
         given = list(given), list(given.values())
     if isinstance(given, tuple) and len(given) == 2:
-        given = Samples(given[0], given[1], alphabet)
+        # Not as Samples, in which -1 would drop the word as unlabelled.
+        return Dataset(Samples(*given, alphabet).words, given[1])
     if not isinstance(given, Samples):
         raise InputError(
             f"{argument} must be a Dataset, Samples, a pair (words, labels) or a dict from words to labels, "
@@ -47,7 +50,11 @@ def _labelled(given: Any, alphabet: Iterable[Symbol] | None, argument: str) -> D
 def splits_of(given: Any, alphabet: Iterable[Symbol] | None, validation: Any, seed: int) -> Splits:
     """The training and validation words for one seed."""
     if isinstance(given, str):
-        given = languages.language(given)
+        try:
+            given = languages.language(given)
+        except InputError as error:
+            cure = "for a pattern pass DFA.from_regex(...), and for a file read_dfa(...) or read_samples(...)"
+            raise type(error)(f"{error}; {cure}") from None
     if isinstance(given, DFA) and alphabet is not None:
         given = given.with_alphabet(alphabet)
     if isinstance(given, DFA | Dyck):
@@ -65,6 +72,9 @@ def splits_of(given: Any, alphabet: Iterable[Symbol] | None, validation: Any, se
             splits = split_words(data, validation=_VALIDATION_SHARE, test=0.0, seed=seed)
         else:
             splits = Splits(data, data[:0])
+        if isinstance(given, Samples) and len(given) > len(data):
+            note = f"{len(given) - len(data):,} of the {len(given):,} words have no label, and were left out"
+            splits = replace(splits, notes=(*splits.notes, note))
     if validation is not None:
         splits = Splits(
             splits.train, beside(splits.train, validation, "validation"), splits.tests, splits.notes
@@ -114,7 +124,7 @@ def continued(initial: Any, alphabet: Alphabet) -> Classifier:
     module = getattr(initial, "module", initial)
     model = copy.deepcopy(module) if isinstance(module, Classifier) else _converted(initial)
     alphabet.columns_in(model.alphabet)
-    return model.to("cpu", torch.float32).requires_grad_()
+    return model.to(CPU, torch.float32).requires_grad_()
 
 
 def _converted(network: Any) -> Classifier:
@@ -143,5 +153,5 @@ def _converted(network: Any) -> Classifier:
         "head.weight": signs @ weights.head_weight,
         "head.bias": signs @ weights.head_bias,
     }
-    model.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+    model.load_state_dict({name: torch.tensor(array, device=CPU) for name, array in arrays.items()})
     return model

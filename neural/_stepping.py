@@ -12,6 +12,7 @@ from torch import Tensor
 
 from automata._arrays import FloatArray, IntArray
 from automata.alphabet import Alphabet
+from neural._devices import indices
 from neural._outputs import to_numpy
 from neural.network import RecurrentNetwork
 from neural.weights import Layer, Weights
@@ -171,10 +172,6 @@ def _may_round_products(device: torch.device) -> bool:
         return bool(narrow or (device.type == "cuda" and torch.backends.cudnn.allow_tf32))
     except RuntimeError:  # These questions fail once the settings were made backend by backend.
         return True
-
-
-def indices(array: IntArray, device: torch.device) -> Tensor:
-    return torch.from_numpy(array.astype(np.int64)).to(device)
 
 
 def precision_of(tensor: Tensor) -> str:

@@ -17,7 +17,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from automata.errors import FormatError
-from neural._forward import summary
+from neural._failures import summary
 
 _MAX_NESTING = 8
 

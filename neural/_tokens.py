@@ -25,6 +25,16 @@ class Tokens:
         return max(*self.ids, self.bos or 0, self.empty or 0)
 
 
+def checked_alphabet(symbols: Iterable[Symbol]) -> Alphabet:
+    """A vocabulary is refused, since as a list of symbols it would lose its ids and keep its padding."""
+    if isinstance(symbols, Mapping):
+        raise InputError(
+            "the alphabet is a list of symbols, without special tokens; "
+            "give your vocabulary beside it, as in ['a', 'b'], token_ids=vocabulary"
+        )
+    return Alphabet(symbols)
+
+
 def resolve_tokens(
     alphabet: Alphabet,
     rows: int | None,

@@ -19,10 +19,10 @@ from automata.errors import InputError
 from automata.words import Words
 from neural import _preparation
 from neural._classifier import Architecture, Classifier, network_of, seeded
+from neural._devices import CPU, resolve_device
 from neural._driver import Engine, Run, Validation, drive, percent
 from neural._fused.engine import FusedEngine
 from neural._learner import Learner
-from neural._modules import resolve_device
 from neural._recipe import Recipe
 from neural._stacked import TorchEngine, can_stack
 from neural._supervision import Auxiliary, Supervision, Task, make_task, parse
@@ -210,7 +210,7 @@ class _Request:
         self._deadline = Deadline(self.time_limit)
         self._recipe = self.recipe if isinstance(self.recipe, Recipe) else Recipe.named(self.recipe)
         self._kinds = None if self.supervision is None else parse(self.supervision)
-        self._device = resolve_device(self.device or "cpu")
+        self._device = resolve_device(self.device)
         self.alphabet = None if self.alphabet is None else Alphabet(self.alphabet)
         real_number("tighten", self.tighten, 0, 1e30)
         if self.stop_accuracy is not None:
@@ -291,7 +291,8 @@ class _Request:
             task(extra, "extra", labels) if len(extra) else None,
             {name: task(given, f"watch[{name!r}]") for name, given in (self.watch or {}).items()},
         )
-        return _Job(data, Learner(model, run.task, generator), run)
+        with CPU:
+            return _Job(data, Learner(model, run.task, generator), run)
 
     def _model(self, data: Dataset, seed: int, generator: torch.Generator) -> Classifier:
         if self.initial is None:
@@ -301,12 +302,12 @@ class _Request:
                 else self.hidden_size
             )
             architecture = Architecture(self.cell, size, self.embedding_size, self.input_size)
-            model = architecture.build(Alphabet(self.alphabet or data.alphabet), seed).to(
-                "cpu", torch.float32
-            )
+            model = architecture.build(Alphabet(self.alphabet or data.alphabet), seed).to(CPU, torch.float32)
             _preparation.initialize(model, self._recipe.initialization, generator)
             return model
         model = _preparation.continued(self.initial, data.alphabet)
+        if str(self.cell).lower() not in ("gru", model._architecture.cell):  # "gru" may be the default.
+            raise InputError("the initial network has its own cell; leave that argument out")
         for name in ("hidden_size", "embedding_size", "input_size"):
             if getattr(self, name) not in (None, getattr(model._architecture, name)):
                 raise InputError(f"the initial network has its own {name}; leave that argument out")

@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from automata.alphabet import Alphabet, Symbol
+from automata.alphabet import Symbol
 from automata.errors import InputError
+from neural._failures import summary
 from neural._functions import FunctionSource
 from neural._outputs import require_logits, to_numpy
-from neural._tokens import TokenIds, resolve_tokens
+from neural._tokens import TokenIds, checked_alphabet, resolve_tokens
 from neural.network import Network, RecurrentNetwork
 
 
@@ -57,7 +58,7 @@ def wrap(
         probabilities: Whether the outputs are probabilities. A final torch sigmoid or softmax is noticed.
         accepts_empty: The answer for the empty word, for a model without prefix states.
     """
-    alphabet = Alphabet(alphabet)
+    alphabet = checked_alphabet(alphabet)
     steps = (start, step, output)
     if any(part is not None for part in steps) and not all(map(callable, steps)):
         raise InputError(
@@ -79,12 +80,15 @@ def wrap(
         return _stepped(FunctionSource(alphabet, tokens, start, step, output), module, forward, probabilities)
 
     from neural import _modules
-    from neural._forward import Forward, summary
+    from neural._classifier import Classifier
+    from neural._devices import on_device, resolve_device
+    from neural._forward import Forward
+    from neural._network import Rebuilt
 
-    where = None if device is None else _modules.resolve_device(device)
-    module = None if module is None else _modules.on_device(module, where)
+    where = None if device is None else resolve_device(device)
+    module = None if module is None else on_device(module, where)
     special = (token_ids, bos, empty_token)
-    if forward is None and hasattr(module, "describe") and hasattr(module, "alphabet"):
+    if forward is None and isinstance(module, Classifier | Rebuilt):
         _refuse_accepts_empty(accepts_empty)
         if any(option is not None for option in special):
             raise InputError("this model knows its own tokens; leave out token_ids, bos and empty_token")
@@ -100,7 +104,7 @@ def wrap(
             call = _modules.check_batches(alphabet, plain.calibrated(probabilities))
         except Exception as error:
             if forward is not module:
-                raise InputError(f"cannot use the forward function: {summary(error)}") from error
+                raise _unusable(error) from error
         else:
             if recurrent and accepts_empty is None:
                 with suppress(InputError):
@@ -115,14 +119,20 @@ def wrap(
     )
 
 
+def _unusable(error: Exception) -> InputError:
+    return InputError(
+        f"cannot use the forward function: {summary(error)}; it must take a LongTensor of ids [batch, time] "
+        "to logits, and a function of one word goes to automata.oracles.FunctionOracle instead"
+    )
+
+
 def _refuse_accepts_empty(accepts_empty: bool | None) -> None:
     if accepts_empty is not None:
         raise InputError("a recurrent network judges the empty word itself; leave out accepts_empty")
 
 
 def _require_in_place(module: Any, device: Any) -> None:
-    from neural._forward import placement
-    from neural._modules import resolve_device
+    from neural._devices import placement, resolve_device
 
     wanted = resolve_device(device)
     if placement(module, wanted)[0] != wanted:
@@ -141,11 +151,11 @@ def _stepped(
 ) -> Network:
     """The network of a user's step functions, checked against a forward pass if there is one to call."""
     assumed = source.tokens.assumptions
-    if "torch" not in sys.modules:
+    if forward is None and "torch" not in sys.modules:
         return RecurrentNetwork(_numpy_calibrated(source, probabilities), assumptions=assumed)
 
     from neural import _modules
-    from neural._forward import Forward, borrowed, summary
+    from neural._forward import Forward, borrowed
     from neural._watching import Watcher
 
     source = replace(source, context=partial(borrowed, module))
@@ -165,7 +175,7 @@ def _stepped(
             call = _modules.check_batches(source.alphabet, call.calibrated(probabilities))
         except Exception as error:
             if forward is not None:
-                raise InputError(f"cannot use the forward function: {summary(error)}") from error
+                raise _unusable(error) from error
             assumed += (
                 "the step function is right; the module's forward pass does not take token ids [batch, time]",
             )

@@ -42,12 +42,12 @@ class _Cell(nn.Module):
     def _shapes(self) -> dict[str, tuple[int, ...]]:
         raise NotImplementedError
 
-    def reset_parameters(self, generator: torch.Generator | None = None) -> None:
+    def reset_parameters(self) -> None:
         """Draw the weights as torch's own cells do. MIRNN's gains start at 1."""
         bound = 1 / math.sqrt(self.hidden_size)
         for name, tensor in self.named_parameters():
             if name.startswith(("weight", "bias")):
-                nn.init.uniform_(tensor, -bound, bound, generator=generator)
+                nn.init.uniform_(tensor, -bound, bound)
             else:
                 nn.init.ones_(tensor)
 

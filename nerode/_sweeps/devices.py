@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from automata._extras import require
+from nerode._models import keep_full_precision
 
 
 def own_device() -> str:
@@ -25,6 +26,7 @@ def _seat() -> tuple[str, Any]:
     cuda = require("torch").cuda
     if not cuda.is_available():
         return "cpu", None
+    keep_full_precision()
     # Two processes may each call a different card number 0.
     names = [str(cuda.get_device_properties(index).uuid) for index in range(cuda.device_count())]
     index, lock = claim(names, Path(tempfile.gettempdir()))

@@ -66,6 +66,12 @@ def test_own_words_and_several_seeds(cli, folder):
     assert result["runs"][0]["sample"] == "your words, held out"
 
 
+def test_a_device_gets_the_precision_that_a_proof_needs(cli, folder, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+    assert "cannot be used" in cli("extract", "ours.safetensors", "--device", "cuda:99").err
+    assert not torch.backends.cudnn.allow_tf32
+
+
 def test_the_dfa_never_replaces_the_words(cli, folder):
     words = json.dumps([f"{n:b}" for n in range(400)])
     (folder / "words.json").write_text(words)
@@ -94,6 +100,7 @@ def test_the_dfa_never_replaces_the_words(cli, folder):
         ("models.py:absent", "nothing called 'absent'"),
         ("models.py:broken", "KeyError"),
         ("models.py:module", "--alphabet"),
+        ("models.py:module --alphabet a,b --nonlinearity relu", "describe a checkpoint"),
     ],
 )
 def test_bad_input_gets_one_line_and_status_2(cli, folder, arguments, cause):

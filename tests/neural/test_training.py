@@ -11,6 +11,7 @@ from torch import nn
 from automata.alphabet import Alphabet
 from automata.datasets import Bin, Dataset, make_splits
 from automata.errors import InputError
+from automata.formats import Samples
 from automata.languages import Dyck, parity, tomita
 from automata.words import Words
 from neural import (
@@ -252,6 +253,24 @@ def test_progress_is_shown_only_when_asked(small, capsys, monkeypatch):
     assert "step 5" in err
 
 
+def test_unlabelled_words_are_left_out_with_a_note():
+    run = train(Samples(SHORT[:40], [1, 0, -1, 1] * 10), recipe=steps(1))
+    assert len(run.data.train) + len(run.data.validation) == 30
+    assert "10 of the 40 words have no label, and were left out" in run.notes
+
+
+@pytest.mark.parametrize("factory", [nn.LSTMCell, lambda i, h: nn.Bilinear(i, h, h + 1), nn.Linear])
+def test_a_cell_that_cannot_step_is_refused(small, factory):
+    register_cell("mine", factory)
+    with pytest.raises(InputError, match=r"'mine' cannot take a step.*state_parts"):
+        train(small, "mine")
+
+
+def test_the_initial_network_keeps_its_cell(small):
+    with pytest.raises(InputError, match="its own cell"):
+        train(small, "lstm", initial=Classifier("01", "elman", 2))
+
+
 def test_labelled_words_in_every_form():
     words = ["".join(word) for word in Words.up_to(7, "ab")]
     labels = ["bb" in word for word in words]
@@ -315,6 +334,8 @@ def test_tightening_shrinks_the_clusters(small):
     ("options", "message"),
     [
         ({"language": "tomita9"}, "1 to 7"),
+        ({"language": (["ab", "b"], [1, -1])}, "word 1 has the label -1"),
+        ({"language": "(ab)*"}, "DFA.from_regex"),
         ({"language": ["ab", "b"]}, r"pair \(words, labels\)"),
         ({"language": (["a"], [1])}, "more words"),
         ({"language": "tomita1", "validation": {"1": 1}}, "could repeat"),

@@ -345,12 +345,22 @@ def test_numpy_step_functions():
     assert np.array_equal(squashed.query(WORDS), network.query(WORDS))
 
 
+def test_a_module_may_have_its_own_describe_and_alphabet():
+    module = seeded(Classifier)
+    module.alphabet, module.describe = "ab", lambda: "my GRU"
+    assert_matches(wrap(module, "ab"), module)
+
+
 def test_bad_input_names_its_cause():
     module = seeded(Classifier, rows=3)
     with pytest.raises(UnknownSymbolError, match="'x'"):
         wrap(module, "ab").query(["ax"])
     with pytest.raises(InputError, match="5 symbols, but the model has 3 input rows"):
         wrap(module, "abcde")
+    with pytest.raises(InputError, match="token_ids=vocabulary"):
+        wrap(module, {"a": 2, "b": 1})
+    with pytest.raises(InputError, match="FunctionOracle"):
+        wrap(lambda word: word.endswith("a"), "ab")
     with pytest.raises(InputError, match="no token id 7"):
         wrap(module, "ab", token_ids=[1, 7])
     with pytest.raises(InputError, match="device 'cuda:99'"):

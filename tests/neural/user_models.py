@@ -75,7 +75,7 @@ class Transformer(nn.Module):
         self.fc = nn.Linear(8, 1)
 
     def forward(self, tokens):
-        x = self.embedding(tokens) + self.position(torch.arange(tokens.shape[1]))
+        x = self.embedding(tokens) + self.position(torch.arange(tokens.shape[1], device=tokens.device))
         return self.fc(self.encoder(x).mean(1))
 
 
