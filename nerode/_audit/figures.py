@@ -14,7 +14,7 @@ from extract._projection import Projection
 from extract._pumping import Pumping
 from nerode._audit.charts import Axis, Chart, Series, doubling, linear, shares
 from nerode._audit.shift import Stage
-from nerode._audit.wording import METHODS
+from nerode._phrases import METHODS
 
 if TYPE_CHECKING:
     from nerode._audit.result import Audit

@@ -20,6 +20,7 @@ from automata.drawing._diagram import MAX_STATES, to_svg, too_large
 from automata.drawing._summary import show_symbol, summary
 from automata.errors import MissingExtraError
 from nerode._audit import figures, wording
+from nerode._phrases import METHODS, counted
 
 if TYPE_CHECKING:
     from nerode._audit.result import Audit
@@ -80,11 +81,11 @@ def _environment() -> Environment:
     environment.filters.update(
         percent=wording.percent,
         interval=wording.interval,
-        counted=wording.counted,
+        counted=counted,
         symbol=show_symbol,
         number="{:,}".format,
     )
-    environment.globals.update(wording=wording, figures=figures)
+    environment.globals.update(wording=wording, figures=figures, METHODS=METHODS)
     return environment
 
 

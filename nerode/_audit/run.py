@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import platform
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import metadata
@@ -17,6 +17,7 @@ from automata._checks import real_number, whole_number
 from automata._clock import Deadline
 from automata._files import PathLike
 from automata.alphabet import Alphabet, Word
+from automata.datasets import Dataset
 from automata.dfa import DFA
 from automata.errors import InputError, NerodeError, UnknownSymbolError
 from automata.formats import Samples, read_samples
@@ -33,7 +34,7 @@ from extract._pumping import pump
 from extract._verification import Verification, verify
 from nerode._audit.result import Audit, DataScores
 from nerode._audit.shift import study_shift
-from nerode._audit.wording import METHODS
+from nerode._phrases import METHODS
 from nerode._spec import read_language
 from neural._sources import as_oracle
 from neural.protocols import Scorer
@@ -66,7 +67,7 @@ def audit(
         network: A ``neural.Network``, any ``RecurrentSource``, or any ``MembershipOracle``.
         spec: The intended language: a DFA, a Dyck language, a built-in name, a file or a pattern.
             Without one, the network is verified against its own extracted DFA.
-        data: Words to score and to fit the chain to: a file, ``Samples``, a ``Dataset``, or a list.
+        data: Words to score and to fit the chain to: a file, a list, or labelled words as for ``train``.
         name: What the page calls the network.
         max_states, max_length: As for ``extract_dfa``.
         shift: Where the shift moves probability: ``"loops"``, ``"random"``, ``"longer"`` or ``"shorter"``.
@@ -206,6 +207,10 @@ def _language(spec: object, alphabet: Alphabet) -> DFA | Dyck | None:
 def _samples(data: Any, alphabet: Alphabet) -> Samples | None:
     if data is None:
         return None
+    if isinstance(data, Mapping):
+        data = list(data), list(data.values())
+    if isinstance(data, tuple) and len(data) == 2 and not isinstance(data[1], str):
+        data = Dataset(Words.of(data[0], alphabet), data[1])
     if isinstance(data, str | os.PathLike):
         samples = read_samples(data, alphabet=alphabet)
     else:

@@ -13,11 +13,10 @@ from automata.languages import Dyck
 from extract._comparison import Share
 from extract._pumping import Shape
 from extract._shrinking import repetitions, spell
+from nerode._phrases import counted
 
 if TYPE_CHECKING:
     from nerode._audit.result import Audit
-
-METHODS = {"lstar": "L*", "kmeans": "k-means", "som": "SOM", "merge": "state merging"}
 
 _FAITHFUL = 0.99
 _UNFINISHED = {
@@ -39,10 +38,6 @@ def percent(share: float) -> str:
 def interval(share: Share) -> str:
     lower, upper = math.floor(share.lower * 1e4 + 1e-6), math.ceil(share.upper * 1e4 - 1e-6)
     return f"{lower / 100:g}–{upper / 100:g}%"
-
-
-def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{('es' if noun.endswith('x') else 's') * (n != 1)}"
 
 
 def written(word: Word, alphabet: Alphabet) -> str:

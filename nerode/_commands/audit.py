@@ -44,7 +44,7 @@ def command(
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
-    """Extract, verify and stress a network, and write the findings as one HTML page.
+    """Extract, verify and stress a network, into one HTML page.
 
     The exit status is 0 whatever the verdict.
 

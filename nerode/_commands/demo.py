@@ -10,8 +10,8 @@ import typer
 
 from nerode import _options as options
 from nerode._console import emit, status, table
+from nerode._phrases import METHODS
 
-_METHODS = ("lstar", "kmeans", "som", "merge")
 _SECONDS_A_METHOD = 5
 
 # Where to look for each verdict. A GRU's gates tend to leak on long words, and an O2RNN's units saturate.
@@ -35,7 +35,7 @@ def command(
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
-    """Train a small network, extract its DFA by every method, and compare the results.
+    """Train a small network, and extract its DFA by every method.
 
     Example: nerode demo --reports demo-output
     """
@@ -49,7 +49,7 @@ def command(
     with status(f"training the {cell} on {language}") as say:
         network = train(target, cell=cell, seed=seed, device=device).network
         found = {}
-        for method in _METHODS:
+        for method in METHODS:
             say(f"extracting by {method}")
             found[method] = extract_dfa(network, method, time_limit=_SECONDS_A_METHOD, seed=seed)
     matches = {method: result.dfa.counterexample(target) is None for method, result in found.items()}
@@ -68,7 +68,7 @@ def command(
         f"Trained a {cell} network on {language}, whose minimal DFA has {target.n_states} states.\n",
         table(["method", "states", "fidelity", f"is {language}", "stop reason", "seconds"], rows),
         "\nFidelity is agreement with the network on fresh words. The first result in full:\n",
-        str(found[_METHODS[0]]),
+        str(next(iter(found.values()))),
     ]
     if not as_json:
         print("\n".join(text), flush=True)

@@ -12,6 +12,7 @@ from automata.errors import InputError
 from nerode import _options
 from nerode._console import emit, table
 from nerode._destinations import check_destination
+from nerode._phrases import counted
 
 if TYPE_CHECKING:
     from nerode._sweeps.runner import Report
@@ -49,7 +50,7 @@ def command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the study and list its jobs.")] = False,
     as_json: _options.Json = False,
 ) -> int:
-    """Train a grid of networks, extract a DFA from each, and write the results as CSV.
+    """Train a grid of networks and extract their DFAs, into a CSV.
 
     Each job is stored in the folder NAME.jobs when it ends, and a rerun does only what is missing.
     The status is 1 if a job failed. A study file can be as short as these lines:
@@ -116,9 +117,8 @@ def _preview(study: Study, report: Report, as_json: bool) -> None:
     methods = study.jobs[0]["methods"]
     lines = [table(list(points[0]), [list(point.values()) for point in points[:_SHOWN_JOBS]])]
     lines += ["..."] * (len(points) > _SHOWN_JOBS)
-    lines += [
-        f"{_jobs(len(points))}, {len(report.finished):,} finished; methods: {', '.join(methods) or 'none'}"
-    ]
+    progress = f"{counted(len(points), 'job')}, {len(report.finished):,} finished"
+    lines += [f"{progress}; methods: {', '.join(methods) or 'none'}"]
     summary = {"jobs": len(points), "finished": len(report.finished), "methods": methods, "grid": points}
     emit(summary, as_json, "\n".join(lines))
 
@@ -126,16 +126,18 @@ def _preview(study: Study, report: Report, as_json: bool) -> None:
 def _summarize(report: Report, output: Path, folder: Path, as_json: bool) -> None:
     total = len(report.records) + report.missing
     errors = Counter(record.error for record in report.failed)
-    lines = [f"{len(report.finished):,} of {_jobs(total)} finished; this run did {report.ran:,}."]
-    lines += [f"{_jobs(count)} failed: {error}" for error, count in errors.most_common(_SHOWN_ERRORS)]
+    lines = [f"{len(report.finished):,} of {counted(total, 'job')} finished; this run did {report.ran:,}."]
+    lines += [
+        f"{counted(count, 'job')} failed: {error}" for error, count in errors.most_common(_SHOWN_ERRORS)
+    ]
     if errors:
-        lines.append(f"A rerun tries the {_jobs(len(report.failed))} again. Tracebacks are in {folder}.")
+        failed = counted(len(report.failed), "job")
+        lines.append(f"A rerun tries the {failed} again. Tracebacks are in {folder}.")
     if report.stale:
-        lines.append(
-            f"Left out: {_jobs(report.stale)} in {folder} with settings that the study no longer has."
-        )
+        stale = counted(report.stale, "job")
+        lines.append(f"Left out: {stale} in {folder} with settings that the study no longer has.")
     if report.missing:
-        lines.append(f"{_jobs(report.missing)} still to do; {output} is written when none is.")
+        lines.append(f"{counted(report.missing, 'job')} still to do; {output} is written when none is.")
     else:
         lines.append(f"Wrote {output}.")
     summary = {
@@ -151,7 +153,3 @@ def _summarize(report: Report, output: Path, folder: Path, as_json: bool) -> Non
         "folder": folder,
     }
     emit(summary, as_json, "\n".join(lines))
-
-
-def _jobs(count: int) -> str:
-    return f"{count:,} job" + "s" * (count != 1)

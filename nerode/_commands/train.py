@@ -19,7 +19,7 @@ def _option(metavar: str, text: str, *names: str) -> Any:
 
 def command(
     language: Annotated[
-        str | None, typer.Argument(metavar="[LANGUAGE]", help=f"{_options.SPEC_HELP} Also dyck2 and so on.")
+        str | None, typer.Argument(metavar="LANGUAGE", help=f"{_options.SPEC_HELP} Also dyck2 and so on.")
     ] = None,
     spec: Annotated[str | None, _option("LANGUAGE", "The language, as the other commands name it.")] = None,
     data: Annotated[Path | None, _option("FILE", "Train on these labelled words.")] = None,
@@ -60,7 +60,7 @@ def command(
     ] = 1,
     as_json: _options.Json = False,
 ) -> int:
-    """Train a recurrent network on a language or on labelled words, and save it.
+    """Train a network on a language or on labelled words.
 
     With both a language and --data, the words come from the file, and the language labels their prefixes.
 
@@ -103,10 +103,11 @@ def command(
         neural.save_network(run.network, paths[run.seed])
     reports = [run.to_dict() | {"checkpoint": str(paths[run.seed])} for run in runs]
     texts, statuses = [f"{run}\nsaved to {paths[run.seed]}" for run in runs], set()
-    for row, run in enumerate(runs if goal is not None else ()):
-        report, text, status = _proving.repair_and_save(run, goal, paths[run.seed], rounds, deadline)
-        reports[row], texts[row] = reports[row] | report, f"{run}\n{text}"
-        statuses.add(status)
+    if goal is not None:
+        for row, run in enumerate(runs):
+            report, text, status = _proving.repair_and_save(run, goal, paths[run.seed], rounds, deadline)
+            reports[row], texts[row] = reports[row] | report, f"{run}\n{text}"
+            statuses.add(status)
     _console.emit(reports[0] if seeds == 1 else reports, as_json, "\n\n".join(texts))
     return min(statuses - {0}, default=0)
 

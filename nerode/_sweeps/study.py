@@ -22,6 +22,7 @@ from automata.dfa import DFA
 from automata.errors import FormatError, InputError, LimitError
 from automata.formats._json import check_version
 from automata.formats._text import quoted, read_source
+from nerode._phrases import METHODS
 from nerode._spec import read_language
 from nerode._sweeps.experiment import registered
 from nerode._sweeps.store import Settings, key_of
@@ -32,7 +33,7 @@ VERSION = 1
 MAX_JOBS = 100_000
 _MAX_BYTES = 2**20
 
-_METHODS = ("auto", "lstar", "kmeans", "som", "merge")
+_METHODS = ("auto", *METHODS)
 _GRID = {
     "languages": None,
     "cells": ["gru"],

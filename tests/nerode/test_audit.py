@@ -165,6 +165,12 @@ def test_without_the_plot_extra_the_diagrams_are_tables(monkeypatch):
     assert report.to_html().count('<figure class="chart') == 7
 
 
+@pytest.mark.parametrize("data", [{"0": 0, "1": 1, "11": 0}, (["0", "1", "11"], [0, 1, 0])])
+def test_labelled_words_as_train_takes_them(data):
+    scored = audit(tomita(1), data=data, time_limit=0).data
+    assert (scored.words, scored.label_accuracy.value, scored.mislabelled) == (3, 2 / 3, ("1", "1"))
+
+
 def test_a_notebook_gets_the_page_in_a_frame():
     report = audits.awkward()
     (framed,) = re.fullmatch(r'<iframe [^<>]* srcdoc="([^"<>]*)"></iframe>', report._repr_html_()).groups()
