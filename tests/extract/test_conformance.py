@@ -27,9 +27,11 @@ def settle(network, dfa=EVERYTHING):
 
 
 class Clipped(nn.LSTM):
-    """Reads one symbol at a time, and keeps ``c`` within ±8."""
+    """Keeps ``c`` within ±8, in a branch that short words do not take."""
 
     def forward(self, x):
+        if x.shape[1] <= 8:
+            return super().forward(x)
         state, outputs = None, []
         for fed in x.split(1, 1):
             output, (h, c) = super().forward(fed, state)
@@ -67,10 +69,12 @@ def test_a_proof_tells_the_length_at_which_the_forward_pass_gives_up():
     assert "more than 100 symbols" in str(check)
 
 
-@pytest.mark.parametrize("scale", [1, 2], ids=["linear head", "other head"])
-def test_a_rule_beside_the_recurrence_is_refuted(scale):
+@pytest.mark.parametrize("linear", [True, False])
+def test_a_rule_beside_the_recurrence_is_refuted(linear):
     def after(ids, logits):
-        return torch.where(ids.all(1, keepdim=True) & (ids.shape[1] == 48), -logits, scale * logits)
+        if ids.shape[1] == 48:
+            logits = torch.where(ids.all(1, keepdim=True), -logits, logits)
+        return logits if linear else 2 * logits
 
     check = verify(neural.wrap(Counter(after), "01"), EVERYTHING, None, effort=0.3)
     assert check.counterexample == ("1",) * 48
