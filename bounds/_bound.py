@@ -10,6 +10,8 @@ from automata.errors import InputError
 
 Quantity: TypeAlias = Literal["distance", "risk"]
 
+_ROUNDING = 1e-12  # Ten steps of 0.2 may add up to just under 2, and are still vacuous.
+
 
 class NotApplicable(InputError):
     """A condition of a result does not hold. A bound reports this; any other function raises it."""
@@ -36,7 +38,9 @@ class Bound(Result):
     def _figure(self) -> str:
         if self.value is None or self.log10 is None:
             return "not applicable"
-        return f"{self.value:.6g}" if self.value < math.inf else f"10^{self.log10:.1f}"
+        return (
+            f"{self.value:.6g}" if self.value < math.inf or self.log10 == math.inf else f"10^{self.log10:.1f}"
+        )
 
     def __str__(self) -> str:
         if not self.applicable:
@@ -47,7 +51,8 @@ class Bound(Result):
 def bound(name: str, quantity: Quantity, formula: str, value: float, log10: float | None = None) -> Bound:
     if log10 is None:
         log10 = math.log10(value) if value > 0 else -math.inf
-    return Bound(name, quantity, True, value, log10, value >= (2 if quantity == "distance" else 1), formula)
+    trivial = 2 if quantity == "distance" else 1
+    return Bound(name, quantity, True, value, log10, value >= trivial * (1 - _ROUNDING), formula)
 
 
 def not_applicable(name: str, quantity: Quantity, reason: object) -> Bound:

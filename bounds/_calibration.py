@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from automata._arrays import FloatArray, IntArray, frozen
 from automata._checks import whole_number
 from automata._results import Result
-from automata.errors import InputError
-from automata.markov._walk import check_entries
+from automata.errors import InputError, LimitError
+
+_MAX_BINS = 10**7
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +51,8 @@ def reliability_curve(
     With ``top_label``, it is the confidence in the likelier label against how often that label is right.
     """
     predicted, actual = _checked(probabilities, labels)
-    check_entries(bins := whole_number("bins", bins, 1))
+    if (bins := whole_number("bins", bins, 1)) > _MAX_BINS:
+        raise LimitError(f"bins must be at most {_MAX_BINS:,}, not {bins:,}")
     if top_label:
         predicted, actual = np.maximum(predicted, 1 - predicted), 1.0 * ((predicted > 0.5) == actual)
     edges = np.arange(bins + 1) / bins

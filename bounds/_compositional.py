@@ -13,8 +13,8 @@ from automata.alphabet import Symbol
 from automata.dfa import DFA
 from automata.errors import InputError
 from automata.markov import Distribution
-from automata.markov._joint import possible_edges, rows_at, side_by_side
-from automata.markov._walk import Walk, check_entries
+from automata.markov._joint import walk_beside
+from automata.markov._walk import check_entries
 from automata.words import Words, WordsLike
 from bounds._bound import NotApplicable
 from bounds._calibration import checked_labels
@@ -128,9 +128,7 @@ def stepwise_losses(classifier: DFA, truth: DFA, p: Distribution, steps: int | N
     check_entries(whole_number("steps", steps))
     listed, final, total = np.zeros(steps + 1), 0.0, 0.0
     for weight, chain in parts:
-        table, (own, true) = side_by_side([possible_edges(chain), truth])
-        rows = rows_at(chain, own)
-        walk = Walk(table, rows[:, :-1], rows[:, -1], 0, chain.length)
+        walk, [true] = walk_beside(chain, truth)
         slips = weight * (walk.emit * (classifier.transitions != truth.transitions)[true]).sum(axis=1)
         last = steps if chain.length is None else min(steps, chain.length)
         listed[:last] += np.concatenate([block @ slips for block in walk.marginals(last)])[:-1]

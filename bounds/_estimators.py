@@ -11,7 +11,7 @@ from automata._checks import real_number, whole_number
 from automata._results import Result
 from automata.errors import LimitError
 from automata.markov import Distribution, EdgeMarkovChain, Mixture
-from automata.markov._mixture import joint_alphabet, parts_of
+from automata.markov._mixture import parts_of_both
 from automata.markov._walk import check_entries
 from automata.words import Words
 from bounds._rows import covers, on_one_dfa, step_gaps
@@ -107,11 +107,10 @@ def _step_frequencies(chain: EdgeMarkovChain, words: Words, steps: int) -> Float
 def _log_ratios(p: Distribution, q: Distribution, n: int, seed: int) -> Iterator[FloatArray]:
     """``log(Q/P)`` of ``n`` words of P, in batches that stay in the cache."""
     n, rng = whole_number("n", n, 1), np.random.default_rng(whole_number("seed", seed))
-    ours, theirs = parts_of(p), parts_of(q)
-    alphabet = joint_alphabet([p.alphabet, q.alphabet])
-    if alphabet != q.alphabet:
-        q = Mixture([chain._over(alphabet) for _, chain in theirs], [weight for weight, _ in theirs])
-    if n * (mean_length := sum(weight * chain.mean_length for weight, chain in ours)) > 1e12:
+    weights, chains = zip(*parts_of_both(p, q)[1], strict=True)
+    if chains[0].alphabet != q.alphabet:  # Q must be able to score the symbols that only P has.
+        q = Mixture(chains, weights)
+    if n * (mean_length := p.mean_length) > 1e12:
         raise LimitError(f"{n:,} words of mean length {mean_length:.3g} would take hours; draw fewer")
     batch = max(int(_BATCH_SYMBOLS / (mean_length + 1)), 1)
     for first in range(0, n, batch):

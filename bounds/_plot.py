@@ -23,6 +23,7 @@ _STYLES = {
     "Theorem 4.7": ("#8c564b", "--"),
 }
 _HEADROOM = 1.2
+_LINE_WIDTH = 0.01  # An interval this narrow hides behind its line.
 
 
 def plot_curve(curve: ShiftCurve) -> Figure:
@@ -37,7 +38,7 @@ def plot_curve(curve: ShiftCurve) -> Figure:
     distances = [report.distance for report in reports]
     lower, upper = [d.lower for d in distances], [d.upper for d in distances]
     panels[0].fill_between(x, lower, upper, color="black", alpha=0.25, linewidth=0)
-    label = "exact" if all(d.converged for d in distances) else "middle of the shaded interval"
+    label = "exact" if all(d.width < _LINE_WIDTH for d in distances) else "middle of the shaded interval"
     panels[0].plot(
         x, [d.midpoint for d in distances], "o-", color="black", markersize=4, label=label, zorder=3
     )

@@ -56,20 +56,15 @@ class ShiftReport(Result):
         }
         facts = [f"{name} {value:.6g}" for name, value in figures.items() if value is not None]
         lengths = f"mean length {self.mean_length_p:.4g} under P and {self.mean_length_q:.4g} under Q"
-        rows = [
-            ("L1 distance (0 to 2)", "", ""),
-            ("  exact", f"{self.distance.midpoint:.6g}", str(self.distance)),
-        ]
-        if not self.distance.converged:
-            rows[-1] = ("  interval", "", str(self.distance))
-        rows += self._rows("distance")
+        found = ("  exact", self.distance._figure) if self.distance.converged else ("  interval", "")
+        rows = [("L1 distance (0 to 2)", "", ""), (*found, str(self.distance)), *self._rows("distance")]
         if self.risk_q is not None:
             rows += [("", "", ""), ("Risk under Q (0 to 1)", "", "")]
             rows += [("  exact", f"{self.risk_q:.6g}", f"under P: {self.risk_p:.6g}"), *self._rows("risk")]
         if self.estimates:
             rows += [("", "", ""), (f"From {self.estimates[0].n:,} sampled words", "", "")]
             rows += [(f"  {e.name}", f"{e.value:.6g}", e.note) for e in self.estimates]
-        return "\n".join([", ".join([*facts, lengths]), "", _aligned(rows)])
+        return "\n".join([", ".join([*facts, lengths]), "", _table(rows)])
 
     def _rows(self, quantity: Quantity) -> list[tuple[str, str, str]]:
         return [
@@ -95,12 +90,12 @@ class ShiftCurve(Result):
         rows = [("fraction", "L1 distance", "risk" * (self.reports[0].risk_q is not None))]
         for fraction, report in zip(self.fractions, self.reports, strict=True):
             found = report.distance
-            span = f"{found.midpoint:.6g}" if found.converged else f"{found.lower:.6g} to {found.upper:.6g}"
+            span = found._figure if found.converged else f"{found.lower:.6g} to {found.upper:.6g}"
             rows.append((f"{fraction:.3g}", span, "" if report.risk_q is None else f"{report.risk_q:.6g}"))
-        return _aligned(rows)
+        return _table(rows)
 
 
-def _aligned(rows: Sequence[tuple[str, str, str]]) -> str:
+def _table(rows: Sequence[tuple[str, str, str]]) -> str:
     first, second = (max(len(row[column]) for row in rows) for column in (0, 1))
     return "\n".join(f"{a:{first}}  {b:{second}}  {c}".rstrip() for a, b, c in rows)
 

@@ -19,8 +19,8 @@ from automata.distance._terms import Term, separated
 from automata.errors import InputError, LimitError
 from automata.markov import Distribution, EdgeMarkovChain
 from automata.markov._chain import checked_dfa
-from automata.markov._joint import possible_edges, rows_at, side_by_side, unrolled
-from automata.markov._mixture import parts_of
+from automata.markov._joint import unrolled, walk_beside
+from automata.markov._mixture import Parts, parts_of
 from automata.markov._walk import Walk
 
 _MAX_SPARE_WORDS = 50_000
@@ -76,14 +76,15 @@ class _Judged(NamedTuple):
     answer: BoolArray
 
 
-def aligned(classifier: DFA, truth: DFA, p: Distribution) -> tuple[DFA, list[tuple[float, EdgeMarkovChain]]]:
+def aligned(classifier: DFA, truth: DFA, p: Distribution) -> tuple[DFA, Parts]:
     """The classifier and the weighted chains, over the alphabet of ``truth``."""
     alphabet, parts = checked_dfa("truth", truth).alphabet, parts_of(p)
+    symbols = checked_dfa("classifier", classifier).alphabet
     try:
-        checked_dfa("classifier", classifier).alphabet.columns_in(alphabet)
+        symbols.columns_in(alphabet)
     except InputError as error:
-        advice = "; give the classifier and the truth the same symbols with with_alphabet"
-        raise InputError(f"{error}{advice * isinstance(classifier, DFA)}") from None
+        advice = "give the classifier and the truth the same symbols with with_alphabet"
+        raise InputError(f"{error}; {advice}") from None
     if any(symbol not in alphabet._columns for symbol in p.alphabet):
         raise InputError(
             f"the chain is over {p.alphabet}, but the DFAs know only {alphabet}; "
@@ -93,9 +94,7 @@ def aligned(classifier: DFA, truth: DFA, p: Distribution) -> tuple[DFA, list[tup
 
 
 def _judged(classifier: DFA, truth: DFA, chain: EdgeMarkovChain) -> _Judged:
-    table, (own, true, guessed) = side_by_side([possible_edges(chain), truth, classifier])
-    rows = rows_at(chain, own)
-    walk = Walk(table, rows[:, :-1], rows[:, -1], 0, chain.length)
+    walk, (true, guessed) = walk_beside(chain, truth, classifier)
     return _Judged(walk, truth.accepting[true], classifier.accepting[guessed])
 
 

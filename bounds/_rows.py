@@ -6,32 +6,23 @@ import numpy as np
 
 from automata._arrays import FloatArray
 from automata._checks import whole_number
-from automata.dfa import DFA
 from automata.markov import Distribution, EdgeMarkovChain
 from automata.markov._graph import steps_to
-from automata.markov._joint import possible_edges, rows_at, side_by_side, unrolled
-from automata.markov._mixture import joint_alphabet, parts_of
+from automata.markov._joint import possible_edges, rows_at, same_edges, side_by_side, unrolled
+from automata.markov._mixture import parts_of, parts_of_both
 from automata.markov._walk import check_entries
 from bounds._bound import NotApplicable
-
-Pair = tuple[EdgeMarkovChain, EdgeMarkovChain]
 
 
 def matched_parts(p: Distribution, q: Distribution) -> list[tuple[float, EdgeMarkovChain, EdgeMarkovChain]]:
     """The chains of two mixtures of the same weights, side by side and over one alphabet."""
-    ours, theirs = parts_of(p), parts_of(q)
+    ours, theirs = parts_of_both(p, q)
     if [weight for weight, _ in ours] != [weight for weight, _ in theirs]:
         raise NotApplicable("P and Q are not mixtures of the same weights")
-    alphabet = joint_alphabet([p.alphabet, q.alphabet])
-    return [(w, a._over(alphabet), b._over(alphabet)) for (w, a), (_, b) in zip(ours, theirs, strict=True)]
+    return [(weight, first, second) for (weight, first), (_, second) in zip(ours, theirs, strict=True)]
 
 
-def same_edges(first: DFA, second: DFA) -> bool:
-    """Whether two DFAs over one alphabet differ in their accepting states at most."""
-    return first.start == second.start and np.array_equal(first.transitions, second.transitions)
-
-
-def on_one_dfa(p: Distribution, q: Distribution) -> Pair:
+def on_one_dfa(p: Distribution, q: Distribution) -> tuple[EdgeMarkovChain, EdgeMarkovChain]:
     """Two single chains that walk the same edges, and both stop at random or have the same length."""
     if len(parts_of(p)) > 1 or len(parts_of(q)) > 1:
         raise NotApplicable("it is about single chains, not mixtures")
@@ -88,9 +79,8 @@ def step_gaps(
 
 def covers(p: Distribution, q: Distribution) -> bool:
     """Whether every word that is possible under Q is possible under P."""
-    ours, theirs = parts_of(p), parts_of(q)
-    alphabet = joint_alphabet([p.alphabet, q.alphabet])
-    chains = [chain._over(alphabet) for _, chain in ours + theirs]
+    ours, theirs = parts_of_both(p, q)
+    chains = [chain for _, chain in ours + theirs]
     if len({chain.length for chain in chains}) > 1:
         chains = [unrolled(chain) for chain in chains]
     length = chains[0].length

@@ -8,18 +8,11 @@ from automata._checks import real_number, whole_number
 from automata.dfa import DFA
 from automata.distance import Distance, l1_distance
 from automata.markov import Distribution, EdgeMarkovChain
+from automata.markov._joint import same_edges
 from bounds._bound import Bound, NotApplicable, Quantity, bound, if_applicable, not_applicable
 from bounds._compositional import stepwise_losses
 from bounds._risk import aligned
-from bounds._rows import (
-    covers,
-    matched_parts,
-    on_one_dfa,
-    one_length,
-    row_distance,
-    same_edges,
-    stepwise_distances,
-)
+from bounds._rows import covers, matched_parts, on_one_dfa, one_length, row_distance, stepwise_distances
 
 
 def l1_upper(distance: Distance | float) -> float:

@@ -51,6 +51,12 @@ class Distance(Result):
     def __contains__(self, value: float) -> bool:
         return self.lower <= value <= self.upper
 
+    @property
+    def _figure(self) -> str:
+        """The midpoint, with no more digits than the interval settles."""
+        digits = -math.ceil(math.log10(self.width)) if self.width else 17
+        return f"{round(self.midpoint, digits):.6g}"
+
     def __str__(self) -> str:
         scale = 10 ** (digits := min(max(2 - math.floor(math.log10(self.width or 1)), 3), 14))
         low, high = math.floor(self.lower * scale) / scale, math.ceil(self.upper * scale) / scale
@@ -89,9 +95,9 @@ def l1_distance(
     pad = 4 * (len(given) + 2) * EPS * bool(terms or len(given) > 2)
     try:
         groups = separated(terms)
+        searches = [_Search(group, max(tol - 2 * pad, 0) / len(groups), memory) for group in groups]
     except LimitError:
         return Distance("l1", 0.0, 2.0, "tolerance" if tol >= 2 else "memory_limit")
-    searches = [_Search(group, max(tol - 2 * pad, 0) / len(groups), memory) for group in groups]
     while True:
         lower = max(math.fsum(search.lower for search in searches) - pad, 0.0)
         upper = min(math.fsum(search.upper for search in searches) + pad, 2.0)

@@ -11,7 +11,7 @@ from automata._arrays import FloatArray, IntArray
 from automata.markov._chain import EdgeMarkovChain
 from automata.markov._graph import reached, renumbered
 from automata.markov._joint import possible_edges, rows_at, side_by_side
-from automata.markov._mixture import Distribution, joint_alphabet, parts_of
+from automata.markov._mixture import Distribution, parts_of_both
 
 
 class Term(NamedTuple):
@@ -85,9 +85,8 @@ def overlap_of(first: Term, second: Term) -> Overlap | None:
 
 def terms_of(p: Distribution, q: Distribution) -> list[Term]:
     """The chains of both, over one alphabet."""
-    sides = (1, parts_of(p)), (-1, parts_of(q))
-    alphabet = joint_alphabet([p.alphabet, q.alphabet])
-    return [Term(sign * weight, chain._over(alphabet)) for sign, parts in sides for weight, chain in parts]
+    ours, theirs = parts_of_both(p, q)
+    return [Term(*part) for part in ours] + [Term(-weight, chain) for weight, chain in theirs]
 
 
 def netted(terms: list[Term]) -> list[Term]:

@@ -22,8 +22,8 @@ def default_chain(dfa: DFA, mean_length: float = 20.0) -> EdgeMarkovChain:
 
     Each state picks evenly among the symbols that can still lead to acceptance, and the weight of
     ending is tuned to give ``mean_length``. If such a walk takes too long to be accepted at all,
-    its detours are made rarer. A mean that this family cannot reach, as for a finite language or
-    one of long words only, gives the nearest that it can: see the result's ``mean_length``.
+    its detours are made rarer. A mean that does not exceed the shortest word's length is raised to
+    that length plus 1, and a finite language is not tuned at all: see the result's ``mean_length``.
 
     >>> from automata.languages import tomita
     >>> round(default_chain(tomita(4), mean_length=12).mean_length, 6)

@@ -13,15 +13,16 @@ from automata._checks import real_number, whole_number
 from automata._jit import kernel
 from automata.alphabet import Alphabet
 from automata.dfa import DFA
-from automata.errors import InputError
+from automata.errors import InputError, LimitError
 from automata.markov._rows import checked_rows, rows_of_matrix
-from automata.markov._sampling import Sampler, check_room
+from automata.markov._sampling import Sampler, check_room, with_states
 from automata.markov._shifts import ShiftKind, shifted_rows
 from automata.markov._walk import Walk, check_entries
 from automata.words import Words, WordsLike
 
 JSON_FORMAT = "nerode-chain"
 JSON_VERSION = 1
+_MAX_LENGTH = 10**18  # Kernels count steps in 64 bits.
 
 
 class EdgeMarkovChain:
@@ -47,6 +48,8 @@ class EdgeMarkovChain:
         if stop is None and length is None:
             raise InputError("give stop, each state's probability of stopping, or length, that of every word")
         self._length = None if length is None else whole_number("length", length)
+        if self._length is not None and self._length > _MAX_LENGTH:
+            raise LimitError(f"length must be at most {_MAX_LENGTH:.0e}")
         self._rows = frozen(checked_rows(dfa, emit, stop, fixed=length is not None))
 
     @classmethod
@@ -98,14 +101,13 @@ class EdgeMarkovChain:
         """
         n, rng = whole_number("n", n), np.random.default_rng(whole_number("seed", seed))
         mean_length = self.mean_length
-        check_room(n, min(n, 10**30) * mean_length)
+        check_room(n, mean_length)
         return Words._adopt(*self._sampler.draw(n, mean_length, rng), self.alphabet)
 
     def sample_with_states(self, n: int, seed: int = 0) -> tuple[Words, list[IntArray]]:
         """The words of ``sample``, and for each its state sequence, which is one longer."""
-        check_room(whole_number("n", n), min(n, 10**30) * (self.mean_length + 16), copies=2)
-        words = self.sample(n, seed)
-        return words, np.split(self._dfa.trace(words), (words.offsets + np.arange(n + 1))[1:])[:-1]
+        check_room(whole_number("n", n), self.mean_length + 16, copies=2)
+        return with_states(self.sample(n, seed), self._dfa)
 
     def log_probability(self, words: WordsLike) -> FloatArray:
         """The natural logarithm of each word's probability, stopping included: -inf if it has none."""

@@ -8,7 +8,12 @@ from automata._arrays import FloatArray, IntArray
 from automata._product import MAX_PRODUCT_STATES, product
 from automata.dfa import DFA
 from automata.markov._chain import EdgeMarkovChain
-from automata.markov._walk import check_entries
+from automata.markov._walk import Walk, check_entries
+
+
+def same_edges(first: DFA, second: DFA) -> bool:
+    """Whether two DFAs over one alphabet differ in their accepting states at most."""
+    return first.start == second.start and np.array_equal(first.transitions, second.transitions)
 
 
 def side_by_side(dfas: Sequence[DFA]) -> tuple[IntArray, list[IntArray]]:
@@ -32,6 +37,13 @@ def possible_edges(chain: EdgeMarkovChain) -> DFA:
 def rows_at(chain: EdgeMarkovChain, states: IntArray) -> FloatArray:
     """The rows of states of ``possible_edges``. That of the added state is all zeros."""
     return np.pad(chain._rows, ((0, 1), (0, 0)))[states]
+
+
+def walk_beside(chain: EdgeMarkovChain, *dfas: DFA) -> tuple[Walk, list[IntArray]]:
+    """The chain on its product with some DFAs, and each one's state in the states of that walk."""
+    table, (own, *states) = side_by_side([possible_edges(chain), *dfas])
+    rows = rows_at(chain, own)
+    return Walk(table, rows[:, :-1], rows[:, -1], 0, chain.length), states
 
 
 def unrolled(chain: EdgeMarkovChain) -> EdgeMarkovChain:

@@ -8,13 +8,14 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from automata._arrays import FloatArray
+from automata._arrays import FloatArray, IntArray
 from automata._checks import whole_number
 from automata.alphabet import Alphabet, Symbol
 from automata.errors import InputError
 from automata.markov._chain import JSON_FORMAT, JSON_VERSION, EdgeMarkovChain
+from automata.markov._joint import same_edges
 from automata.markov._rows import EPS, numbers
-from automata.markov._sampling import check_room
+from automata.markov._sampling import check_room, with_states
 from automata.markov._shifts import ShiftKind
 from automata.words import Words, WordsLike
 
@@ -64,11 +65,21 @@ class Mixture:
     def sample(self, n: int, seed: int = 0) -> Words:
         """``n`` independent words. Each picks its own chain, so the chains' counts vary."""
         n, rng = whole_number("n", n), np.random.default_rng(whole_number("seed", seed))
-        check_room(n, min(n, 10**30) * (self.mean_length + 2), copies=3)
+        check_room(n, self.mean_length + 2, copies=3)
         counts = rng.multinomial(n, self._weights).tolist()
         seeds = rng.integers(2**63, size=len(counts)).tolist()
         draws = zip(self._chains, counts, seeds, strict=True)
         return Words.stack([chain.sample(count, own) for chain, count, own in draws])[rng.permutation(n)]
+
+    def sample_with_states(self, n: int, seed: int = 0) -> tuple[Words, list[IntArray]]:
+        """The words of ``sample``, and for each its state sequence. The chains must walk the same edges."""
+        dfa = self._chains[0].dfa
+        if not all(same_edges(dfa, chain.dfa) for chain in self._chains):
+            raise InputError(
+                "the chains are on different DFAs; trace the words of sample on the one you mean"
+            )
+        check_room(whole_number("n", n), self.mean_length + 16, copies=3)
+        return with_states(self.sample(n, seed), dfa)
 
     def log_probability(self, words: WordsLike) -> FloatArray:
         """The natural logarithm of each word's probability: -inf if it has none."""
@@ -106,15 +117,24 @@ class Mixture:
 
 
 Distribution: TypeAlias = EdgeMarkovChain | Mixture
+Parts: TypeAlias = list[tuple[float, EdgeMarkovChain]]
 
 
-def parts_of(distribution: Distribution) -> list[tuple[float, EdgeMarkovChain]]:
+def parts_of(distribution: Distribution) -> Parts:
     """The chains of positive weight. A lone chain is a mixture of one."""
     if isinstance(distribution, EdgeMarkovChain):
         return [(1.0, distribution)]
     if not isinstance(distribution, Mixture):
         raise InputError(f"expected an EdgeMarkovChain or a Mixture, not {type(distribution).__name__}")
     return [(w, chain) for w, chain in zip(distribution.weights, distribution.chains, strict=True) if w > 0]
+
+
+def parts_of_both(p: Distribution, q: Distribution) -> tuple[Parts, Parts]:
+    """The ``parts_of`` each, over one alphabet."""
+    sides = parts_of(p), parts_of(q)
+    alphabet = joint_alphabet([p.alphabet, q.alphabet])
+    ours, theirs = ([(weight, chain._over(alphabet)) for weight, chain in parts] for parts in sides)
+    return ours, theirs
 
 
 def joint_alphabet(alphabets: Sequence[Alphabet]) -> Alphabet:

@@ -14,8 +14,10 @@ from numpy.typing import NDArray
 
 from automata._arrays import FloatArray, IntArray
 from automata._jit import kernel
+from automata.dfa import DFA
 from automata.errors import LimitError
 from automata.markov._walk import Walk
+from automata.words import Words
 
 _MAX_DEPTH = 8
 _MAX_PATHS = 512
@@ -23,9 +25,16 @@ _MAX_SLOTS = 2**14  # Over all states, so that the tables stay in the cache.
 _SYMBOLS_A_CALL = 2**26
 
 
-def check_room(words: int, symbols: float, copies: int = 1) -> None:
+def with_states(words: Words, dfa: DFA) -> tuple[Words, list[IntArray]]:
+    """The words, and the state sequence of each."""
+    return words, np.split(dfa.trace(words), (words.offsets + np.arange(len(words) + 1))[1:])[:-1]
+
+
+def check_room(words: int, mean_length: float, copies: int = 1) -> None:
     """Refuse a sample that would take more than half the memory."""
-    needed, memory = copies * (4.0 * symbols + 8.0 * min(words, 10**30)), _memory()
+    count = float(min(words, 10**30))
+    symbols = count * mean_length
+    needed, memory = copies * (4 * symbols + 8 * count), _memory()
     if needed > memory / 2:
         raise LimitError(
             f"{words:,} words of this chain hold about {symbols:.3g} symbols and need {needed / 2**30:.3g} "
@@ -82,7 +91,7 @@ class Sampler:
         while cursor[0] < n:
             if cursor[1] + 2 * _MAX_DEPTH > len(symbols):
                 size = int(1.25 * len(symbols) + (n - cursor[0]) * mean_length)
-                check_room(n, size)
+                check_room(n, size / n)
                 symbols.resize(size, refcheck=False)
             end = min(len(symbols) - _MAX_DEPTH, int(cursor[1]) + _SYMBOLS_A_CALL)
             _draw(self._slots, self._bits, self._spellings, self._length, cursor, end, symbols, offsets)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,10 +15,12 @@ from nerode._options import SPEC_HELP, Json, Seed, TimeLimit
 if TYPE_CHECKING:
     from automata.dfa import DFA
     from automata.markov import Distribution
+    from bounds import WrongWord
 
 _PICTURES = {".png": "png", ".svg": "svg", ".pdf": "pdf"}
 _EPSILON = 0.2
 _SHOWN_ERRORS = 5
+_SHOWN_END = 12  # Symbols at each end of a long word.
 _MAX_SHOWN_LENGTH = 10_000
 
 
@@ -93,8 +96,8 @@ def command(
     from automata._files import write_atomically
     from automata.errors import InputError
     from automata.formats._text import choose_format
-    from bounds import likeliest_errors, shift_curve, shift_report, worst_case_risk
-    from nerode._destinations import check_destination
+    from bounds import shift_curve, shift_report, worst_case_risk
+    from nerode._destinations import check_destination, protect_inputs
 
     if q is not None and (epsilon is not None or kind is not None):
         raise InputError("--epsilon and --kind make Q from P, so leave out either them or Q")
@@ -104,9 +107,13 @@ def command(
         raise InputError("--worst-case needs a --classifier to judge")
     if plot is not None:
         check_destination(plot)
+        protect_inputs(plot, "plot", p, q, spec, classifier)
         picture_format, canvas = choose_format(plot, None, _PICTURES), require("automata.drawing._figure")
     if save is not None:
-        _check_folder(save, [p, q])
+        if save.exists() and not save.is_dir():
+            raise InputError(f"{save} is a file; --save takes a folder")
+        for name in ("p", "q", "worst"):
+            protect_inputs(save / f"{name}.json", "saved chain", p, q, spec, classifier)
 
     with status("Reading the distributions") as say:
         judged, truth = _languages(classifier, spec, alphabet, [p, q])
@@ -119,11 +126,8 @@ def command(
         result: dict[str, Any] = {"p": origin_p, "q": origin_q, **report.to_dict()}
         lines, chains = [f"P: {origin_p}", f"Q: {origin_q}", str(report)], {"p": first, "q": second}
         if judged and truth and second.mean_length <= _MAX_SHOWN_LENGTH:
-            result["likeliest_errors"] = errors = likeliest_errors(judged, truth, second, _SHOWN_ERRORS)
-            shown = ", ".join(
-                f"{_shorten(truth.alphabet.show(e.word))} ({e.probability:.3g})" for e in errors
-            )
-            lines.append(f"\nLikeliest wrong words under Q: {shown or 'none'}")
+            result["likeliest_errors"], shown = _errors(judged, truth, second)
+            lines.append(f"\nLikeliest wrong words under Q: {shown}")
         if judged and truth and worst_case:
             say("Searching for the worst shift")
             result["worst_case"] = worst = worst_case_risk(
@@ -231,19 +235,26 @@ def _radius(p: Distribution, q: Distribution, epsilon: float | None, q_file: Pat
         ) from None
 
 
-def _shorten(word: str) -> str:
-    return word if len(word) <= 60 else word[:57] + "..."
+def _errors(classifier: DFA, truth: DFA, q: Distribution) -> tuple[list[WrongWord] | None, str]:
+    """The likeliest wrong words, and their line of text. A limit here spares the rest of the report."""
+    from automata.errors import LimitError
+    from bounds import likeliest_errors
+
+    try:
+        errors = likeliest_errors(classifier, truth, q, _SHOWN_ERRORS)
+    except LimitError as error:
+        return None, f"not listed, as {error}"
+    return errors, ", ".join(_describe(error, truth) for error in errors) or "none"
 
 
-def _check_folder(folder: Path, inputs: list[Path | None]) -> None:
-    from automata.errors import InputError
-
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file; --save takes a folder")
-    outputs = {(folder / f"{name}.json").resolve() for name in ("p", "q", "worst")}
-    for path in inputs:
-        if path is not None and path.resolve() in outputs:
-            raise InputError(f"--save could overwrite the input {path}; name another folder")
+def _describe(error: WrongWord, truth: DFA) -> str:
+    word, show = error.word, truth.alphabet.show
+    chance = f"{error.probability:.3g}"
+    if error.probability < 1e-300:
+        chance = f"10^{error.log_probability / math.log(10):.1f}"
+    if len(word) <= 3 * _SHOWN_END:
+        return f"{show(word)} ({chance})"
+    return f"{show(word[:_SHOWN_END])}...{show(word[-_SHOWN_END:])} ({len(word):,} symbols, {chance})"
 
 
 def _save(chains: dict[str, Distribution], folder: Path) -> list[str]:

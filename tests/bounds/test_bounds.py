@@ -86,6 +86,18 @@ def test_the_formulas_as_printed():
     assert bounds.chain_rule_bound(paper_chain(0.2), paper_chain(0.25)).value == pytest.approx(20 * 0.1)
 
 
+def test_rounding_does_not_hide_a_vacuous_bound():
+    assert bounds.chain_rule_bound(coins(0.5, 10), coins(0.6, 10)).vacuous
+    assert not bounds.chain_rule_bound(coins(0.5, 9), coins(0.6, 9)).vacuous
+
+
+@pytest.mark.parametrize("tol", [0.3, 1e-2, 1e-4])
+def test_a_report_prints_only_digits_that_are_known(tol):
+    report = bounds.shift_report(paper_chain(0.2), paper_chain(0.85), tol=tol, samples=0)
+    figure = str(report).split("exact")[1].split()[0]
+    assert abs(float(figure) - 1.8796958968) <= 10 ** -len(figure.partition(".")[2])
+
+
 def test_a_huge_length_does_not_overflow():
     found = bounds.lemma_4_2(coins(0.5, 10**9), coins(0.6, 10**9))
     assert (found.value, found.vacuous) == (math.inf, True)
@@ -130,8 +142,10 @@ def test_stepwise_losses_match_enumeration(p, data):
 
 def test_the_compositional_learner():
     truth = tomita(3)
-    words = default_mixture(truth).sample(500)
-    states = [truth.trace([word]) for word in words]
+    words, states = default_mixture(truth).sample_with_states(500)
+    assert [path.tolist() for path in states] == [truth.trace([word]).tolist() for word in words]
+    with pytest.raises(InputError, match="different DFAs"):
+        Mixture([paper_chain(0.2), *default_mixture(truth).chains]).sample_with_states(1)
     states[0] = states[0][::-1]
     fit = bounds.learn_compositional(words, states, truth.query(words))
     assert fit.dfa == truth

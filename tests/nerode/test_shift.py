@@ -1,4 +1,5 @@
 import json
+import math
 
 import pytest
 
@@ -42,6 +43,12 @@ def test_a_language_alone_is_enough(cli, tmp_path):
     assert "<svg" in (tmp_path / "shift.svg").read_text()
 
 
+def test_long_wrong_words_keep_their_ends_and_their_probability(cli, monkeypatch):
+    monkeypatch.setattr("bounds._report._MAX_SAMPLED_SYMBOLS", 0)
+    run = cli("shift", "--spec", "parity", "--classifier", "mod3", "--length", 1500, "--time-limit", 0)
+    assert f"{'1' * 12}...{'1' * 12} (1,500 symbols, 10^{1500 * math.log10(0.6):.1f})" in run.out
+
+
 def test_words_are_fitted_and_a_shift_is_found_without_loops(cli):
     assert cli("shift", "words.txt", "--spec", "parity", "--save", "out").status == 0
     assert read_chain("out/p.json").stop.tolist() == [0, 0.8]
@@ -60,7 +67,8 @@ def test_words_are_fitted_and_a_shift_is_found_without_loops(cli):
         ("p.json --classifier parity", "--spec"),
         ("p.json --worst-case", "--classifier"),
         ("p.json --plot shift.bmp", ".png"),
-        ("p.json --save .", "overwrite"),
+        ("p.json --save .", "would replace p.json"),
+        ("--spec q.json --save .", "would replace q.json"),
         ("other.json --spec parity --classifier mod3", "the chain is over"),
         ("--spec dyck1", "not a regular"),
     ],
