@@ -119,7 +119,7 @@ def _without_memory_gate(network: Any) -> Any:
     gate, tensors = slice(len(layer.h0), 2 * len(layer.h0)), {k: t.copy() for k, t in layer.tensors.items()}
     for name, tensor in tensors.items():
         tensor[gate] = -30.0 if name == "bias_ih" else 0.0
-    return require("neural._network").from_weights(
+    return require("neural._rebuilt").from_weights(
         replace(weights, layers=(replace(layer, tensors=tensors),))
     )
 

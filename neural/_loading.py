@@ -16,7 +16,7 @@ from automata.errors import FormatError, InputError
 from neural._checkpoint import is_native, read_native
 from neural._layout import Layout, start_state_name
 from neural._modules import described_network
-from neural._network import from_weights
+from neural._rebuilt import from_weights
 from neural._tensor_files import is_safetensors, read_tensors
 from neural._tokens import TokenIds, Tokens, checked_alphabet, resolve_tokens
 from neural.network import Network

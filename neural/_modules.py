@@ -17,6 +17,7 @@ from automata._arrays import FloatArray, IntArray
 from automata.alphabet import Alphabet
 from automata.errors import InputError, OracleError
 from automata.words import Words
+from neural._dataflow import is_plain
 from neural._devices import CPU, placement
 from neural._failures import summary
 from neural._forward import Forward
@@ -226,7 +227,7 @@ def _is_head(candidate: Weights[Tensor], trace: Trace, forward: Forward) -> bool
 def _with_linear_head(forward: Forward, weights: Weights[Tensor], trace: Trace) -> Weights[Tensor] | None:
     """The weights with the head that gives the module's margins, on short words and the traced ones."""
     assert forward.module is not None
-    for candidate in linear_heads(forward.module, weights):
+    for candidate in linear_heads(forward.module, weights) if is_plain(forward) else ():
         if _is_head(candidate, trace, forward):
             with suppress(InputError):
                 check_against(CellSource(weights.alphabet, partial(replace, candidate)), forward)

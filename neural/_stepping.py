@@ -169,7 +169,11 @@ def _may_round_products(device: torch.device) -> bool:
     """Whether torch's settings let it multiply float32 numbers in a narrower type."""
     try:
         narrow = torch.get_float32_matmul_precision() != "highest" or torch.is_autocast_enabled(device.type)
-        return bool(narrow or (device.type == "cuda" and torch.backends.cudnn.allow_tf32))
+        if device.type == "cuda":
+            return bool(narrow or torch.backends.cudnn.allow_tf32)
+        # Since torch 2.9, each kind of oneDNN's operations has a precision of its own.
+        kinds = (getattr(torch.backends.mkldnn, kind, None) for kind in ("matmul", "rnn"))
+        return narrow or any(getattr(kind, "fp32_precision", "none") in ("bf16", "tf32") for kind in kinds)
     except RuntimeError:  # These questions fail once the settings were made backend by backend.
         return True
 

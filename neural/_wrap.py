@@ -83,7 +83,7 @@ def wrap(
     from neural._classifier import Classifier
     from neural._devices import on_device, resolve_device
     from neural._forward import Forward
-    from neural._network import Rebuilt
+    from neural._rebuilt import Rebuilt
 
     where = None if device is None else resolve_device(device)
     module = None if module is None else on_device(module, where)

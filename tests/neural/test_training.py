@@ -26,7 +26,7 @@ from neural import (
     train_many,
     wrap,
 )
-from neural._network import from_weights
+from neural._rebuilt import from_weights
 from neural._supervision import make_task
 from neural.weights import Layer, Weights
 

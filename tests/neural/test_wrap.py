@@ -77,7 +77,7 @@ def test_packing_padding_and_any_head(mlp):
 )
 def test_probabilities_are_not_read_as_logits(logits, finish):
     network = wrap(seeded(Classifier, logits=logits, finish=finish), "ab")
-    assert isinstance(network, Inspectable)
+    assert isinstance(network, RecurrentSource)
     assert_matches(network, seeded(Classifier, logits=logits))
 
 
