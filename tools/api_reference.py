@@ -77,7 +77,7 @@ def _entries(module: ModuleType) -> Iterator[str]:
 def reference() -> str:
     modules = list(public_modules())
     index = ", ".join(f"[`{m.__name__}`](#{m.__name__.replace('.', '')})" for m in modules)
-    head = "# API reference\n\n`make docs` writes this page from the docstrings. Names that are not here are private."
+    head = "# API reference\n\n`make docs` writes this page from the docstrings. Other names are private."
     entries = [entry.strip() for module in modules for entry in _entries(module)]
     return "\n\n".join([head, index, *entries]) + "\n"
 

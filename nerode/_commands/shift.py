@@ -86,8 +86,9 @@ def command(
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Show the exact distance between two distributions, and a classifier's risk, beside every bound.
+    """Show an exact distance and risk beside every bound.
 
+    The distance is between two distributions of words, and the risk is a classifier's under each.
     The time limit applies to the distance, the worst case and the plot, each.
 
     Example: nerode shift --spec tomita3 --classifier tomita3-adjacent --epsilon 0.4 --plot shift.png

@@ -47,8 +47,9 @@ def command(
     ignore: _options.Ignore = None,
     as_json: _options.Json = False,
 ) -> int:
-    """Prove or refute that a network agrees with a regular language on every word, at every length.
+    """Prove or refute that a network matches a language.
 
+    The language must be regular, and a verdict covers every word, at every length.
     The exit status is 0 if proved, 1 if refuted, and 3 if unknown or if --check refuses the certificate.
 
     Example: nerode verify network.safetensors --spec tomita4 --certificate proof.json
