@@ -20,7 +20,7 @@ from nerode._sweeps.runner import run_jobs
 from nerode._sweeps.tidy import read_csv, write_csv
 
 ROOT = Path(__file__).resolve().parent.parent
-STORED, PAGE = ROOT / "benchmarks" / "results" / "robustness.csv", ROOT / "docs" / "reproduction.md"
+STORED, PAGE = ROOT / "benchmarks" / "results" / "robustness.csv", ROOT / "docs" / "robustness-study.md"
 
 
 def main(arguments: Sequence[str]) -> None:
