@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -72,41 +73,43 @@ def command(
     if merge and (shard or scheduler or workers is not None or dry_run):
         raise InputError("--merge runs no jobs and goes only with --output and --json")
     part = (1, 1) if shard is None else runner.parse_shard(shard)
-    check_destination(output)
     study = read_study(study_file)
     output = output or study_file.with_suffix(".csv")
+    _check_output(output)
     folder = output.with_suffix(".jobs")
-    _check_output(output, folder, study)
 
     if dry_run:
         _preview(study, runner.collect(study.jobs, folder), as_json)
         return 0
-    for source in merge or ():
-        runner.merge(study.jobs, folder, source)
     if merge:
+        merged = sum(runner.merge(study.jobs, folder, source) for source in merge)
         report = runner.collect(study.jobs, folder)
+        deed = f"merged {merged:,}"
     else:
         report = runner.run_jobs(
             run_experiment, study.jobs, folder, workers=workers, scheduler=scheduler, shard=part
         )
+        deed = f"did {report.ran:,}"
     # A table of part of the grid would pass for the whole.
     if not report.missing:
         write_csv(output, rows_of(report.records, study.varied), [*AXES, *study.varied, "method"])
-    _summarize(report, output, folder, as_json)
+    _summarize(report, deed, output, folder, as_json)
     return _JOBS_FAILED if report.failed else 0
 
 
-def _check_output(output: Path, folder: Path, study: Study) -> None:
+def _check_output(output: Path) -> None:
     from nerode._sweeps.experiment import AXES
 
     check_destination(output)
-    if output == folder or folder.is_file():
+    if output.suffix.lower() != ".csv":
+        raise InputError(f"a sweep writes CSV, so end the name {output} in .csv")
+    if (folder := output.with_suffix(".jobs")).is_file():
         raise InputError(f"the jobs are kept in a folder called {folder}; choose another --output")
     if output.is_file():
         with output.open("rb") as file:
             start = file.read(256)
-        ours = not start or start.startswith(",".join(AXES).encode())
-        if any(map(output.samefile, study.inputs)) or not (ours or folder.is_dir()):
+        # A spreadsheet may have saved it again, with a byte-order mark, quotes or semicolons.
+        if start and not re.match(rb"\W*" + r"\W+".join(AXES).encode(), start):
             raise InputError(f"{output} was not written by a sweep; move it, or choose another --output")
 
 
@@ -123,10 +126,10 @@ def _preview(study: Study, report: Report, as_json: bool) -> None:
     emit(summary, as_json, "\n".join(lines))
 
 
-def _summarize(report: Report, output: Path, folder: Path, as_json: bool) -> None:
+def _summarize(report: Report, deed: str, output: Path, folder: Path, as_json: bool) -> None:
     total = len(report.records) + report.missing
     errors = Counter(record.error for record in report.failed)
-    lines = [f"{len(report.finished):,} of {counted(total, 'job')} finished; this run did {report.ran:,}."]
+    lines = [f"{len(report.finished):,} of {counted(total, 'job')} finished; this run {deed}."]
     lines += [
         f"{counted(count, 'job')} failed: {error}" for error, count in errors.most_common(_SHOWN_ERRORS)
     ]
@@ -138,6 +141,7 @@ def _summarize(report: Report, output: Path, folder: Path, as_json: bool) -> Non
         lines.append(f"Left out: {stale} in {folder} with settings that the study no longer has.")
     if report.missing:
         lines.append(f"{counted(report.missing, 'job')} still to do; {output} is written when none is.")
+        lines += [f"The {output} that is there now is from an earlier run."] * output.exists()
     else:
         lines.append(f"Wrote {output}.")
     summary = {

@@ -8,14 +8,14 @@ when a worker is lost the scheduler gives its jobs to another.
 import itertools
 import secrets
 import threading
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from automata._extras import require
 from automata.errors import InputError, NerodeError
 from nerode._console import note
 from nerode._sweeps.store import Settings, key_of
-from nerode._sweeps.worker import Outcome, Workers
+from nerode._sweeps.worker import Outcome, Outcomes, Workers
 
 _IN_FLIGHT = 2_000
 _POLL_SECONDS = 0.25
@@ -24,9 +24,7 @@ _IDLE_SECONDS = 3
 _this_thread = threading.local()  # On a Dask worker: its child process, and the timer that ends it when idle.
 
 
-def on_cluster(
-    task: str, jobs: Sequence[Settings], address: str
-) -> Generator[tuple[Settings, Outcome], None, None]:
+def on_cluster(task: str, jobs: Sequence[Settings], address: str) -> Outcomes:
     distributed = require("distributed")
     sweep, waiting = secrets.token_hex(4), iter(jobs)
     running: dict[str, Settings] = {}

@@ -3,6 +3,8 @@
 The settings hold all that the job needs, down to the language's table and the source of a user's cell.
 """
 
+import io
+import linecache
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -65,6 +67,8 @@ def registered(cell: str, source: str | None) -> str:
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, Path(file).name)
         copy.write_bytes(source.encode())
+        # Tracebacks, debuggers and TorchScript look for the lines after the copy is gone.
+        linecache.cache[str(copy)] = len(source), None, io.StringIO(source).readlines(), str(copy)
         try:
             return open_cell(f"{copy}:{function}")
         except InputError as error:

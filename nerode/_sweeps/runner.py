@@ -7,7 +7,7 @@ import os
 import re
 import sys
 import time
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from typing import Any
@@ -16,9 +16,7 @@ from automata._files import PathLike
 from automata.errors import InputError
 from nerode._console import status
 from nerode._sweeps.store import Record, Settings, Store, key_of
-from nerode._sweeps.worker import Outcome, Workers, perform
-
-Outcomes = Generator[tuple[Settings, Outcome], None, None]
+from nerode._sweeps.worker import Outcomes, Workers, perform
 
 
 @dataclass(frozen=True)
@@ -51,9 +49,13 @@ def merge(jobs: Iterable[Settings], folder: PathLike, source: PathLike) -> int:
     """Copy these jobs' records from another folder, never over a success. Returns how many."""
     if not os.path.isdir(source):
         raise InputError(f"there is no folder {source} to merge; name a shard's NAME.jobs folder")
+    theirs = collect(jobs, source)
+    if not theirs.records and os.listdir(source):  # An empty one is a shard that was dealt no job.
+        cure = "every shard must read the same study" if theirs.stale else "name a shard's NAME.jobs folder"
+        raise InputError(f"{source} holds no job of this study; {cure}")
     store, copied = Store(folder), 0
     store.prepare()
-    for record in collect(jobs, source).records:
+    for record in theirs.records:
         ours = store.load(key_of(record.settings))
         if ours is None or (ours.error is not None and record.error is None):
             store.save(record)

@@ -5,7 +5,6 @@ import dataclasses
 import difflib
 import itertools
 import math
-import os
 import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,7 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from automata import languages
 from automata._checks import real_number, whole_number
 from automata._extras import require
 from automata._files import PathLike
@@ -59,13 +57,17 @@ _KEYS: dict[str, Sequence[str]] = {
     "training": ["recipe", *_RECIPE, *_OPTIONS],
     "extraction": [*_EXTRACTION],
 }
+_NULLABLE = {"stop_accuracy", "embedding_size", *(key for key, kind in _RECIPE.items() if "None" in kind)}
+_TOML_HINTS = {
+    "Invalid value": '; write text in straight quotes, as in "tomita3", and true or false in lower case',
+    "Invalid statement": "; a line holds key = value, a [table] or a # comment, and no code fence",
+}
 
 
 @dataclass(frozen=True)
 class Study:
     jobs: list[Settings]
     varied: list[str]  # The keys of [training] that have several values.
-    inputs: list[Path]  # The files that were read.
 
 
 def read_study(path: PathLike) -> Study:
@@ -73,13 +75,13 @@ def read_study(path: PathLike) -> Study:
     try:  # Text pasted from a web page has no-break spaces.
         document = tomllib.loads(source.text.replace("\xa0=", " =").replace("=\xa0", "= "))
     except ValueError as error:
-        hint = '; quote text with straight quotes, as in "tomita3"' * ("Invalid value" in str(error))
+        hint = next((hint for symptom, hint in _TOML_HINTS.items() if symptom in str(error)), "")
         raise source.error(f"not valid TOML: {error}{hint}") from None
     except RecursionError:
         raise LimitError(f"{source.name}: the TOML is nested too deeply") from None
     check_version(document.get("version", VERSION), "a study file", VERSION, source.name)
     with _place(source.name):
-        return _study(document, Path(source.name))
+        return _study(document, Path(source.name).parent)
 
 
 @contextlib.contextmanager
@@ -90,7 +92,7 @@ def _place(name: str) -> Iterator[None]:
         raise (LimitError if isinstance(error, LimitError) else FormatError)(f"{name}: {error}") from None
 
 
-def _study(document: dict[str, Any], path: Path) -> Study:
+def _study(document: dict[str, Any], folder: Path) -> Study:
     grid = _GRID | _table(document, "")
     data, training, extraction = (_table(document.get(name, {}), name) for name in _KEYS if name)
     if grid["languages"] is None:
@@ -112,12 +114,11 @@ def _study(document: dict[str, Any], path: Path) -> Study:
             _training(dict(zip(choices, v, strict=True))) for v in itertools.product(*choices.values())
         ]
     methods = _methods(grid["methods"])
-    inputs = [path]
     with _place("languages"):
-        targets = {name: _language(name, path.parent, inputs) for name in names}
+        targets = {name: _language(name, folder) for name in names}
     widths = {name: [_hidden_size(size, targets[name][1]) for size in sizes] for name in names}
     with _place("cells"):
-        units = [_cell(cell, path.parent, inputs) for cell in cells]
+        units = [_cell(cell, folder) for cell in cells]
     jobs: list[Settings] = [
         {
             "language": name,
@@ -134,7 +135,7 @@ def _study(document: dict[str, Any], path: Path) -> Study:
         for unit, width, kind, recipe, seed in itertools.product(units, widths[name], kinds, recipes, seeds)
     ]
     distinct = list({key_of(job): job for job in jobs}.values())
-    return Study(distinct, [key for key, values in choices.items() if len(values) > 1], inputs)
+    return Study(distinct, [key for key, values in choices.items() if len(values) > 1])
 
 
 def _table(table: Any, name: str, known: Sequence[str] | None = None) -> dict[str, Any]:
@@ -150,14 +151,17 @@ def _table(table: Any, name: str, known: Sequence[str] | None = None) -> dict[st
 
 
 def _advice(key: str, known: Sequence[str]) -> str:
-    if home := next((name for name, keys in _KEYS.items() if key in keys and name), None):
-        return f"it belongs in [{home}]"
-    if key in _KEYS[""]:
-        return "it belongs at the top of the file, above the first [table]"
     if key == "time_limit":
         return "a limit in seconds would make results depend on the machine, so limit steps or queries"
-    close = difflib.get_close_matches(key.lower(), known, 1)
-    return f"did you mean {close[0]!r}?" if close else f"the keys are {', '.join(known)}"
+    homes = {other: name for name, keys in _KEYS.items() for other in keys}
+    close = difflib.get_close_matches(key.lower(), [*known, *homes], 1, cutoff=0.7)
+    if not close:
+        return f"the keys are {', '.join(known)}"
+    (meant,) = close
+    if meant in known:
+        return f"did you mean {meant!r}?"
+    place = f"in [{homes[meant]}]" if homes[meant] else "at the top of the file, above the first [table]"
+    return f"{meant!r} belongs {place}"
 
 
 def _axis(key: str, values: Any) -> list[Any]:
@@ -201,22 +205,18 @@ def _hidden_size(size: Any, n: int) -> int:
     return int(match[1] or 1) * n
 
 
-def _language(name: str, folder: Path, inputs: list[Path]) -> tuple[dict[str, Any] | None, int]:
+def _language(name: str, folder: Path) -> tuple[dict[str, Any] | None, int]:
     """The DFA as JSON (None for Dyck), and the ``n`` of hidden sizes. A file is sought beside the study."""
-    found = languages._lookup(name)
-    if found is None:
-        with contextlib.chdir(folder):
-            found = read_language(name)
-            inputs += [folder / name] * os.path.exists(name)
+    with contextlib.chdir(folder):
+        found = read_language(name)
     return (found.to_dict(), found.minimize().n_states) if isinstance(found, DFA) else (None, found.k)
 
 
-def _cell(cell: str, folder: Path, inputs: list[Path]) -> dict[str, Any]:
+def _cell(cell: str, folder: Path) -> dict[str, Any]:
     file, source = cell.rpartition(":")[0], None
     if cell.endswith(".py"):
         raise InputError(f"name the function that registers the cell too, as in {cell}:register")
     if file.endswith(".py"):
-        inputs.append(folder / file)
         source = read_source(folder / file, _MAX_BYTES).text
     require("neural.cells")._lookup(registered(cell, source))
     return {"cell": cell if source else cell.lower(), "cell_source": source}
@@ -230,9 +230,10 @@ def _data(given: Mapping[str, Any]) -> dict[str, Any]:
 
     bins = _DATA | dict(given)
     tests: Iterable[Any] = bins["tests"] if isinstance(bins["tests"], list) else [bins["tests"]]
+    defaults = itertools.chain(_DATA["tests"], itertools.repeat(_DATA["validation"]))
     return {
         **{name: complete(name, bins[name], _DATA[name]) for name in ("train", "validation")},
-        "tests": [complete("tests", test, _DATA["validation"]) for test in tests],
+        "tests": [complete("tests", test, default) for test, default in zip(tests, defaults, strict=False)],
     }
 
 
@@ -242,9 +243,9 @@ def _training(given: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(given.get("prefixes", True), bool):
         raise InputError(f"prefixes must be true or false, not {quoted(given['prefixes'])}")
     # TOML has no null.
-    given = {key: None if value is False and key != "prefixes" else value for key, value in given.items()}
+    given = {key: None if value is False and key in _NULLABLE else value for key, value in given.items()}
     changes = {key: value for key, value in given.items() if key in _RECIPE}
-    if changes.keys() & {"max_steps", "epochs"}:
+    if changes.get("max_steps") or changes.get("epochs"):  # One given limit replaces both of the recipe's.
         changes = {"max_steps": None, "epochs": None} | changes
     recipe = dataclasses.asdict(Recipe.named(name, **changes))
     for key, value in recipe.items():

@@ -10,13 +10,16 @@ import importlib
 import json
 import os
 import queue
+import signal
 import subprocess
 import sys
 import threading
 import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
 from typing import IO, Any, cast
+
+from automata import _notices
 
 ATTEMPTS = 3
 
@@ -27,8 +30,10 @@ _START = (
 )
 # Sums split among threads round differently, so a job would not be a function of its settings alone.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+_COMPILING = "compiling"  # A line that a child may send before a reply.
 
 Outcome = dict[str, Any]  # The fields of a `Record`, less the settings.
+Outcomes = Generator[tuple[Mapping[str, Any], Outcome], None, None]  # Each with its job's settings.
 
 
 def perform(task: str, settings: Mapping[str, Any]) -> Outcome:
@@ -60,6 +65,7 @@ def serve() -> None:
         os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
+    _notices.on_first_compile(lambda: print(_COMPILING, file=replies, flush=True))
     while True:
         outcome = perform(*json.loads(waiting.get()))
         sys.stdout.flush()
@@ -114,6 +120,8 @@ class Workers:
 
 
 def _start() -> subprocess.Popen[bytes]:
+    if hasattr(signal, "pthread_sigmask") and threading.current_thread() is not threading.main_thread():
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})  # Inherited, so it covers Python's start.
     return subprocess.Popen(
         [sys.executable, "-P", "-c", _START, *sys.path],
         stdin=subprocess.PIPE,
@@ -130,7 +138,9 @@ def _exchange(child: subprocess.Popen[bytes], request: bytes) -> bytes:
         requests.flush()
     except OSError:
         return b""
-    return replies.readline()
+    while (reply := replies.readline()).strip() == _COMPILING.encode():
+        _notices.compiling()
+    return reply
 
 
 def _end(child: subprocess.Popen[bytes]) -> int:

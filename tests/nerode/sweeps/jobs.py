@@ -9,6 +9,8 @@ from pathlib import Path
 
 import psutil
 
+from automata import _notices
+
 # Every worker imports this module, so it does without pytest and the conftest.
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(Path(__file__).resolve().parents[3])}
 
@@ -18,6 +20,8 @@ def square(settings):
     folder, x = Path(settings["marks"]), settings["x"]
     (folder / f"start-{x}-{os.getpid()}-{time.monotonic_ns()}").touch()
     print("chatter")
+    if settings.get("compiles"):
+        _notices.compiling()
     while settings.get("held") and not (folder / "go").exists():
         time.sleep(0.02)
     if len(starts(folder, x)) <= settings.get("crashes", 0):

@@ -89,6 +89,9 @@ def test_a_users_files_are_settings_too(cli, own_study, tmp_path):
     assert (summary["failed"], summary["stale"]) == (1, 1)
     (row,) = read_csv(tmp_path / "own.csv")
     assert "division by zero" in row["error"]
+    assert (
+        "hidden: 1 / 0" in json.loads((tmp_path / "own.jobs" / f"{row['job']}.json").read_text())["traceback"]
+    )
 
 
 def test_a_cell_cannot_lean_on_its_neighbours(cli, own_study, tmp_path):
@@ -111,6 +114,24 @@ def test_the_sample_study(cli):
     }
     assert {point["learning_rate"] for point in summary["grid"]} == {0.01, 0.03}
     assert not (SAMPLES / "study-1.jobs").exists()
+
+
+def test_a_stored_sweep_needs_no_rerun_and_gives_its_table(cli, tmp_path):
+    stored = SAMPLES / "sweep-1"
+    sweep(cli, stored / "study.toml", "--merge", stored / "records", "-o", tmp_path / "study.csv")
+    assert (tmp_path / "study.csv").read_text() == (stored / "study.csv").read_text()
+
+
+def test_each_test_bin_keeps_its_default_lengths(study):
+    study.write_text(STUDY.replace("tests = [100]", "tests = [1, 2, 3]"))
+    bins = [Bin(**fields) for fields in read_study(study).jobs[0]["data"]["tests"]]
+    assert bins == [Bin(1, 2, 50), Bin(2, 51, 100), Bin(3, 2, 50)]
+
+
+def test_a_limit_on_training_replaces_the_recipes_and_false_does_not(study):
+    study.write_text(STUDY.replace("max_steps = 300", "epochs = [false, 5]"))
+    limits = {(job["recipe"]["max_steps"], job["recipe"]["epochs"]) for job in read_study(study).jobs}
+    assert limits == {(neural.Recipe().max_steps, None), (None, 5)}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -137,6 +158,10 @@ def test_spelling_out_a_default_changes_no_job(study):
         ("[trainig]", "unknown key 'trainig'; did you mean 'training'?"),
         ("[training]\nlearning_rat = 1", "'learning_rat' in [training]; did you mean 'learning_rate'?"),
         ("[training]\nseeds = 2", "belongs at the top"),
+        ("[training]\nhidden_size = 2", "'hidden_sizes' belongs at the top"),
+        ("[training]\nlearning_rate = false", "not False"),
+        ("[training]\nprefixes = False", "true or false in lower case"),
+        ("```", "no code fence"),
         ("max_states = 5", "belongs in [extraction]"),
         ("[data]\ntrain = { sise = 5 }", "'sise' in [data.train]; did you mean 'size'?"),
         ("[extraction]\ntime_limit = 5", "limit steps or queries"),
@@ -172,8 +197,17 @@ def test_a_bad_study_is_refused_before_any_work(text, complaint, cli, study, tmp
 
 def test_no_file_of_the_users_is_replaced(cli, study, tmp_path):
     (tmp_path / "study.csv").write_text("word,label\n")
-    for arguments in ([], ["-o", study]):
+    (tmp_path / "study.jobs").mkdir()
+    for arguments, complaint in ([], "not written by a sweep"), (["-o", study], "in .csv"):
         run = cli("sweep", study, *arguments)
         assert run.status == 2
-        assert "not written by a sweep" in run.err
+        assert complaint in run.err
     assert ((tmp_path / "study.csv").read_text(), study.read_text()) == ("word,label\n", STUDY)
+
+
+def test_a_table_that_a_spreadsheet_saved_again_is_still_the_sweeps(cli, study, tmp_path):
+    (tmp_path / "study.csv").write_text('"language";"cell";"hidden_size";"training";"seed"', "utf-8-sig")
+    (tmp_path / "idle.jobs").mkdir()
+    run = cli("sweep", study, "--merge", tmp_path / "idle.jobs")
+    assert run.status == 0
+    assert "from an earlier run" in run.out

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from automata import _notices
 from automata.errors import FormatError, InputError
 from nerode._sweeps.devices import claim
 from nerode._sweeps.runner import collect, merge, parse_shard, progress_line, run_jobs
@@ -80,6 +81,22 @@ def test_a_merge_prefers_success(tmp_path, marks):
     assert merge(jobs, tmp_path / "good", tmp_path / "bad") == 0
     assert merge(jobs, tmp_path / "bad", tmp_path / "good") == 1
     assert squares(collect(jobs, tmp_path / "bad")) == [9]
+
+
+def test_a_merge_refuses_the_wrong_folder(tmp_path, marks):
+    jobs = grid(marks, 2)
+    run_jobs(square, jobs[:1], tmp_path / "node" / "s.jobs", workers=0)
+    with pytest.raises(InputError, match="name a shard's"):
+        merge(jobs, tmp_path / "all", tmp_path / "node")
+    with pytest.raises(InputError, match="the same study"):
+        merge(jobs[1:], tmp_path / "all", tmp_path / "node" / "s.jobs")
+
+
+def test_the_main_process_hears_that_a_worker_compiles(tmp_path, marks, monkeypatch):
+    heard = []
+    monkeypatch.setattr(_notices, "_waiting", [lambda: heard.append(True)])
+    report = run_jobs(square, [{**grid(marks, 4)[3], "compiles": True}], tmp_path / "s", workers=1)
+    assert (squares(report), heard) == ([9], [True])
 
 
 @pytest.mark.parametrize("text", ["0/4", "5/4", "1/0", "1", "a/b", "-1/4", "/4"])
