@@ -20,9 +20,10 @@ from neural.weights import Kind, Layer, Weights
 _RECURRENT = re.compile(r"(?P<owner>.*?)weight_hh(?P<layer>_l[0-9]+)?")
 _START = re.compile(
     r"(?:(?:rnn|lstm|gru)_)?_?"
-    r"(?P<before>(?:init|initial|start|learned|first)_?)?"
+    r"(?P<before>(?:init|initial|start|learned|learnable|trainable|first)_?)?"
+    r"(?:(?:hidden|state)[._](?=[hc]))?"
     r"(?P<part>hidden|hid|hx|h|state|cell|cx|c)(?:_?state)?s?"
-    r"(?P<after>_?(?:0s?|init|initial|start))?(?:[._]l?(?P<layer>[0-9]+))?"
+    r"(?P<after>_?(?:0s?|zero|init|initial|start))?(?:_(?:param|rnn|lstm|gru))?(?:[._]l?(?P<layer>[0-9]+))?"
 )
 _BACKWARD = re.compile(r"(^|[._])(reverse|backward|bwd?)([._]|$)")
 _EMBEDDING = re.compile("emb|encoder|lookup|wte|tok")
@@ -44,6 +45,8 @@ class Layout:
         self._take_start_states()
         self.head_weight, self.head_bias = self._head()
         self.embedding = self._embedding()
+        if any(tensor.element_size() == 2 for name, tensor in tensors.items() if name not in self.unused):
+            self.assumptions.append("the weights are only stored in half precision, and run in float32")
 
     @property
     def rows(self) -> int:
@@ -93,7 +96,8 @@ class Layout:
             raise self._error(
                 f"{name} holds NaN or infinity, so the outputs would be NaN; did training diverge?"
             )
-        return tensor
+        # As load_state_dict does. In half precision, two orders of summing differ in the second decimal.
+        return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
 
     def _layers(self, nonlinearity: Kind, in_order: bool) -> list[Layer[Tensor]]:
         if any(_BACKWARD.search(name.lower()) for name in self.unused if "weight_hh" in name):
@@ -235,7 +239,8 @@ class Layout:
 def start_state_name(name: str) -> re.Match[str] | None:
     """Whether a tensor is named like a start state, such as ``h0``, ``rnn.c_0`` or ``init_hidden.1``."""
     pieces = name.lower().split(".")
-    match = _START.fullmatch(".".join(pieces[-2:] if pieces[-1].isdigit() else pieces[-1:]))
+    member = pieces[-1].isdigit() or pieces[-1] in ("h", "c")
+    match = _START.fullmatch(".".join(pieces[-2:] if member else pieces[-1:]))
     return match if match and (match["before"] or match["after"]) else None
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -114,7 +113,7 @@ def _model_tensors(tensors: dict[str, Tensor], ignore: list[str]) -> tuple[dict[
         )
 
     # Only where one key holds every weight is there a "beside the model".
-    learned = {name for name in kept if start_state_name(name) or re.search("weight|bias", name)}
+    learned = {name for name, tensor in kept.items() if _is_learned(name, tensor)}
     nested = bool(whole) and all(n.startswith(f"{whole[0]}.") or start_state_name(n) for n in learned)
 
     def bookkeeping(name: str, tensor: Tensor) -> bool:
@@ -124,6 +123,12 @@ def _model_tensors(tensors: dict[str, Tensor], ignore: list[str]) -> tuple[dict[
 
     model = {name: tensor for name, tensor in kept.items() if not bookkeeping(name, tensor)}
     return model, [name for name in tensors if name not in model]
+
+
+def _is_learned(name: str, tensor: Tensor) -> bool:
+    """A vector such as ``class_weights`` belongs to the loss, but a norm's ``weight`` is the model's."""
+    weight = "weight" in name and (tensor.ndim > 1 or name.rpartition(".")[2] == "weight")
+    return weight or "bias" in name or start_state_name(name) is not None
 
 
 def _matches(name: str, pattern: str) -> bool:
@@ -145,4 +150,6 @@ def _empty_word(network: Network, layout: Layout, tokens: Tokens, device: Any) -
         padded = from_weights(layout.weights(network.alphabet, Tokens(tokens.ids, empty=spare)), device)
         if padded.accepts(()) != network.accepts(()):
             sentence += f" (with {spare} as the empty token, the answer for it would be the opposite)"
+    elif unused := layout.rows - len(tokens.ids):
+        sentence += f" ({unused:,} input rows are no symbol's; if one begins every word, give it as bos)"
     return [sentence]

@@ -51,6 +51,38 @@ def test_cells_with_a_start_state_each(saved):
     assert_matches(load_network(saved(tensors), "ab"), module)
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        "hidden_state_0 hidden_cell_0",
+        "init_state_h init_state_c",
+        "initial_state.h initial_state.c",
+        "init_hidden_h init_hidden_c",
+        "learnable_h0 learnable_c0",
+        "h0_param c0_param",
+        "h0_lstm c0_lstm",
+        "h_zero c_zero",
+    ],
+)
+def test_names_of_start_states(saved, names):
+    module, renamed = (
+        seeded(Classifier, nn.LSTM, learned=True),
+        dict(zip(("h0", "c0"), names.split(), strict=True)),
+    )
+    tensors = {renamed.get(name, name): tensor for name, tensor in module.state_dict().items()}
+    assert_matches(load_network(saved(tensors), "ab"), module)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_runs_as_it_would_in_a_fresh_module(saved, dtype):
+    module = seeded(Classifier, nn.LSTM, num_layers=2, learned=True)
+    tensors = {name: tensor.to(dtype) for name, tensor in module.state_dict().items()}
+    module.load_state_dict(tensors)
+    network = load_network(saved(tensors), "ab")
+    assert_matches(network, module)
+    assert any("half precision" in sentence for sentence in network.assumptions)
+
+
 def test_a_training_checkpoint(saved):
     module = seeded(Classifier, nn.LSTM, rows=3, learned=True)
     optimizer = torch.optim.Adam(module.parameters(), lr=0)
@@ -62,6 +94,7 @@ def test_a_training_checkpoint(saved):
         "version": torch.__version__,
         "losses": np.arange(3.0),
         "best": np.float64(0.9),
+        "class_weights": torch.ones(2),
         "arguments": argparse.Namespace(rate=0.1),
         "optimizer_state_dict": optimizer.state_dict(),
         "model_state_dict": {f"module.{name}": tensor for name, tensor in module.state_dict().items()},
@@ -71,7 +104,7 @@ def test_a_training_checkpoint(saved):
         network = load_network(str(saved(content, _use_new_zipfile_serialization=zipped)), "ab")
         assert torch.equal(random, torch.get_rng_state())
         assert_matches(network, module, (1, 2))
-        assert "loss plays no part" in network.assumptions
+        assert "loss, class_weights play no part" in network.assumptions
         assert any("a=1, b=2" in sentence for sentence in network.assumptions)
 
 
@@ -84,7 +117,9 @@ def test_tokens_and_nonlinearity(saved):
     for scores in (padded.margins, padded.forward_margins):
         assert scores([""])[0] == pytest.approx(own_margin(module, [0]), abs=1e-5)
     assert network.margins([""])[0] == pytest.approx(own_margin(module, [2]), abs=1e-5)
-    assert any("tanh" in sentence for sentence in load_network(path, "ab", [4, 5]).assumptions)
+    assumed = " ".join(load_network(path, "ab", [4, 5]).assumptions)
+    assert "tanh" in assumed
+    assert "4 input rows are no symbol's" in assumed
     with pytest.raises(InputError, match="2 symbols, but the model has 6 input rows"):
         load_network(path, "ab")
 
