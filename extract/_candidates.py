@@ -24,7 +24,10 @@ from extract._pruning import prune
 from extract._sampling import Sample
 from extract._subject import Labelled, Subject
 
-_STANDARD_ERRORS = 2.0
+_STANDARD_ERRORS = 2
+CLEAR_GAP = _STANDARD_ERRORS**2 + 1
+"""The fewest validation words by which one candidate can be clearly more faithful than another."""
+
 _GROWTH_FOR_EXACTNESS = 2
 _RIVALS = 8
 
@@ -131,7 +134,7 @@ class Pool:
     @property
     def settled(self) -> bool:
         """Whether not even a perfect candidate would be clearly more faithful than the choice."""
-        return self.choice().errors <= _STANDARD_ERRORS**2
+        return self.choice().errors < CLEAR_GAP
 
     def exhausted(self, n_states: int) -> bool:
         """Whether candidates of this size and more have ceased to be worth looking for."""

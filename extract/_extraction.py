@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from automata._checks import real_number, whole_number
 from automata._clock import Deadline
+from automata.alphabet import Word
+from automata.dfa import DFA
 from automata.errors import InputError
 from automata.words import Words, WordsLike
-from extract._candidates import Pool, shortest_error
+from extract._candidates import CLEAR_GAP, Pool, shortest_error
 from extract._findings import Extraction, StopReason, agreement, by_class, by_length
 from extract._sampling import draw_sample
 from extract._search import Search
@@ -22,6 +24,7 @@ from extract._subject import Subject
 _SHARES = {"merge": 0.12, "kmeans": 0.12, "som": 0.12, "lstar": 0.85}
 _SAMPLING_SHARE = 0.4
 _MAX_LENGTH = 10_000
+_FEW_WORDS = 250
 
 
 def extract_dfa(
@@ -74,9 +77,7 @@ def extract_dfa(
     max_states = None if max_states is None else whole_number("max_states", max_states, 1)
     max_queries = None if max_queries is None else whole_number("max_queries", max_queries)
     tolerance = real_number("tolerance", tolerance, 0, 1)
-    sizes = (
-        None if clusters is None else [whole_number("a number of clusters", n, 1) for n in _listed(clusters)]
-    )
+    sizes = None if clusters is None else _sizes(clusters)
     if whole_number("max_length", max_length, 1) > _MAX_LENGTH:
         raise InputError(f"max_length may be at most {_MAX_LENGTH:,}, not {max_length:,}")
     own = None if words is None else Words.of(getattr(words, "words", words), subject.alphabet)
@@ -109,8 +110,11 @@ def _run_all(search: Search) -> None:
             search.limit = limit or search.limit
 
 
-def _listed(clusters: Iterable[int] | int) -> list[int]:
-    return list(clusters) if isinstance(clusters, Iterable) else [clusters]
+def _sizes(clusters: Iterable[int] | int) -> list[int]:
+    listed = list(clusters) if isinstance(clusters, Iterable) else [clusters]
+    if not listed:
+        raise InputError("clusters is empty; give at least one number, or None for the default")
+    return [whole_number("a number of clusters", n, 1) for n in listed]
 
 
 def _methods(method: str, subject: Subject) -> list[str]:
@@ -138,11 +142,12 @@ def _conclude(search: Search) -> Extraction:
         entry = choice
         check = search.verified(choice.dfa, share=0.8)
     dfa = choice.dfa
+    if choice.method == "constant":
+        pool.add(dfa, "constant")
 
     agrees = dfa.query(sample.test.words) == sample.test.labels
     overall = agreement("all", agrees)
-    wrong = [shortest_error(dfa, pool.known + sample.test), None if check is None else check.counterexample]
-    disagreement = min((word for word in wrong if word is not None), key=len, default=None)
+    disagreement = _disagreement(search, dfa)
     exhaustive = max(sample.short_length, -1 if check is None else check.exhaustive_length)
     reason: StopReason
     if check is not None and check.verdict == "proved" and disagreement is None:
@@ -172,4 +177,31 @@ def _conclude(search: Search) -> Extraction:
         equivalence_queries=search.equivalence_queries,
         seconds=search.deadline.elapsed,
         assumptions=tuple(getattr(search.subject.network, "assumptions", ())),
+        notes=tuple(_notes(search, dfa, reason)),
     )
+
+
+def _disagreement(search: Search, dfa: DFA) -> Word | None:
+    """The shortest error so far. Words that were bred or thinned out of the sample count too."""
+    wrong = [shortest_error(dfa, known) for known in (search.pool.known, *search.subject.labelled)]
+    if dfa in search.verifications:
+        wrong.append(search.verifications[dfa].counterexample)
+    return min((word for word in wrong if word is not None), key=len, default=None)
+
+
+def _notes(search: Search, dfa: DFA, reason: StopReason) -> Iterator[str]:
+    """Where the sample was too poor to choose or to measure well, and what was passed over."""
+    labels, choosers = search.sample.test.labels, len(search.sample.validation)
+    if reason != "proved" and (labels.all() or not labels.any()):
+        does, other = ("accepts", "rejected") if labels[0] else ("rejects", "accepted")
+        yield f"the network {does} every word measured, so the fidelity says nothing about {other} words"
+    if reason == "approximate" and choosers < _FEW_WORDS:
+        yield (
+            f"a larger DFA must be right on {CLEAR_GAP} more words to be clearly more faithful, and the "
+            f"choice rests on only {choosers}; give more words, or none"
+        )
+    rival = search.pool.flawless()
+    if rival is not None and rival.dfa != dfa and _disagreement(search, rival.dfa) is None:
+        size = rival.dfa.n_states
+        room = f" and room for {size:,} states" * (size > (search.max_states or size))
+        yield f"a {size:,}-state candidate has no known disagreement; it wins with a tolerance of 0{room}"

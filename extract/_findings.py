@@ -26,9 +26,9 @@ StopReason: TypeAlias = Literal[
 _OUTCOMES: dict[StopReason, str] = {
     "proved": "proved equal to the network on every word",
     "tested": "no disagreement with the network was found, which is not a proof",
-    "approximate": "it differs from the network, and no larger DFA was clearly more faithful",
+    "approximate": "it differs from the network, and no larger candidate was clearly more faithful",
     "time_limit": "not finished: stopped at the time limit",
-    "state_limit": "not finished: the network needs more states than the limit allows",
+    "state_limit": "not finished: stopped at the state limit",
     "query_limit": "not finished: stopped at the query limit",
     "length_limit": "not finished: the model cannot take the long words that L* needed",
 }
@@ -48,7 +48,7 @@ class Agreement(Result):
 
     def __str__(self) -> str:
         interval = f"95% interval {self.lower:.4f} to {self.upper:.4f}"
-        return f"{self.fidelity:.4f} ({interval}; {self.words:,} words)"
+        return f"{self.fidelity:.4f} ({interval}; {self.words:,} word{'s' * (self.words != 1)})"
 
 
 def agreement(group: str, agrees: BoolArray) -> Agreement:
@@ -115,6 +115,7 @@ class Extraction(Result):
         equivalence_queries: The hypotheses of L* that were tested.
         seconds: The time taken, not counting compilation and imports.
         assumptions: What was assumed when the network was loaded or wrapped.
+        notes: Warnings about the sample, and word of a larger candidate with no known disagreement.
     """
 
     dfa: DFA
@@ -133,6 +134,7 @@ class Extraction(Result):
     equivalence_queries: int
     seconds: float
     assumptions: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
     @property
     def converged(self) -> bool:
@@ -163,12 +165,12 @@ class Extraction(Result):
             lines.append(f"agrees on every word up to length {self.exhaustive_length}")
         if self.disagreement is not None:
             word, verb = self.disagreement, "rejects" if self.dfa.accepts(self.disagreement) else "accepts"
-            shown = spell(word)
-            lines.append(f"shortest known disagreement: {shown}, which the network {verb}")
+            lines.append(f"shortest known disagreement: {spell(word)}, which the network {verb}")
+        lines += [f"note: {note}" for note in self.notes]
         if self.verification is not None and self.verification.verdict == "unknown":
             lines += [f"no proof: {note}" for note in self.verification.notes]
         lines.append(
-            f"{self.membership_queries:,} membership queries, {self.equivalence_queries:,} equivalence "
-            f"queries, {len(self.curve):,} candidates, {self.seconds:.2f} s"
+            f"{self.membership_queries:,} membership and {self.equivalence_queries:,} equivalence queries, "
+            f"{len(self.curve):,} candidate{'s' * (len(self.curve) != 1)}, {self.seconds:.2f} s"
         )
         return "\n".join(lines + [f"assumed: {sentence}" for sentence in self.assumptions])

@@ -27,7 +27,7 @@ class Projection(Result):
         compressed: Whether some coordinates left [-1, 1], and so went through arsinh first.
         points: One row a prefix.
         states: The DFA's state at each point.
-        path: The point at every prefix of one given word, in order. It plays no part in choosing the axes.
+        path: The point at every prefix of one given word, in order. The axes are not fitted to it.
     """
 
     dimensions: int

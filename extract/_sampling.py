@@ -110,20 +110,12 @@ def _generated(
         if len(stock):
             words = Words.stack([words, _offspring(stock, n - len(words), max_length, rng)])
         drawn += subject.label(words[rng.permutation(len(words))], deadline)
+    lengths = f"of length 0 to {max_length}"
     if one_class:
-        return (
-            drawn,
-            f"uniform words of length 0 to {max_length}; the network {_verb(not rare)} every word tried",
-        )
+        return drawn, f"uniform words {lengths}"
     rows = np.concatenate([np.flatnonzero(drawn.labels == label)[: size // 2] for label in (False, True)])
-    kinds = f"uniform words and splices of words that it {_verb(rare)}," if len(stock) else "uniform words"
-    return drawn[
-        rng.permutation(rows)
-    ], f"{kinds} of length 0 to {max_length}, the commoner class thinned out"
-
-
-def _verb(label: bool) -> str:
-    return "accepts" if label else "rejects"
+    splices = f" and splices of {'accepted' if rare else 'rejected'} words," * bool(len(stock))
+    return drawn[rng.permutation(rows)], f"uniform words{splices} {lengths}, the commoner class thinned out"
 
 
 def _breed(

@@ -29,7 +29,7 @@ class Stability(Result):
         distinct_languages: How many different languages came out.
         commonest: The DFA that came out most often, and ``commonest_share`` of the runs that gave it.
         sizes: Each run's number of states, with their minimum, mode, maximum and standard deviation.
-        fidelity_mean, fidelity_deviation: Over the runs.
+        fidelity_mean, fidelity_deviation: Over the runs. Both deviations divide by their number.
         fixed_point_error: The mean of ``fixed_point_error`` over the runs that have one, or None.
         stop_reasons: How many runs ended for each reason.
         runs: The extractions themselves.
@@ -50,9 +50,9 @@ class Stability(Result):
     runs: tuple[Extraction, ...] = field(repr=False)
 
     def __str__(self) -> str:
-        plural = "s" * (self.distinct_languages > 1)
+        languages = f"{self.distinct_languages} distinct language{'s' * (self.distinct_languages > 1)}"
         lines = [
-            f"{len(self.runs)} runs, {self.distinct_languages} distinct language{plural}",
+            f"{len(self.runs)} run{'s' * (len(self.runs) > 1)}, {languages}",
             f"the commonest has {self.commonest.n_states:,} states, from {self.commonest_share:.0%} of runs",
             f"states: minimum {self.min_states:,}, mode {self.mode_states:,}, maximum {self.max_states:,}, "
             f"deviation {self.states_deviation:.3g}",
@@ -61,6 +61,8 @@ class Stability(Result):
         ]
         if self.fixed_point_error is not None:
             lines.append(f"fixed-point RMS error: {self.fixed_point_error:.3g}")
+        lines += dict.fromkeys(f"note: {note}" for run in self.runs for note in run.notes)
+        lines += dict.fromkeys(f"assumed: {sentence}" for run in self.runs for sentence in run.assumptions)
         return "\n".join(lines)
 
 

@@ -50,6 +50,8 @@ class Subject:
         self.nothing = Labelled(Words.of([], self.alphabet), np.zeros(0, np.bool_))
         self.cut_short = False
         """Whether a deadline has ever left words unasked."""
+        self.labelled: list[Labelled] = []
+        """All that ``label`` has returned, whether or not it was kept for a sample."""
         self._pace = 0.0  # Words and symbols a second.
 
     def label(self, words: Words, deadline: Deadline) -> Labelled:
@@ -66,7 +68,8 @@ class Subject:
                 self._pace = asked / max(_clock.now() - started, 1e-6)
             done = end
         self.cut_short |= done < len(words)
-        return Labelled(words[:done], np.concatenate(answers))
+        self.labelled.append(Labelled(words[:done], np.concatenate(answers)))
+        return self.labelled[-1]
 
     def audit(self, known: Labelled) -> None:
         """Ask some words again, past the cache, and refuse a network whose answers change.

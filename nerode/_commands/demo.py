@@ -65,7 +65,7 @@ def command(
         for method, run in found.items()
     ]
     text = [
-        f"Trained a {cell} network on {language}, whose minimal DFA has {target.n_states} states.\n",
+        f"Trained the {cell} on {language}, whose minimal DFA has {target.n_states} states.\n",
         table(["method", "states", "fidelity", f"is {language}", "stop reason", "seconds"], rows),
         "\nFidelity is agreement with the network on fresh words. The first result in full:\n",
         str(next(iter(found.values()))),

@@ -69,7 +69,30 @@ def test_margins_lead_to_a_class_that_sampling_misses():
 def test_a_network_of_one_class_says_so():
     found = extract(DFA([[0, 0]], [False], "ab"))
     assert found.dfa.n_states == 1
-    assert "rejects every word tried" in str(found)
+    assert "rejects every word measured" in str(found)
+
+
+def test_a_class_that_only_the_measurement_meets_is_not_denied():
+    found = extract(DFA.from_regex(".*abcabcaba.*", "abc"), seed=2)
+    assert [group.group for group in found.fidelity_by_class] == ["accepted", "rejected"]
+    assert "rejects every" not in str(found)
+
+
+def test_a_word_that_is_left_out_of_the_sample_still_counts_against_the_dfa():
+    # The repeated words are asked only in order to breed members of this sparse language.
+    target = DFA.from_regex("(ab)*", "ab")
+    found = extract(OneHot(target | DFA.from_words(["b" * 40], "ab")), "kmeans")
+    assert (found.dfa, found.stop_reason, found.disagreement) == (target, "approximate", ("b",) * 40)
+
+
+def test_too_few_words_to_choose_by_are_pointed_out():
+    network, words = OneHot(tomita(7)), [f"{37 * n:b}" for n in range(10)]
+    found = extract(network, words=words)
+    assert found.best(1).dfa == found.dfa
+    assert "rests on only 2" in str(found)
+    assert "a 5-state candidate has no known disagreement" in str(found)
+    exact = extract(network, words=words, tolerance=0)
+    assert (exact.dfa, exact.notes) == (tomita(7).minimize(), ())
 
 
 def test_more_clusters_than_distinct_points():
@@ -246,6 +269,8 @@ def test_bad_input_names_its_cause():
         extract(seeded(Classifier))
     with pytest.raises(UnknownSymbolError, match="'2'"):
         extract(parity(), words=["012"])
+    with pytest.raises(InputError, match="clusters is empty"):
+        extract(OneHot(parity()), clusters=[])
     with pytest.raises(InputError, match="at least 4 different words"):
         extract(parity(), words=["0"] * 9)
 

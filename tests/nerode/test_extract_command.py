@@ -66,6 +66,11 @@ def test_own_words_and_several_seeds(cli, folder):
     assert result["runs"][0]["sample"] == "your words, held out"
 
 
+def test_several_seeds_still_state_the_assumptions(cli, folder):
+    options = ("--alphabet", "a,b", "--method", "merge", "--max-states", 1, "--time-limit", 0)
+    assert cli("extract", "theirs.pt", "--seeds", 2, *options).out.count("assumed: token ids are a=0") == 1
+
+
 def test_a_device_gets_the_precision_that_a_proof_needs(cli, folder, monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
     assert "cannot be used" in cli("extract", "ours.safetensors", "--device", "cuda:99").err
