@@ -15,6 +15,8 @@ def whole_number(name: str, value: object, minimum: int = 0) -> int:
 
 def real_number(name: str, value: object, low: float = 0.0, high: float = math.inf) -> float:
     """Return ``value`` as a float in ``[low, high]``, or say why it cannot be the argument ``name``."""
+    if isinstance(value, Integral) and int(value).bit_length() > 1023:
+        raise InputError(f"{name} is too large a number")
     if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
         span = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
         raise InputError(f"{name} must be a number {span}, not {value!r}")

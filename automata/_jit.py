@@ -43,7 +43,8 @@ def _source(module: str) -> tuple[bytes, list[str]]:
         return b"", []
     imports = [(home, re.findall(r"\w+", names)) for home, names in _OUR_IMPORT.findall(text.decode())]
     named = [name for home, names in imports for name in (home, *(f"{home}.{part}" for part in names))]
-    return hashlib.sha256(text).digest(), named
+    # The file behind ``automata`` itself defines nothing, and may be automata-lib's.
+    return hashlib.sha256(text).digest(), [name for name in named if name != "automata"]
 
 
 @cache
