@@ -13,7 +13,9 @@ from automata._clock import Deadline
 from automata.datasets import Bin, Splits, make_splits
 from automata.dfa import DFA
 from automata.equivalence import ChainedEquivalence, WordListEquivalence
+from automata.errors import OracleError
 from automata.learning import lstar
+from automata.oracles import CachedOracle, MembershipOracle
 from automata.words import Words
 from benchmarks.stability._design import DIVERGED, IDENTITY, METHODS
 from extract._quantization import Clustering, Quantizer, kmeans, som
@@ -106,11 +108,18 @@ class Extractor:
         """
         network, train = self._network, self._data.train
         words = train.words[np.argsort(train.words.lengths, kind="stable")]
-        teacher = ChainedEquivalence(
-            WordListEquivalence(_first_of_each_answer(network, words)), RefinementEquivalence(network)
-        )
-        run = lstar(network, teacher, self._settings["max_states"], None, self._settings["max_queries"])
-        return run.dfa, run.stop_reason
+        firsts = WordListEquivalence(_first_of_each_answer(network, words))
+
+        def learn(oracle: MembershipOracle) -> Found:
+            teacher = ChainedEquivalence(firsts, RefinementEquivalence(network))
+            run = lstar(oracle, teacher, self._settings["max_states"], None, self._settings["max_queries"])
+            return run.dfa, run.stop_reason
+
+        try:
+            return learn(network)
+        except OracleError:
+            # A chaotic network magnifies rounding, which differs between batches. Keep its first answers.
+            return learn(CachedOracle(network))
 
 
 def _first_of_each_answer(network: Network, words: Words) -> Words:
