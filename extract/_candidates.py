@@ -4,7 +4,8 @@ The rule: take the smallest candidate that is not clearly less faithful than the
 validation words. "Clearly" means by more than two standard errors of the paired difference and, unless the
 most faithful has no known disagreement at all, by more than ``tolerance`` for each doubling of the states.
 A candidate with no known disagreement still wins if it is at most twice as large, because a few rarely
-visited states are part of the language, where hundreds are the network's noise.
+visited states are part of the language, where hundreds are the network's noise. It may have up to 64 states
+where the validation words say little: they are few, or so one-sided that a constant answer does as well.
 """
 
 from __future__ import annotations
@@ -29,6 +30,8 @@ CLEAR_GAP = _STANDARD_ERRORS**2 + 1
 """The fewest validation words by which one candidate can be clearly more faithful than another."""
 
 _GROWTH_FOR_EXACTNESS = 2
+_SMALL = 64
+FEW_WORDS = 250
 _RIVALS = 8
 
 
@@ -118,8 +121,13 @@ class Pool:
         best = min(entries, key=lambda entry: (entry.errors, entry.flawed, entry.dfa.n_states))
         entries.sort(key=lambda entry: (entry.dfa.n_states, entry.errors, entry.flawed))
         smallest = next(entry for entry in entries if not self._clearly_below(entry, best))
-        exact = not best.flawed and best.dfa.n_states <= self._growth * smallest.dfa.n_states
+        exact = not best.flawed and best.dfa.n_states <= self._room(smallest.dfa.n_states)
         return best if exact else smallest
+
+    def _room(self, n_states: int) -> float:
+        """The size up to which a candidate with no known disagreement beats one of this size."""
+        blind = n_states == 1 or len(self._validation) < FEW_WORDS
+        return max(self._growth * n_states, _SMALL * blind)
 
     def _clearly_below(self, entry: Entry, best: Entry) -> bool:
         gap = entry.errors - best.errors
@@ -141,7 +149,7 @@ class Pool:
         chosen = self.choice()
         size = chosen.dfa.n_states
         if self.settled:
-            return n_states > self._growth * size
+            return n_states > self._room(size)
         return n_states > max(8 * size, 128) and chosen.errors <= self._price(size, n_states)
 
 

@@ -13,7 +13,7 @@ from automata.alphabet import Word
 from automata.dfa import DFA
 from automata.errors import InputError
 from automata.words import Words, WordsLike
-from extract._candidates import CLEAR_GAP, Pool, shortest_error
+from extract._candidates import CLEAR_GAP, FEW_WORDS, Pool, shortest_error
 from extract._findings import Extraction, StopReason, agreement, by_class, by_length
 from extract._sampling import draw_sample
 from extract._search import Search
@@ -24,7 +24,6 @@ from extract._subject import Subject
 _SHARES = {"merge": 0.12, "kmeans": 0.12, "som": 0.12, "lstar": 0.85}
 _SAMPLING_SHARE = 0.4
 _MAX_LENGTH = 10_000
-_FEW_WORDS = 250
 
 
 def extract_dfa(
@@ -195,7 +194,7 @@ def _notes(search: Search, dfa: DFA, reason: StopReason) -> Iterator[str]:
     if reason != "proved" and (labels.all() or not labels.any()):
         does, other = ("accepts", "rejected") if labels[0] else ("rejects", "accepted")
         yield f"the network {does} every word measured, so the fidelity says nothing about {other} words"
-    if reason == "approximate" and choosers < _FEW_WORDS:
+    if reason == "approximate" and choosers < FEW_WORDS:
         yield (
             f"a larger DFA must be right on {CLEAR_GAP} more words to be clearly more faithful, and the "
             f"choice rests on only {choosers}; give more words, or none"

@@ -19,6 +19,7 @@ from automata._extras import require
 from automata.dfa import DFA
 from automata.words import Words
 from extract._subject import hidden_states
+from neural._prefixes import PrefixTree
 from neural.protocols import RecurrentSource
 
 Clustering: TypeAlias = Callable[[FloatArray, int, int, Deadline], FloatArray]
@@ -61,8 +62,21 @@ def quantization_error(points: FloatArray, centres: FloatArray) -> float:
     return float(np.linalg.norm(points - centres[nearest(points, centres)], axis=1).mean())
 
 
+def _visits(tree: PrefixTree) -> IntArray:
+    """The node of every non-empty prefix of every word."""
+    nodes, visits = tree.ends, []
+    while len(nodes := nodes[nodes > 0]):
+        visits.append(nodes)
+        nodes = tree.parent[nodes]
+    return np.concatenate(visits)
+
+
 class Quantizer:
-    """The hidden states at every distinct prefix of some words, ready to be clustered."""
+    """The hidden states at every prefix of some words, ready to be clustered.
+
+    A prefix counts once for each word that has it. Otherwise the few short prefixes, which decide every
+    word's path, would be lost among the many long ones.
+    """
 
     def __init__(self, source: RecurrentSource, words: Words) -> None:
         width = source.features(source.start(1)).shape[1]
@@ -72,6 +86,7 @@ class Quantizer:
         self._tree, features, self._labels = hidden_states(
             source, Words.stack([letters, words[: int(fitting)]])
         )
+        self._visits = _visits(self._tree)
         # An LSTM's unbounded cell, or a large relu, would otherwise decide every distance alone.
         self._scale = np.abs(features).max(0, initial=1)
         self._points = (features / self._scale).astype(np.float32)
@@ -80,9 +95,9 @@ class Quantizer:
         self, clustering: Clustering, sizes: Sequence[int], rng: np.random.Generator, deadline: Deadline
     ) -> Iterator[tuple[DFA, int, float]]:
         """For each size, the DFA before minimization, the clusters in use, and the quantization error."""
-        shuffled = self._points[1 + rng.permutation(len(self._points) - 1)]
+        shuffled = rng.permutation(self._visits)
         for size in sizes:
-            points = shuffled[: max(2000, _POINTS_A_CLUSTER * size)]
+            points = self._points[shuffled[: max(2000, _POINTS_A_CLUSTER * size)]]
             _, distinct = np.unique(points @ rng.standard_normal(points.shape[1]), return_index=True)
             enough = len(distinct) > size
             centres = (
@@ -96,9 +111,11 @@ class Quantizer:
     def _vote(self, centres: FloatArray, cluster: IntArray) -> DFA:
         n, k, tree = len(centres) + 1, len(self._alphabet), self._tree
         state = np.concatenate([[0], cluster + 1])
-        accepting = 2 * np.bincount(state, self._labels, n) > np.bincount(state, minlength=n)
+        nodes = self._visits
+        accepting = np.bincount(state[nodes], 2 * self._labels[nodes] - 1, n) > 0
+        accepting[0] = self._labels[0]
         moves, votes = np.unique(
-            (state[tree.parent[1:]] * k + tree.symbol[1:]) * n + state[1:], return_counts=True
+            (state[tree.parent[nodes]] * k + tree.symbol[nodes]) * n + state[nodes], return_counts=True
         )
         edges, targets = np.divmod(moves[np.lexsort((-votes, moves // n))], n)
         seen, winners = np.unique(edges, return_index=True)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _FAITHFUL = 0.99
 _UNFINISHED = {
     "time_limit": "The extraction stopped at the time limit, so a better automaton may exist.",
-    "state_limit": "The network needs more states than the limit allowed.",
+    "state_limit": "The extraction stopped at the state limit, so a larger automaton may be more faithful.",
     "length_limit": "The extraction needed longer words than the network can read.",
 }
 _PLAIN_LENGTH = 16

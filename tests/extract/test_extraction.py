@@ -17,7 +17,7 @@ from automata.words import Words
 from extract import extract_dfa, fixed_point_error, stability
 from extract._findings import agreement
 from extract._merging import merge_states
-from extract._quantization import quantization_error
+from extract._quantization import Quantizer, kmeans, quantization_error, som
 from extract._refinement import RefinementEquivalence
 from neural import load_network, o2rnn_from_dfa, wrap
 from neural._sources import as_oracle
@@ -81,18 +81,39 @@ def test_a_class_that_only_the_measurement_meets_is_not_denied():
 def test_a_word_that_is_left_out_of_the_sample_still_counts_against_the_dfa():
     # The repeated words are asked only in order to breed members of this sparse language.
     target = DFA.from_regex("(ab)*", "ab")
-    found = extract(OneHot(target | DFA.from_words(["b" * 40], "ab")), "kmeans")
+    found = extract(target | DFA.from_words(["b" * 40], "ab"))
     assert (found.dfa, found.stop_reason, found.disagreement) == (target, "approximate", ("b",) * 40)
 
 
 def test_too_few_words_to_choose_by_are_pointed_out():
-    network, words = OneHot(tomita(7)), [f"{37 * n:b}" for n in range(10)]
-    found = extract(network, words=words)
+    target, words = DFA.random(70, "01", minimal=True), [f"{37 * n:b}" for n in range(10)]
+    found = extract(OneHot(target), "merge", words=words)
     assert found.best(1).dfa == found.dfa
     assert "rests on only 2" in str(found)
-    assert "a 5-state candidate has no known disagreement" in str(found)
-    exact = extract(network, words=words, tolerance=0)
-    assert (exact.dfa, exact.notes) == (tomita(7).minimize(), ())
+    assert "a 70-state candidate has no known disagreement" in str(found)
+    assert extract(OneHot(target), "merge", words=words, tolerance=0).dfa == target.minimize()
+
+
+@pytest.mark.parametrize("method", ["auto", "lstar"])
+@pytest.mark.parametrize(("number", "n_words"), [(7, 10), (7, 100), (2, 2000)])
+def test_few_or_one_sided_words_do_not_hide_a_small_exact_dfa(method, number, n_words):
+    words = [f"{37 * n:b}" for n in range(n_words)]
+    assert extract(OneHot(tomita(number)), method, words=words).dfa == tomita(number).minimize()
+
+
+def test_a_class_too_rare_to_be_sampled_is_followed_up():
+    target = DFA.from_regex(".*abcabcaba.*", "abc")
+    assert extract(target, seed=1).dfa == target
+
+
+@pytest.mark.parametrize("clustering", [kmeans, som])
+def test_a_prefix_counts_once_for_each_word_that_has_it(clustering):
+    # Half the words are members, but their few distinct prefixes are nothing beside those of the others.
+    words = Words.stack([Words.of(["10" * 10] * 500, "01"), Words.random([50] * 500, "01")])
+    automata = Quantizer(OneHot(tomita(2), blur=0.05), words).automata(
+        clustering, [6], np.random.default_rng(0), _clock.Deadline()
+    )
+    assert [dfa.minimize() for dfa, _, _ in automata] == [tomita(2).minimize()]
 
 
 def test_more_clusters_than_distinct_points():
