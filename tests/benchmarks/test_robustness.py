@@ -9,10 +9,10 @@ from automata.dfa import DFA
 from automata.languages import mod, parity
 from automata.markov import EdgeMarkovChain
 from benchmarks import robustness
-from benchmarks._robustness_jobs import COLUMNS, DELTAS, Job, _Model, chain, negative_chain
-from benchmarks._robustness_plan import SCALES, experiments
-from benchmarks._robustness_results import Results, interval
-from benchmarks._robustness_tables import filled, tables
+from benchmarks.robustness._jobs import COLUMNS, DELTAS, Job, _Model, chain, negative_chain
+from benchmarks.robustness._plan import SCALES, experiments
+from benchmarks.robustness._results import Results, interval
+from benchmarks.robustness._tables import filled, tables
 from nerode._sweeps.tidy import read_csv, write_csv
 from neural import o2rnn_from_dfa
 
@@ -35,7 +35,7 @@ def study(tmp_path_factory):
 @pytest.fixture
 def table(study, tmp_path, monkeypatch):
     """A copy of the tiny study's CSV, without its jobs. Its figures are not drawn again."""
-    monkeypatch.setattr("benchmarks._robustness_figures.draw", lambda results, folder: None)
+    monkeypatch.setattr("benchmarks.robustness._figures.draw", lambda results, folder: None)
     return shutil.copy(study / "robustness.csv", tmp_path / "robustness.csv")
 
 

@@ -6,7 +6,7 @@ The paper does not say when training stops. Here every model takes the same numb
 
 from dataclasses import dataclass, replace
 
-from benchmarks._robustness_jobs import UNSHIFTED, Job
+from benchmarks.robustness._jobs import UNSHIFTED, Job
 
 SUPERVISIONS = ("end", "ssas", "count")
 PAIR = SUPERVISIONS[:2]

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from automata._arrays import FloatArray
-from benchmarks._robustness_jobs import CALIBRATED, DELTAS, SHIFTED, UNSHIFTED
-from benchmarks._robustness_plan import CELLS, LOOPING, MIDWAY, MODULO, PAIR, SUPERVISIONS
-from benchmarks._robustness_results import NAMES, Results, interval, paired
+from benchmarks.robustness._jobs import CALIBRATED, DELTAS, SHIFTED, UNSHIFTED
+from benchmarks.robustness._plan import CELLS, LOOPING, MIDWAY, MODULO, PAIR, SUPERVISIONS
+from benchmarks.robustness._results import NAMES, Results, interval, paired
 
 Table = Iterator[list[str]]  # The header comes first.
 

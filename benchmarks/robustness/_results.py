@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from automata._arrays import FloatArray
-from benchmarks._robustness_jobs import SHIFTED, UNSHIFTED, Row
+from benchmarks.robustness._jobs import SHIFTED, UNSHIFTED, Row
 
 NAMES = {
     "end": "end to end",

@@ -12,14 +12,14 @@ from pathlib import Path
 
 from automata._files import write_atomically
 from automata.errors import InputError, NerodeError
-from benchmarks._robustness_jobs import COLUMNS, Job, Row, measure
-from benchmarks._robustness_plan import SCALES, experiments
-from benchmarks._robustness_results import Results
-from benchmarks._robustness_tables import filled, tables
+from benchmarks.robustness._jobs import COLUMNS, Job, Row, measure
+from benchmarks.robustness._plan import SCALES, experiments
+from benchmarks.robustness._results import Results
+from benchmarks.robustness._tables import filled, tables
 from nerode._sweeps.runner import run_jobs
 from nerode._sweeps.tidy import read_csv, write_csv
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 STORED, PAGE = ROOT / "benchmarks" / "results" / "robustness.csv", ROOT / "docs" / "robustness-study.md"
 
 
@@ -118,7 +118,7 @@ def _what(row: Row) -> tuple[str, float | None, int | None]:
 
 def _report(table: Path) -> None:
     """Print the tables and draw the figures. Those of the stored study go into the manual."""
-    from benchmarks._robustness_figures import draw
+    from benchmarks.robustness._figures import draw
 
     results = Results(_read(table))
     texts = tables(results)
