@@ -35,6 +35,7 @@ class Design:
     seeds: int = 10
     train_words: int = 10_000  # The other bins have a fifth as many, and Dyck's bins are twice as large.
     steps: int = 3_000
+    dyck_steps: int = 15_000
     partial_steps: int = 1_000
     sgd_steps: int = 15_000
     max_states: int = 250
@@ -45,7 +46,8 @@ class Design:
         partial = dataclasses.replace(default, max_steps=self.partial_steps)
         sgd = Recipe.named("stability", max_steps=self.sgd_steps)
         parts = [
-            (self.tomita + self.dyck, self.multiples, "full", "default", default),
+            (self.tomita, self.multiples, "full", "default", default),
+            (self.dyck, self.multiples, "full", "default", Recipe(max_steps=self.dyck_steps)),
             (self.tomita, self.multiples, "partial", "default", partial),
             (self.sgd, (FEATURED,), "full", "sgd", sgd),
         ]
@@ -96,6 +98,7 @@ DESIGNS = {
         seeds=2,
         train_words=2_000,
         steps=600,
+        dyck_steps=600,
         partial_steps=300,
         sgd_steps=200,
         max_states=50,
@@ -109,6 +112,7 @@ DESIGNS = {
         seeds=1,
         train_words=500,
         steps=400,
+        dyck_steps=400,
         partial_steps=300,
         sgd_steps=10,
         max_states=12,
