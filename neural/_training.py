@@ -29,7 +29,7 @@ from neural._supervision import Auxiliary, Supervision, Task, make_task, parse
 from neural.network import Network
 from neural.protocols import Inspectable
 
-# The hidden size from which torch is faster on one thread, by ``python -m benchmarks training``.
+# The hidden size from which torch is faster on one thread of a Xeon, by ``python -m benchmarks training``.
 TORCH_WINS_FROM = {"elman": 512, "lstm": 256, "gru": 384, "o2rnn": 256, "mirnn": 512}
 
 _WHY = {
