@@ -1,4 +1,4 @@
-"""Timing and reporting shared by the benchmarks."""
+"""Timing, shared by the benchmarks."""
 
 import platform
 import statistics
@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
+
+from benchmarks._reporting import markdown_table
 
 _Value = TypeVar("_Value")
 
@@ -41,6 +43,4 @@ def machine(*libraries: str) -> str:
 
 def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """Print a Markdown table."""
-    print(f"\n{title}\n")
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    print(f"\n{title}\n\n{markdown_table(header, rows)}", flush=True)

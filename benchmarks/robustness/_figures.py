@@ -11,9 +11,10 @@ from matplotlib.figure import Figure
 
 from automata._arrays import FloatArray
 from automata._files import write_atomically
+from benchmarks._reporting import interval
 from benchmarks.robustness._jobs import DELTAS, UNSHIFTED
 from benchmarks.robustness._plan import CELLS, LOOPING, MIDWAY, MODULO, PAIR, SUPERVISIONS
-from benchmarks.robustness._results import NAMES, Results, interval
+from benchmarks.robustness._results import NAMES, Results
 
 _RED, _BLUE, _GREEN, _PURPLE, _GREY = "#d55e00", "#0072b2", "#009e73", "#cc79a7", "0.35"
 _COLOURS = {"end": _RED, "ssas": "black", "count": _BLUE, "lstm": "black", "gru": _RED, "elman": _GREEN}

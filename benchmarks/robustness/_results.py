@@ -1,11 +1,10 @@
-"""Looking up the robustness study's measurements, and their intervals over seeds."""
+"""Looking up the robustness study's measurements."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 from automata._arrays import FloatArray
 from benchmarks.robustness._jobs import SHIFTED, UNSHIFTED, Row
@@ -75,15 +74,3 @@ class Results:
 def paired(first: FloatArray, second: FloatArray) -> FloatArray:
     """The difference seed by seed, if both were run."""
     return first - second if len(first) == len(second) else np.empty(0)
-
-
-def interval(values: FloatArray) -> tuple[float, float]:
-    """The mean and the half width of Student's 95% interval. NaN is left out, and stands for too few values.
-
-    >>> [round(number, 3) for number in interval(np.array([1.0, 2.0, 3.0]))]
-    [2.0, 2.484]
-    """
-    values = values[~np.isnan(values)]
-    if (n := len(values)) < 2:
-        return float(values[0]) if n else np.nan, np.nan
-    return float(values.mean()), float(stdtrit(n - 1, 0.975) * values.std(ddof=1) / np.sqrt(n))

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from automata._arrays import FloatArray
+from benchmarks._reporting import interval, markdown_table
 from benchmarks.robustness._jobs import CALIBRATED, DELTAS, SHIFTED, UNSHIFTED
 from benchmarks.robustness._plan import CELLS, LOOPING, MIDWAY, MODULO, PAIR, SUPERVISIONS
-from benchmarks.robustness._results import NAMES, Results, interval, paired
+from benchmarks.robustness._results import NAMES, Results, paired
 
 Table = Iterator[list[str]]  # The header comes first.
 
@@ -174,7 +175,7 @@ def tables(results: Results) -> dict[str, str]:
     texts = {}
     for name, table in _TABLES.items():
         header, *body = table(results)
-        texts[name] = "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *body))
+        texts[name] = markdown_table(header, body) + "\n"
     return texts
 
 

@@ -1,5 +1,6 @@
 """From the rows of the CSV to statistics over seeds, for the tables and the figures alike."""
 
+import itertools
 import math
 import statistics
 from collections import defaultdict
@@ -43,6 +44,12 @@ class Family:
         if subject == "network":
             subject, column = METHODS[0], f"network_{column}"
         return [row[column] for row in self._groups[subject, language, cell, multiple]]
+
+    def deviation(self, subject: str, cells: Sequence[str]) -> float:
+        """The deviation over seeds of the accuracy on bin 0, as a mean over these cells' part of the grid."""
+        points = itertools.product(self.languages, cells, self.multiples)
+        groups = (self.values("accuracy_bin0", subject, *point) for point in points)
+        return statistics.fmean([percent(group)[1] for group in groups if len(group) > 1] or [math.nan])
 
 
 def families(rows: Sequence[Row]) -> list[Family]:

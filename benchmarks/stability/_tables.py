@@ -2,11 +2,12 @@
 
 import itertools
 import math
-import statistics
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from benchmarks._reporting import markdown_table
+from benchmarks.stability._comparisons import comparisons
 from benchmarks.stability._design import FEATURED, METHODS
 from benchmarks.stability._summary import NAMES, SUBJECTS, Family, Row, families, percent, spread
 
@@ -20,7 +21,7 @@ def markdown(rows: Sequence[Row]) -> str:
         "A network that diverged is counted, and then left out.",
     ]
     for family in families(rows):
-        parts += [f"## {family.title}", *_overview(family), *_details(family)]
+        parts += [f"## {family.title}", *_overview(family), *comparisons(family), *_details(family)]
     return "\n\n".join(parts) + "\n"
 
 
@@ -34,9 +35,7 @@ def _overview(family: Family) -> Iterator[str]:
     lines = []
     for method in METHODS:
         rows = [row for row in family.rows if row["method"] == method]
-        points = itertools.product(family.languages, family.cells, family.multiples)
-        groups = (family.values("accuracy_bin0", method, *point) for point in points)
-        deviation = statistics.fmean([percent(group)[1] for group in groups if len(group) > 1] or [math.nan])
+        deviation = family.deviation(method, family.cells)
         means = (percent([row[c] for row in rows])[0] for c in ("accuracy_bin0", "accuracy_bin1"))
         lines.append(
             [
@@ -50,7 +49,7 @@ def _overview(family: Family) -> Iterator[str]:
             ]
         )
     header = ["method", "accuracy, bin 0", "bin 1", "deviation, bin 0", "fidelity, bin 0"]
-    yield _table([*header, "states", "equal to the language", "stopped"], lines)
+    yield markdown_table([*header, "states", "equal to the language", "stopped"], lines)
 
 
 def _details(family: Family) -> Iterator[str]:
@@ -67,7 +66,7 @@ def _details(family: Family) -> Iterator[str]:
             [language, cell, *(show(family.values(column, s, language, cell, FEATURED)) for s in subjects)]
             for language, cell in itertools.product(family.languages, family.cells)
         ]
-        yield _table(["language", "cell", *(NAMES[subject] for subject in subjects)], lines)
+        yield markdown_table(["language", "cell", *(NAMES[subject] for subject in subjects)], lines)
 
 
 def _mean(shares: list[float]) -> str:
@@ -81,7 +80,3 @@ def _states(sizes: list[int]) -> str:
 
 def _tally(rows: Iterable[Row], column: str) -> str:
     return ", ".join(f"{value} {n:,}" for value, n in Counter(row[column] for row in rows).most_common())
-
-
-def _table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(line)} |" for line in (header, ["---"] * len(header), *lines))

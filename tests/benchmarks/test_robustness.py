@@ -9,9 +9,10 @@ from automata.dfa import DFA
 from automata.languages import mod, parity
 from automata.markov import EdgeMarkovChain
 from benchmarks import robustness
+from benchmarks._reporting import interval
 from benchmarks.robustness._jobs import COLUMNS, DELTAS, Job, _Model, chain, negative_chain
 from benchmarks.robustness._plan import SCALES, experiments
-from benchmarks.robustness._results import Results, interval
+from benchmarks.robustness._results import Results
 from benchmarks.robustness._tables import filled, tables
 from nerode._sweeps.tidy import read_csv, write_csv
 from neural import o2rnn_from_dfa
