@@ -8,6 +8,7 @@ trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
 source=${1:-}
+source=${source/#git+file:\/\/\//git+file://localhost/}  # Older pips refuse "name @ URL" without a host.
 if [ -z "$source" ]; then
   "$root/.venv/bin/python" -m build --outdir dist "$root" > build.log 2>&1 || { cat build.log; exit 1; }
   source="file://$(ls "$scratch"/dist/*.whl)"
