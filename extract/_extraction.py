@@ -72,7 +72,7 @@ def extract_dfa(
     """
     deadline = Deadline(time_limit)
     subject = Subject(network)
-    methods = _methods(method, subject)
+    method = _applicable(method, subject)
     max_states = None if max_states is None else whole_number("max_states", max_states, 1)
     max_queries = None if max_queries is None else whole_number("max_queries", max_queries)
     tolerance = real_number("tolerance", tolerance, 0, 1)
@@ -87,10 +87,10 @@ def extract_dfa(
     sample = draw_sample(subject, own, max_length, rng, deadline.share(_SAMPLING_SHARE))
     pool = Pool(subject, sample, max_states, tolerance)
     search = Search(subject, sample, pool, deadline, seed, max_states, max_queries, sizes, prove, report)
-    if len(methods) == 1:
-        search.run(methods[0], deadline.share(_SHARES["lstar"]))
-    else:
+    if method == "auto":
         _run_all(search)
+    else:
+        search.run(method, deadline.share(_SHARES["lstar"]))
     return _conclude(search)
 
 
@@ -100,7 +100,8 @@ def _run_all(search: Search) -> None:
         # Clustering cannot beat a DFA that is as good as perfect, but L* may still find an exact one.
         if not search.proved and not (name in ("kmeans", "som") and search.pool.settled):
             search.run(name, search.deadline.share(share))
-            cut_short += [name] * (name != "lstar" and search.limit == "time_limit")
+            if name != "lstar" and search.limit == "time_limit":
+                cut_short.append(name)
     # What time L* leaves goes back to the methods that ran out of theirs.
     for done, name in enumerate(cut_short):
         if not search.proved and not search.pool.settled:
@@ -116,7 +117,8 @@ def _sizes(clusters: Iterable[int] | int) -> list[int]:
     return [whole_number("a number of clusters", n, 1) for n in listed]
 
 
-def _methods(method: str, subject: Subject) -> list[str]:
+def _applicable(method: str, subject: Subject) -> str:
+    """The method to run. Without hidden states, ``auto`` is L* alone."""
     if method != "auto" and method not in _SHARES:
         raise InputError(f"method must be auto, lstar, kmeans, som or merge, not {method!r}")
     if not subject.alphabet:
@@ -126,9 +128,7 @@ def _methods(method: str, subject: Subject) -> list[str]:
             f"{method} needs the hidden state at every prefix, and this network only answers whole words; "
             "use the method lstar"
         )
-    if method != "auto":
-        return [method]
-    return ["lstar"] if subject.source is None else list(_SHARES)
+    return "lstar" if subject.source is None else method
 
 
 def _conclude(search: Search) -> Extraction:

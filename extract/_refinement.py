@@ -50,10 +50,9 @@ class _Cell:
                     found[row] = cell
             else:
                 sides = cell.rule(points[rows])
-                taken = set(sides.tolist())
-                for side in taken:
-                    part = cell.parts.get(side) or cell.parts.setdefault(side, _Cell())
-                    pending.append((part, rows if len(taken) == 1 else rows[sides == side]))
+                pending += [
+                    (cell.parts.setdefault(s, _Cell()), rows[sides == s]) for s in set(sides.tolist())
+                ]
         return found
 
 
