@@ -62,22 +62,23 @@ def test_packing_padding_and_any_head(mlp):
 
 
 @pytest.mark.parametrize(
-    ("logits", "finish"),
+    ("logits", "finish", "provable"),
     [
-        (1, torch.sigmoid),
-        (1, lambda x: x.sigmoid().clamp(1e-7, 1 - 1e-7)),
-        (1, lambda x: 1 / (1 + (-x).exp())),
-        (1, lambda x: (x.sigmoid(), torch.ones(4).softmax(0))),
-        (1, lambda x: {"logits": x}),
-        (2, nn.Softmax(1)),
-        (2, nn.LogSoftmax(1)),
-        (1, torch.squeeze),
-        (1, lambda x: (x, None)),
+        (1, torch.sigmoid, True),
+        (1, lambda x: x.sigmoid().clamp(1e-7, 1 - 1e-7), False),
+        (1, lambda x: 1 / (1 + (-x).exp()), False),
+        (1, lambda x: (x.sigmoid(), torch.ones(4).softmax(0)), True),
+        (1, lambda x: {"logits": x}, True),
+        (2, nn.Softmax(1), True),
+        (2, nn.LogSoftmax(1), True),
+        (1, torch.squeeze, True),
+        (1, lambda x: (x, None), True),
     ],
 )
-def test_probabilities_are_not_read_as_logits(logits, finish):
+def test_probabilities_are_not_read_as_logits(logits, finish, provable):
     network = wrap(seeded(Classifier, logits=logits, finish=finish), "ab")
     assert isinstance(network, RecurrentSource)
+    assert isinstance(network, Inspectable) == provable
     assert_matches(network, seeded(Classifier, logits=logits))
 
 
