@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from automata._arrays import IntArray
-from automata._jit import kernel
+from automata._shared.arrays import IntArray
+from automata._shared.jit import kernel
 from automata.words import Words
 
 # Batches are cut at about this many symbols and words together. That bounds their memory, and the

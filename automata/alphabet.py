@@ -8,7 +8,7 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from automata._arrays import IntArray
+from automata._shared.arrays import IntArray
 from automata.errors import InputError, UnknownSymbolError
 
 __all__ = ["Alphabet", "Symbol", "Word", "WordLike", "alphabet_of"]

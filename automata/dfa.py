@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from automata import _algebra, _builders, _counting, _minimize, _patterns, _product, _subsets
-from automata._arrays import BoolArray, IntArray, frozen
-from automata._checks import whole_number
-from automata._files import PathLike
-from automata._jit import kernel
+from automata._algorithms import builders, counting, determinize, minimize, operations, product, regex
+from automata._shared.arrays import BoolArray, IntArray, frozen
+from automata._shared.checks import whole_number
+from automata._shared.files import PathLike
+from automata._shared.jit import kernel
 from automata.alphabet import Alphabet, Symbol, Word, WordLike
 from automata.errors import InputError
 from automata.words import Words, WordsLike, checked_lengths, generator
@@ -75,7 +75,7 @@ class DFA:
         >>> DFA.from_dict({"out": {"(": "in"}, "in": {")": "out"}}, "out", ["out"]).transitions.tolist()
         [[1, 2], [2, 0], [2, 2]]
         """
-        return cls._adopt(*_builders.from_dict(transitions, start, accepting, alphabet))
+        return cls._adopt(*builders.from_dict(transitions, start, accepting, alphabet))
 
     @classmethod
     def from_regex(
@@ -89,15 +89,15 @@ class DFA:
         >>> DFA.from_regex("(a|b)*abb").n_states
         4
         """
-        graph = _patterns.compile_pattern(pattern, alphabet)
-        return cls._adopt(*_subsets.determinize(graph, max_states)).minimize()
+        graph = regex.compile_pattern(pattern, alphabet)
+        return cls._adopt(*determinize.determinize(graph, max_states)).minimize()
 
     @classmethod
     def from_words(
         cls, words: WordsLike, alphabet: Iterable[Symbol] | None = None, *, max_states: int | None = None
     ) -> DFA:
         """The minimal DFA that accepts just these words. The alphabet defaults to their symbols, sorted."""
-        return cls._adopt(*_builders.from_words(Words.of(words, alphabet), max_states)).minimize()
+        return cls._adopt(*builders.from_words(Words.of(words, alphabet), max_states)).minimize()
 
     @classmethod
     def random(
@@ -112,7 +112,7 @@ class DFA:
 
         Each state accepts with probability 1/2. With ``minimal``, no two states are equivalent.
         """
-        return cls._adopt(*_builders.random_tables(n_states, Alphabet(alphabet), generator(seed), minimal))
+        return cls._adopt(*builders.random_tables(n_states, Alphabet(alphabet), generator(seed), minimal))
 
     @property
     def transitions(self) -> IntArray:
@@ -167,7 +167,7 @@ class DFA:
         >>> DFA([[1], [2], [3], [0]], [True, False, True, False], "a").minimize().n_states
         2
         """
-        return DFA._adopt(*_minimize.minimal(self._transitions, self._accepting, self._start), self._alphabet)
+        return DFA._adopt(*minimize.minimal(self._transitions, self._accepting, self._start), self._alphabet)
 
     def counterexample(self, other: DFA) -> Word | None:
         """A shortest word that just one of the two accepts, or ``None`` if their languages are equal.
@@ -175,15 +175,15 @@ class DFA:
         Of the shortest it is the first in this alphabet's order. The empty word is ``()``, so test the
         result with ``is None``. The time is near-linear in the sum of the two sizes, not their product.
         """
-        return _product.first_difference(self, other)
+        return product.first_difference(self, other)
 
     def is_equivalent(self, other: DFA) -> bool:
         """Whether the two accept the same words, even if their alphabets differ."""
-        return _product.first_difference(*_algebra.over_both(self, other)) is None
+        return product.first_difference(*operations.over_both(self, other)) is None
 
     def word_outside(self, other: DFA, *, max_states: int | None = None) -> Word | None:
         """The first shortest word that this accepts and ``other`` rejects; ``None`` if ``self <= other``."""
-        return _product.first_outside(*_algebra.over_both(self, other), max_states)
+        return product.first_outside(*operations.over_both(self, other), max_states)
 
     def complement(self) -> DFA:
         """The other words over this alphabet. The states keep their numbers."""
@@ -191,31 +191,31 @@ class DFA:
 
     def intersection(self, other: DFA, *, max_states: int | None = None) -> DFA:
         """The minimal DFA of the words that both accept. The cost is that of the reachable product."""
-        return _algebra.combine(self, other, np.logical_and, max_states)
+        return operations.combine(self, other, np.logical_and, max_states)
 
     def union(self, other: DFA, *, max_states: int | None = None) -> DFA:
         """The minimal DFA of the words that either accepts."""
-        return _algebra.combine(self, other, np.logical_or, max_states)
+        return operations.combine(self, other, np.logical_or, max_states)
 
     def difference(self, other: DFA, *, max_states: int | None = None) -> DFA:
         """The minimal DFA of the words that this accepts and ``other`` rejects."""
-        return _algebra.combine(self, other, np.greater, max_states)
+        return operations.combine(self, other, np.greater, max_states)
 
     def symmetric_difference(self, other: DFA, *, max_states: int | None = None) -> DFA:
         """The minimal DFA of the words that just one accepts."""
-        return _algebra.combine(self, other, np.logical_xor, max_states)
+        return operations.combine(self, other, np.logical_xor, max_states)
 
     def concatenate(self, other: DFA, *, max_states: int | None = None) -> DFA:
         """The minimal DFA of a word of this and then one of ``other``. It can be exponentially large."""
-        return _algebra.concatenate(self, other, max_states)
+        return operations.concatenate(self, other, max_states)
 
     def star(self, *, max_states: int | None = None) -> DFA:
         """The minimal DFA of any number of these words in a row. It can be exponentially large."""
-        return _algebra.star(self, max_states)
+        return operations.star(self, max_states)
 
     def reverse(self, *, max_states: int | None = None) -> DFA:
         """The minimal DFA of these words read backwards. It can be exponentially large."""
-        return _algebra.reverse(self, max_states)
+        return operations.reverse(self, max_states)
 
     def shortest_word(self) -> Word | None:
         """The first shortest accepted word, or ``None`` if there is none. Near-linear time."""
@@ -230,11 +230,11 @@ class DFA:
 
     def is_finite(self) -> bool:
         """Whether finitely many words are accepted, in linear time."""
-        return _counting.is_finite(self)
+        return counting.is_finite(self)
 
     def live_states(self) -> BoolArray:
         """For each state, whether some word leads from it to acceptance. Linear time."""
-        return _counting.live_states(self._transitions, self._accepting)
+        return counting.live_states(self._transitions, self._accepting)
 
     def count(self, length: int | None = None) -> int:
         """The exact number of accepted words of one length, or of all lengths if the language is finite.
@@ -245,12 +245,12 @@ class DFA:
         1180591620717411303424
         """
         if length is None:
-            return _counting.count_all(self)
-        return _counting.count(self, whole_number("length", length))
+            return counting.count_all(self)
+        return counting.count(self, whole_number("length", length))
 
     def lengths(self, max_length: int) -> IntArray:
         """The lengths up to ``max_length`` at which some word is accepted, in O(k n) time a length."""
-        return _counting.lengths(self, whole_number("max_length", max_length))
+        return counting.lengths(self, whole_number("max_length", max_length))
 
     def words(self, max_length: int | None = None, *, min_length: int = 0) -> Iterator[Word]:
         """The accepted words, one at a time, by length and then in the alphabet's order.
@@ -261,7 +261,7 @@ class DFA:
         ['b', 'ab', 'aab']
         """
         longest = None if max_length is None else whole_number("max_length", max_length)
-        return _counting.enumerate_words(self, whole_number("min_length", min_length), longest)
+        return counting.enumerate_words(self, whole_number("min_length", min_length), longest)
 
     def sample(self, lengths: ArrayLike, seed: int | np.random.Generator = 0) -> Words:
         """One accepted word of each given length, drawn uniformly up to floating-point rounding.
@@ -272,7 +272,7 @@ class DFA:
         1000
         """
         sizes = checked_lengths(lengths)
-        return _counting.Sampler(self, int(sizes.max(initial=0))).draw(sizes, generator(seed))
+        return counting.Sampler(self, int(sizes.max(initial=0))).draw(sizes, generator(seed))
 
     def with_alphabet(self, alphabet: Iterable[Symbol]) -> DFA:
         """The same language over these symbols, in their order. A new symbol leads to a dead state."""

@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from typing import Any
 
-from automata._builders import state_names
-from automata._extras import require
-from automata._product import require_dfa
+from automata._algorithms.builders import state_names
+from automata._algorithms.product import require_dfa
+from automata._shared.extras import require
 from automata.alphabet import Alphabet, Symbol
 from automata.dfa import DFA
 from automata.errors import InputError, MissingExtraError

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from automata._arrays import BoolArray, IntArray
-from automata._checks import whole_number
-from automata._jit import kernel
+from automata._shared.arrays import BoolArray, IntArray
+from automata._shared.checks import whole_number
+from automata._shared.jit import kernel
 from automata.alphabet import Alphabet, WordLike
 from automata.dfa import DFA
 from automata.errors import InputError

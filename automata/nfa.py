@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from automata._builders import state_names
-from automata._subsets import EMPTY_MOVE, Graph, determinize
+from automata._algorithms.builders import state_names
+from automata._algorithms.determinize import EMPTY_MOVE, Graph, determinize
 from automata.alphabet import Alphabet, Symbol, WordLike, alphabet_of
 from automata.dfa import DFA
 from automata.errors import InputError

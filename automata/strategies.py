@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from automata._checks import whole_number
-from automata._extras import require
+from automata._shared.checks import whole_number
+from automata._shared.extras import require
 from automata.alphabet import Alphabet, Symbol, Word
 from automata.dfa import DFA
 from automata.markov import EdgeMarkovChain, Mixture

@@ -14,9 +14,9 @@ from typing import Any, TypeAlias, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from automata._arrays import BoolArray, IntArray, flat_array, frozen
-from automata._checks import whole_number
-from automata._jit import kernel
+from automata._shared.arrays import BoolArray, IntArray, flat_array, frozen
+from automata._shared.checks import whole_number
+from automata._shared.jit import kernel
 from automata.alphabet import Alphabet, Symbol, Word, WordLike, alphabet_of
 from automata.errors import InputError, LimitError
 

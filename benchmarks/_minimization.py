@@ -9,7 +9,7 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from automata._extras import require
+from automata._shared.extras import require
 from automata.dfa import DFA
 from automata.interop import from_automata_lib, to_automata_lib
 from benchmarks._process import in_fresh_process, peak_megabytes

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from automata._arrays import FloatArray
+from automata._shared.arrays import FloatArray
 
 
 def interval(values: FloatArray) -> tuple[float, float]:

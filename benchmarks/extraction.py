@@ -13,7 +13,7 @@ import torch
 from aalpy import SUL, RandomWMethodEqOracle, run_Lstar
 from torch import Tensor, nn
 
-from automata._arrays import FloatArray
+from automata._shared.arrays import FloatArray
 from automata.dfa import DFA
 from automata.equivalence import RandomEquivalence
 from automata.interop import from_aalpy

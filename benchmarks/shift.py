@@ -9,7 +9,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from automata._product import product
+from automata._algorithms.product import product
 from automata.dfa import DFA
 from automata.distance import Distance, l1_distance
 from automata.markov import EdgeMarkovChain, fit_chain

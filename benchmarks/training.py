@@ -19,12 +19,12 @@ from automata.languages import parity, tomita
 from automata.words import Words
 from benchmarks._timing import machine, print_table, same_answer, side_by_side, timed
 from neural import Classifier, Recipe, train
-from neural._classifier import Architecture
-from neural._fused.engine import FusedEngine
-from neural._learner import Learner
-from neural._stacked import TorchEngine
-from neural._supervision import make_task
-from neural._training import TORCH_WINS_FROM
+from neural._models.classifier import Architecture
+from neural._training.fused.engine import FusedEngine
+from neural._training.loss import TrainingLoss
+from neural._training.supervision import make_task
+from neural._training.torch_engine import TorchEngine
+from neural._training.train import TORCH_WINS_FROM
 
 _TORCH_LAYERS = {"elman": nn.RNN, "lstm": nn.LSTM, "gru": nn.GRU}
 _PAPER_CELLS = ("lstm", "gru", "o2rnn", "mirnn")
@@ -43,7 +43,7 @@ class _Problem:
         self.build: Callable[[], Classifier] = partial(architecture.build, language.alphabet)
 
     def ours(self, fused: bool = True) -> _Steps:
-        learner, recipe = Learner(self.build(), self.task, torch.Generator()), self.recipe
+        learner, recipe = TrainingLoss(self.build(), self.task, torch.Generator()), self.recipe
         engine = (
             FusedEngine(learner, self.task, recipe, self.length)
             if fused

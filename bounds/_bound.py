@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from automata._results import Result
+from automata._shared.results import Result
 from automata.errors import InputError
 
 Quantity: TypeAlias = Literal["distance", "risk"]

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from automata._arrays import BoolArray, FloatArray, IntArray, frozen
-from automata._checks import whole_number
-from automata._results import Result
+from automata._shared.arrays import BoolArray, FloatArray, IntArray, frozen
+from automata._shared.checks import whole_number
+from automata._shared.results import Result
 from automata.alphabet import Symbol
 from automata.dfa import DFA
 from automata.errors import InputError

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from automata._arrays import FloatArray
-from automata._checks import real_number, whole_number
-from automata._results import Result
+from automata._shared.arrays import FloatArray
+from automata._shared.checks import real_number, whole_number
+from automata._shared.results import Result
 from automata.errors import LimitError
 from automata.markov import Distribution, EdgeMarkovChain, Mixture
 from automata.markov._mixture import parts_of_both

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
-from automata._checks import whole_number
-from automata._clock import Deadline
-from automata._extras import require
-from automata._results import Result
+from automata._shared.checks import whole_number
+from automata._shared.clock import Deadline
+from automata._shared.extras import require
+from automata._shared.results import Result
 from automata.dfa import DFA
 from automata.distance import Distance, hellinger_distance, kl_divergence, l1_distance
 from automata.errors import InputError, LimitError

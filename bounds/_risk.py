@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from automata._arrays import BoolArray, FloatArray, IntArray
-from automata._checks import whole_number
-from automata._extras import require
-from automata._results import Result
+from automata._shared.arrays import BoolArray, FloatArray, IntArray
+from automata._shared.checks import whole_number
+from automata._shared.extras import require
+from automata._shared.results import Result
 from automata.alphabet import Word
 from automata.dfa import DFA
 from automata.distance._terms import Term, separated

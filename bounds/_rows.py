@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from automata._arrays import FloatArray
-from automata._checks import whole_number
+from automata._shared.arrays import FloatArray
+from automata._shared.checks import whole_number
 from automata.markov import Distribution, EdgeMarkovChain
 from automata.markov._graph import steps_to
 from automata.markov._joint import possible_edges, rows_at, same_edges, side_by_side, unrolled

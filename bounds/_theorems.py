@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from automata._checks import real_number, whole_number
+from automata._shared.checks import real_number, whole_number
 from automata.dfa import DFA
 from automata.distance import Distance, l1_distance
 from automata.markov import Distribution, EdgeMarkovChain

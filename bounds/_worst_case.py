@@ -5,10 +5,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from automata._arrays import BoolArray, FloatArray
-from automata._checks import real_number
-from automata._clock import Deadline
-from automata._results import Result
+from automata._shared.arrays import BoolArray, FloatArray
+from automata._shared.checks import real_number
+from automata._shared.clock import Deadline
+from automata._shared.results import Result
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError
 from automata.markov import Distribution, EdgeMarkovChain, Mixture

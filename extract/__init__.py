@@ -5,37 +5,37 @@ Names load on first use. Networks are reached through protocols alone, so nothin
 
 from typing import TYPE_CHECKING
 
-from automata._extras import lazy_exports
+from automata._shared.extras import lazy_exports
 
 if TYPE_CHECKING:
-    from extract._certificate import Certificate as Certificate
-    from extract._certificate import read_certificate as read_certificate
-    from extract._certificate import write_certificate as write_certificate
-    from extract._checker import check_certificate as check_certificate
-    from extract._extraction import extract_dfa as extract_dfa
-    from extract._findings import Extraction as Extraction
-    from extract._repair import Repair as Repair
-    from extract._repair import repair as repair
-    from extract._stability import Stability as Stability
-    from extract._stability import fixed_point_error as fixed_point_error
-    from extract._stability import stability as stability
-    from extract._verification import Verification as Verification
-    from extract._verification import verify as verify
+    from extract._checker.certificate import Certificate as Certificate
+    from extract._checker.certificate import read_certificate as read_certificate
+    from extract._checker.certificate import write_certificate as write_certificate
+    from extract._checker.check import check_certificate as check_certificate
+    from extract._extraction.extract import extract_dfa as extract_dfa
+    from extract._extraction.result import Extraction as Extraction
+    from extract._extraction.stability import Stability as Stability
+    from extract._extraction.stability import fixed_point_error as fixed_point_error
+    from extract._extraction.stability import stability as stability
+    from extract._verification.repair import Repair as Repair
+    from extract._verification.repair import repair as repair
+    from extract._verification.verify import Verification as Verification
+    from extract._verification.verify import verify as verify
 
 _HOMES = {
-    "Certificate": "_certificate",
-    "Extraction": "_findings",
-    "Repair": "_repair",
-    "Stability": "_stability",
-    "Verification": "_verification",
-    "check_certificate": "_checker",
-    "extract_dfa": "_extraction",
-    "fixed_point_error": "_stability",
-    "read_certificate": "_certificate",
-    "repair": "_repair",
-    "stability": "_stability",
-    "verify": "_verification",
-    "write_certificate": "_certificate",
+    "Certificate": "_checker.certificate",
+    "Extraction": "_extraction.result",
+    "Repair": "_verification.repair",
+    "Stability": "_extraction.stability",
+    "Verification": "_verification.verify",
+    "check_certificate": "_checker.check",
+    "extract_dfa": "_extraction.extract",
+    "fixed_point_error": "_extraction.stability",
+    "read_certificate": "_checker.certificate",
+    "repair": "_verification.repair",
+    "stability": "_extraction.stability",
+    "verify": "_verification.verify",
+    "write_certificate": "_checker.certificate",
 }
 
 __all__ = sorted(_HOMES)

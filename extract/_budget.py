@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from automata._clock import Deadline
+from automata._shared.clock import Deadline
 
 
 class Budget:

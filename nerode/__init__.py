@@ -5,7 +5,7 @@ Names load on first use, so that the command line starts at once.
 
 from typing import TYPE_CHECKING
 
-from automata._extras import lazy_exports
+from automata._shared.extras import lazy_exports
 
 if TYPE_CHECKING:
     from nerode._audit.result import Audit as Audit

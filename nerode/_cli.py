@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
-from automata import _notices
-from automata._extras import missing_extra
+from automata._shared import compile_notice
+from automata._shared.extras import missing_extra
 from automata.errors import NerodeError
 from nerode import _commands
 from nerode._console import note
@@ -73,7 +73,7 @@ def _complaint(error: Exception) -> str | None:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     arguments = sys.argv[1:] if arguments is None else arguments
-    _notices.on_first_compile(lambda: note("Compiling kernels; later runs reuse them."))
+    compile_notice.on_first_compile(lambda: note("Compiling kernels; later runs reuse them."))
     try:
         status = _application()(list(arguments) or ["--help"], prog_name="nerode", standalone_mode=False)
     except (KeyboardInterrupt, typer.Abort):

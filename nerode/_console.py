@@ -10,7 +10,7 @@ from typing import Any
 def emit(result: Any, as_json: bool, text: str | None = None) -> None:
     """Print a result as JSON, or for people as ``text``, which defaults to ``str(result)``."""
     if as_json:
-        from automata._results import plain
+        from automata._shared.results import plain
 
         print(json.dumps(plain(result), allow_nan=False))
     else:

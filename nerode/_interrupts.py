@@ -12,7 +12,7 @@ import sys
 import threading
 from types import FrameType
 
-from automata._files import write_atomically
+from automata._shared.files import write_atomically
 
 _ERASE_LINE_AND_SHOW_CURSOR = b"\r\x1b[K\x1b[?25h"
 

@@ -9,7 +9,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from automata._extras import require
+from automata._shared.extras import require
 from automata.errors import InputError, NerodeError
 
 

@@ -10,7 +10,7 @@ from automata.errors import FormatError, InputError
 from nerode import _console
 
 if TYPE_CHECKING:
-    from automata._clock import Deadline
+    from automata._shared.clock import Deadline
     from automata.dfa import DFA
     from neural import Training
 

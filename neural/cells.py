@@ -17,7 +17,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from automata._checks import whole_number
+from automata._shared.checks import whole_number
 from automata.errors import InputError
 from neural.weights import Kind, Layer
 

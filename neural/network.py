@@ -7,11 +7,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from automata._arrays import BoolArray, FloatArray, IntArray
+from automata._shared.arrays import BoolArray, FloatArray, IntArray
 from automata.alphabet import Alphabet, Symbol, WordLike
 from automata.errors import InputError, OracleError
 from automata.words import Words, WordsLike
-from neural._prefixes import batch_rows, run_margins
+from neural._running.prefixes import batch_rows, run_margins
 from neural.protocols import RecurrentSource
 
 __all__ = ["Network", "RecurrentNetwork"]

@@ -6,7 +6,7 @@ the right methods qualifies, whether it runs on torch, NumPy or JAX.
 
 from typing import Any, Protocol, runtime_checkable
 
-from automata._arrays import FloatArray, IntArray
+from automata._shared.arrays import FloatArray, IntArray
 from automata.alphabet import Alphabet
 from automata.words import WordsLike
 from neural.weights import Weights

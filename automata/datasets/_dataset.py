@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from automata._arrays import BoolArray, IntArray, flat_array, frozen
-from automata._checks import whole_number
-from automata._results import Result
+from automata._shared.arrays import BoolArray, IntArray, flat_array, frozen
+from automata._shared.checks import whole_number
+from automata._shared.results import Result
 from automata.alphabet import Alphabet, Symbol
 from automata.dfa import DFA
 from automata.errors import InputError

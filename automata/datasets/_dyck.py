@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from automata._arrays import FloatArray, IntArray
-from automata._jit import kernel
+from automata._shared.arrays import FloatArray, IntArray
+from automata._shared.jit import kernel
 from automata.languages import Dyck
 from automata.words import Words, offsets_of
 

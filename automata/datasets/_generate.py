@@ -6,9 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
-from automata._arrays import IntArray
-from automata._checks import whole_number
-from automata._counting import Sampler
+from automata._algorithms.counting import Sampler
+from automata._shared.arrays import IntArray
+from automata._shared.checks import whole_number
 from automata.datasets._dataset import Dataset, Splits, checked_language, split_names
 from automata.datasets._dyck import Balanced, NearMisses
 from automata.datasets._partition import word_keys

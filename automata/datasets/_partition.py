@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from automata._arrays import IntArray
-from automata._checks import real_number
+from automata._shared.arrays import IntArray
+from automata._shared.checks import real_number
 from automata.alphabet import Symbol
 from automata.datasets._dataset import Dataset, Splits, checked_labels, split_names
 from automata.errors import InputError

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automata._arrays import BoolArray, FloatArray, IntArray
+from automata._shared.arrays import BoolArray, FloatArray, IntArray
 
 
 class Claim(NamedTuple):

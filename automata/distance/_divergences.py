@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from automata._arrays import FloatArray
+from automata._shared.arrays import FloatArray
 from automata.distance._terms import Term, netted, separated, terms_of
 from automata.errors import InputError
 from automata.markov._chain import EdgeMarkovChain

@@ -13,8 +13,8 @@ from collections.abc import Generator
 
 import numpy as np
 
-from automata._arrays import BoolArray, FloatArray, IntArray
-from automata._jit import kernel
+from automata._shared.arrays import BoolArray, FloatArray, IntArray
+from automata._shared.jit import kernel
 from automata.distance._path_sums import row_error
 from automata.distance._terms import Method, Progress, Term, Ties
 from automata.markov._joint import possible_edges, rows_at, side_by_side

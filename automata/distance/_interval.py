@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from automata._checks import real_number, whole_number
-from automata._clock import Deadline
-from automata._results import Result
+from automata._shared.checks import real_number, whole_number
+from automata._shared.clock import Deadline
+from automata._shared.results import Result
 from automata.distance._frontier import enumerated, gridded
 from automata.distance._spectral import coupled_mass, spectral
 from automata.distance._terms import Method, Term, Ties, netted, overlap_of, separated, terms_of

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from automata._arrays import FloatArray, IntArray
-from automata._extras import require
+from automata._shared.arrays import FloatArray, IntArray
+from automata._shared.extras import require
 from automata.markov._krylov import gmres
 from automata.markov._rows import EPS
 

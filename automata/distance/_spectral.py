@@ -18,7 +18,7 @@ from collections.abc import Generator
 
 import numpy as np
 
-from automata._arrays import FloatArray
+from automata._shared.arrays import FloatArray
 from automata.distance._path_sums import TINY, enclose
 from automata.distance._terms import Method, Overlap, Progress, Ties, worked
 from automata.distance._transform import Transform

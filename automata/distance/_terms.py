@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from automata._arrays import FloatArray, IntArray
+from automata._shared.arrays import FloatArray, IntArray
 from automata.markov._chain import EdgeMarkovChain
 from automata.markov._graph import reached, renumbered
 from automata.markov._joint import possible_edges, rows_at, side_by_side

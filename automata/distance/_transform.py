@@ -4,8 +4,8 @@ from collections.abc import Generator
 
 import numpy as np
 
-from automata._arrays import FloatArray, IntArray
-from automata._jit import kernel
+from automata._shared.arrays import FloatArray, IntArray
+from automata._shared.jit import kernel
 from automata.distance._path_sums import DENSE_STATES, approximate, matrix_of, row_error
 from automata.distance._terms import Overlap, Progress, worked
 from automata.markov._rows import EPS

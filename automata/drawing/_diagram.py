@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from automata._checks import whole_number
-from automata._extras import require
-from automata._files import PathLike, write_atomically
+from automata._shared.checks import whole_number
+from automata._shared.extras import require
+from automata._shared.files import PathLike, write_atomically
 from automata.alphabet import WordLike
 from automata.dfa import DFA
 from automata.drawing._summary import show_symbol, show_word, summary

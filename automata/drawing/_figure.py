@@ -7,7 +7,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
-from automata._arrays import FloatArray
+from automata._shared.arrays import FloatArray
 
 _REJECTED, _ACCEPTED, _OUTLINE = "#1e3a6e", "white", "#8a96a8"
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from automata._arrays import BoolArray, FloatArray
-from automata._checks import whole_number
-from automata._extras import require
-from automata._files import PathLike, write_atomically
+from automata._shared.arrays import BoolArray, FloatArray
+from automata._shared.checks import whole_number
+from automata._shared.extras import require
+from automata._shared.files import PathLike, write_atomically
 from automata.drawing._diagram import PICTURES
 from automata.errors import LimitError
 from automata.formats._text import choose_format

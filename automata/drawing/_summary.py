@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from automata._minimize import reachable
-from automata._product import require_dfa
-from automata._results import Result
+from automata._algorithms.minimize import reachable
+from automata._algorithms.product import require_dfa
+from automata._shared.results import Result
 from automata.alphabet import Alphabet, Symbol, Word
 from automata.dfa import DFA
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from automata._checks import whole_number
-from automata._files import PathLike, write_atomically
+from automata._shared.checks import whole_number
+from automata._shared.files import PathLike, write_atomically
 from automata.alphabet import Alphabet, Symbol
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError, UnknownSymbolError

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from automata.alphabet import Alphabet
+from automata.formats._labelled_words import Samples
 from automata.formats._machine import texts_of
-from automata.formats._samples import Samples
 from automata.formats._text import GLANCE, MAX_TITLE_LINES, Source, quoted
 from automata.formats._word_text import Rows, is_label
 

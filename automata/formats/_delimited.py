@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from automata.alphabet import Alphabet
 from automata.errors import FormatError
-from automata.formats._samples import UNLABELLED, Samples
+from automata.formats._labelled_words import UNLABELLED, Samples
 from automata.formats._text import GLANCE, MAX_TITLE_LINES, Source, quoted
 from automata.formats._word_text import SPELLED_EMPTY, Rows, is_label
 

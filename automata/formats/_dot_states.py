@@ -5,7 +5,7 @@ from collections import Counter
 
 from automata.formats._dot_syntax import Attributes, Edge, Graph
 from automata.formats._dot_text import unescape
-from automata.formats._samples import UNLABELLED
+from automata.formats._labelled_words import UNLABELLED
 from automata.formats._text import Source, quoted
 from automata.formats._word_text import LABELS
 

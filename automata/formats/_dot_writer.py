@@ -1,6 +1,6 @@
 """Writing DOT, in the dialect that AALpy and AutomataLib read."""
 
-from automata._product import require_dfa
+from automata._algorithms.product import require_dfa
 from automata.dfa import DFA
 from automata.formats._dot_text import quote
 from automata.formats._machine import declare_alphabet, spellings

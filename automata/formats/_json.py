@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from automata._files import PathLike
+from automata._shared.files import PathLike
 from automata.dfa import DFA, JSON_FORMAT, JSON_VERSION
 from automata.errors import FormatError, InputError, LimitError
 from automata.formats._text import MAX_BYTES, Source, quoted, read_source

@@ -11,7 +11,7 @@ from automata.alphabet import Alphabet
 from automata.dfa import DFA
 from automata.errors import FormatError, InputError, LimitError
 from automata.formats._json import parse_json
-from automata.formats._samples import symbol_order
+from automata.formats._labelled_words import symbol_order
 from automata.formats._text import Source, quoted
 from automata.nfa import NFA
 

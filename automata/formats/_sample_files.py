@@ -6,13 +6,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from automata._files import PathLike, write_atomically
+from automata._shared.files import PathLike, write_atomically
 from automata.alphabet import Alphabet, Symbol
 from automata.errors import FormatError, InputError
 from automata.formats import _competitions, _delimited, _word_lists
 from automata.formats._json import check_document, member, parse_json
+from automata.formats._labelled_words import SAMPLES_FORMAT, SAMPLES_VERSION, UNLABELLED, Samples
 from automata.formats._machine import spellings, texts_of
-from automata.formats._samples import SAMPLES_FORMAT, SAMPLES_VERSION, UNLABELLED, Samples
 from automata.formats._text import MAX_BYTES, Source, choose_format, path_name, quoted, read_source, unquote
 from automata.formats._word_text import Rows
 

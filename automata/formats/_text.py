@@ -7,8 +7,8 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from automata._checks import whole_number
-from automata._files import PathLike
+from automata._shared.checks import whole_number
+from automata._shared.files import PathLike
 from automata.errors import FormatError, InputError, LimitError
 
 MAX_BYTES = 2**28

@@ -8,8 +8,8 @@ from itertools import chain
 from automata.alphabet import Alphabet, WordLike
 from automata.errors import InputError, UnknownSymbolError
 from automata.formats._edge_labels import EMPTY_WORD_SIGNS
+from automata.formats._labelled_words import UNLABELLED, Samples, symbol_order
 from automata.formats._machine import texts_of
-from automata.formats._samples import UNLABELLED, Samples, symbol_order
 from automata.formats._text import Source, composed, quoted
 from automata.words import Words
 

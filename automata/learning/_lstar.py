@@ -11,8 +11,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from automata._arrays import BoolArray, IntArray
-from automata._jit import kernel
+from automata._shared.arrays import BoolArray, IntArray
+from automata._shared.jit import kernel
 from automata._splice import product, product_in_parts, splice
 from automata.dfa import DFA
 from automata.equivalence import EquivalenceOracle

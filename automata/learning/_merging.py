@@ -14,12 +14,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from automata._arrays import IntArray
-from automata._clock import Deadline
-from automata._evidence import LimitReached
-from automata._results import Result
+from automata._shared.arrays import IntArray
+from automata._shared.clock import Deadline
+from automata._shared.results import Result
 from automata.alphabet import Symbol
 from automata.dfa import DFA
+from automata.equivalence._evidence import LimitReached
 from automata.errors import InputError
 from automata.formats import Samples
 from automata.learning._prefix_tree import CONFLICT, ROOT, PrefixTree

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from automata._arrays import BoolArray, IntArray
-from automata._jit import kernel
+from automata._shared.arrays import BoolArray, IntArray
+from automata._shared.jit import kernel
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError
 from automata.formats import Samples

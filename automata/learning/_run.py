@@ -9,16 +9,16 @@ from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
 
-from automata._arrays import BoolArray
-from automata._checks import whole_number
-from automata._evidence import Evidence, Limit, LimitReached
-from automata._results import Result
+from automata._shared.arrays import BoolArray
+from automata._shared.checks import whole_number
+from automata._shared.results import Result
 from automata.alphabet import Word
 from automata.dfa import DFA
 from automata.equivalence import EquivalenceOracle, consult, require_equivalence
+from automata.equivalence._evidence import Evidence, Limit, LimitReached
 from automata.errors import InputError, OracleError
-from automata.learning._budget import BudgetedOracle
 from automata.oracles import CachedOracle, MembershipOracle, name_word
+from automata.oracles._budget import BudgetedOracle
 from automata.words import Words, WordsLike
 
 StopReason: TypeAlias = Literal["proved", "tested", "inconclusive"] | Limit

@@ -21,7 +21,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from automata._arrays import IntArray
+from automata._shared.arrays import IntArray
 from automata.dfa import DFA
 from automata.equivalence import EquivalenceOracle
 from automata.learning._growth import with_room

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from automata._arrays import BoolArray, IntArray
-from automata._checks import real_number
-from automata._extras import require
+from automata._shared.arrays import BoolArray, IntArray
+from automata._shared.checks import real_number
+from automata._shared.extras import require
 from automata.dfa import DFA
 from automata.errors import InputError
 from automata.markov._chain import EdgeMarkovChain, checked_dfa

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from automata._arrays import FloatArray, IntArray, frozen
-from automata._checks import real_number, whole_number
-from automata._jit import kernel
+from automata._shared.arrays import FloatArray, IntArray, frozen
+from automata._shared.checks import real_number, whole_number
+from automata._shared.jit import kernel
 from automata.alphabet import Alphabet
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from automata._arrays import BoolArray, IntArray
-from automata._jit import kernel
+from automata._shared.arrays import BoolArray, IntArray
+from automata._shared.jit import kernel
 from automata.words import offsets_of
 
 

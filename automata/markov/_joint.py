@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from automata._arrays import FloatArray, IntArray
-from automata._product import MAX_PRODUCT_STATES, product
+from automata._algorithms.product import MAX_PRODUCT_STATES, product
+from automata._shared.arrays import FloatArray, IntArray
 from automata.dfa import DFA
 from automata.markov._chain import EdgeMarkovChain
 from automata.markov._walk import Walk, check_entries

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from automata._arrays import IntArray
-from automata._jit import kernel
+from automata._shared.arrays import IntArray
+from automata._shared.jit import kernel
 
 _BASIS_ENTRIES = 2**25
 

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from automata._arrays import FloatArray, IntArray
-from automata._checks import whole_number
+from automata._shared.arrays import FloatArray, IntArray
+from automata._shared.checks import whole_number
 from automata.alphabet import Alphabet, Symbol
 from automata.errors import InputError
 from automata.markov._chain import JSON_FORMAT, JSON_VERSION, EdgeMarkovChain

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from automata._arrays import FloatArray
+from automata._shared.arrays import FloatArray
 from automata.dfa import DFA
 from automata.errors import InputError
 from automata.markov._graph import reached, steps_to

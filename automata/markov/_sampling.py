@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from automata._arrays import FloatArray, IntArray
-from automata._jit import kernel
+from automata._shared.arrays import FloatArray, IntArray
+from automata._shared.jit import kernel
 from automata.dfa import DFA
 from automata.errors import LimitError
 from automata.markov._walk import Walk

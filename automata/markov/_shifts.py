@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
-from automata._arrays import BoolArray, FloatArray, IntArray
+from automata._shared.arrays import BoolArray, FloatArray, IntArray
 from automata.errors import InputError
 
 ShiftKind: TypeAlias = Literal["loops", "longer", "shorter", "random"]

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from automata._arrays import FloatArray, IntArray
-from automata._extras import require
-from automata._jit import kernel
+from automata._shared.arrays import FloatArray, IntArray
+from automata._shared.extras import require
+from automata._shared.jit import kernel
 from automata.errors import LimitError
 from automata.markov._krylov import gmres
 

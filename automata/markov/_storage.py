@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from automata._files import PathLike, write_atomically
+from automata._shared.files import PathLike, write_atomically
 from automata.errors import FormatError, InputError
 from automata.formats._json import check_document, dfa_from_dict, member, read_document
 from automata.formats._text import path_name, quoted

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automata._arrays import FloatArray, IntArray
-from automata._jit import kernel
+from automata._shared.arrays import FloatArray, IntArray
+from automata._shared.jit import kernel
 from automata.errors import LimitError
 from automata.markov._graph import reached, renumbered
 from automata.markov._solver import Solver

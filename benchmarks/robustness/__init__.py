@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from automata._files import write_atomically
+from automata._shared.files import write_atomically
 from automata.errors import InputError, NerodeError
 from benchmarks.robustness._jobs import COLUMNS, Job, Row, measure
 from benchmarks.robustness._plan import SCALES, experiments

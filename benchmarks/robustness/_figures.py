@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from automata._arrays import FloatArray
-from automata._files import write_atomically
+from automata._shared.arrays import FloatArray
+from automata._shared.files import write_atomically
 from benchmarks._reporting import interval
 from benchmarks.robustness._jobs import DELTAS, UNSHIFTED
 from benchmarks.robustness._plan import CELLS, LOOPING, MIDWAY, MODULO, PAIR, SUPERVISIONS

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import expit
 
 import bounds
-from automata._arrays import FloatArray
+from automata._shared.arrays import FloatArray
 from automata.datasets import Dataset, Splits, from_chains
 from automata.dfa import DFA
 from automata.distance import l1_distance

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from automata._arrays import FloatArray
+from automata._shared.arrays import FloatArray
 from benchmarks.robustness._jobs import SHIFTED, UNSHIFTED, Row
 
 NAMES = {

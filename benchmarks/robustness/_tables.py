@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from automata._arrays import FloatArray
+from automata._shared.arrays import FloatArray
 from benchmarks._reporting import interval, markdown_table
 from benchmarks.robustness._jobs import CALIBRATED, DELTAS, SHIFTED, UNSHIFTED
 from benchmarks.robustness._plan import CELLS, LOOPING, MIDWAY, MODULO, PAIR, SUPERVISIONS

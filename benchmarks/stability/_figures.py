@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from automata import languages
-from automata._extras import require
+from automata._shared.extras import require
 from automata.drawing import rings
 from benchmarks.stability._design import CELLS, DYCK, FEATURED, METHODS, unit_of
 from benchmarks.stability._summary import NAMES, SUBJECTS, Family, Row, families, percent, spread

@@ -9,7 +9,7 @@ import numpy as np
 import extract
 import neural
 from automata import languages
-from automata._clock import Deadline
+from automata._shared.clock import Deadline
 from automata.datasets import Bin, Splits, make_splits
 from automata.dfa import DFA
 from automata.equivalence import ChainedEquivalence, WordListEquivalence
@@ -18,8 +18,8 @@ from automata.learning import lstar
 from automata.oracles import CachedOracle, MembershipOracle
 from automata.words import Words
 from benchmarks.stability._design import DIVERGED, IDENTITY, METHODS
-from extract._quantization import Clustering, Quantizer, kmeans, som
-from extract._refinement import RefinementEquivalence
+from extract._extraction.clustering import Clustering, Quantizer, kmeans, som
+from extract._extraction.refinement import RefinementEquivalence
 from nerode._sweeps.scores import Scores
 from nerode._sweeps.store import Settings
 from neural.network import Network, RecurrentNetwork

@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from html import escape
 from typing import Any, Literal
 
-from automata._files import PathLike, write_atomically
-from automata._results import Result, plain
+from automata._shared.files import PathLike, write_atomically
+from automata._shared.results import Result, plain
 from automata.alphabet import Word
 from automata.dfa import DFA
 from automata.languages import Dyck
-from extract._comparison import LengthBin, Scores, Share
-from extract._findings import Candidate, Extraction
-from extract._projection import Projection
-from extract._pumping import Pumping
-from extract._verification import Verification
+from extract._diagnostics.comparison import LengthBin, Scores, Share
+from extract._diagnostics.margin_curve import Pumping
+from extract._diagnostics.projection import Projection
+from extract._extraction.result import Candidate, Extraction
+from extract._verification.verify import Verification
 from nerode._audit import page, wording
 from nerode._audit.shift import ShiftStudy
 

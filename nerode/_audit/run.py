@@ -13,25 +13,25 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from automata._checks import real_number, whole_number
-from automata._clock import Deadline
-from automata._files import PathLike
+from automata._shared.checks import real_number, whole_number
+from automata._shared.clock import Deadline
+from automata._shared.files import PathLike
 from automata.alphabet import Alphabet, Word
 from automata.datasets import Dataset
 from automata.dfa import DFA
 from automata.errors import InputError, NerodeError, UnknownSymbolError
 from automata.formats import Samples, read_samples
-from automata.formats._samples import UNLABELLED
+from automata.formats._labelled_words import UNLABELLED
 from automata.formats._text import quoted
 from automata.languages import Dyck
 from automata.markov._shifts import ShiftKind
 from automata.words import Words
-from extract._comparison import LONGEST_WORD, BalancedWords, Comparison, LengthBin, Share
-from extract._extraction import extract_dfa
-from extract._findings import Candidate, Extraction
-from extract._projection import project
-from extract._pumping import pump
-from extract._verification import Verification, verify
+from extract._diagnostics.comparison import LONGEST_WORD, BalancedWords, Comparison, LengthBin, Share
+from extract._diagnostics.margin_curve import pump
+from extract._diagnostics.projection import project
+from extract._extraction.extract import extract_dfa
+from extract._extraction.result import Candidate, Extraction
+from extract._verification.verify import Verification, verify
 from nerode._audit.result import Audit, DataScores
 from nerode._audit.shift import study_shift
 from nerode._phrases import METHODS
@@ -116,7 +116,7 @@ def audit(
     extract = partial(extract_dfa, network, max_states=max_states, seed=seed, max_length=max_length)
     found = extract(time_limit=0.45 * deadline.remaining, progress=lambda step: say(f"extracting: {step}"))
     comparison = Comparison(network, found.dfa, language)
-    candidates, source = list(found.curve), comparison.subject.source
+    candidates, source = list(found.curve), comparison.observed.source
     with section("candidates", "trying the other methods"):
         candidates += _other_methods(extract, found, deadline.share(0.15)) if source is not None else []
 
@@ -271,7 +271,7 @@ def _verify(comparison: Comparison, found: Extraction, seed: int, deadline: Dead
         return None
     if earlier is not None and earlier.verdict == "proved" and reference == found.dfa:
         return earlier
-    return verify(comparison.subject.network, reference, deadline.remaining, seed)
+    return verify(comparison.observed.network, reference, deadline.remaining, seed)
 
 
 def _settled(found: Extraction, check: Verification | None, difference: Word | None) -> int:

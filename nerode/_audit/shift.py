@@ -5,15 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from automata._clock import Deadline
-from automata._results import Result
+from automata._shared.clock import Deadline
+from automata._shared.results import Result
 from automata.dfa import DFA
 from automata.errors import LimitError
 from automata.markov import Distribution, default_mixture, fit_chain
 from automata.markov._shifts import ShiftKind
 from automata.words import Words
 from bounds import ShiftReport, WorstCase, shift_report, worst_case_risk
-from extract._comparison import Comparison, Scores, Share
+from extract._diagnostics.comparison import Comparison, Scores, Share
 
 MAX_TRANSITIONS = 20_000
 

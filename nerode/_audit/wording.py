@@ -10,9 +10,9 @@ import numpy as np
 from automata.alphabet import Alphabet, Word
 from automata.drawing._summary import show_symbol
 from automata.languages import Dyck
-from extract._comparison import Share
-from extract._pumping import Shape
-from extract._shrinking import repetitions, spell
+from extract._diagnostics.comparison import Share
+from extract._diagnostics.margin_curve import Shape
+from extract._refutation.shrink import repetitions, spell
 from nerode._phrases import counted
 
 if TYPE_CHECKING:

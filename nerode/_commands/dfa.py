@@ -250,7 +250,7 @@ def learn(
 
     from automata import learning
     from automata.errors import InputError
-    from automata.formats._samples import stack, union_of
+    from automata.formats._labelled_words import stack, union_of
 
     check_dfa_destination(output, to)
     given = [(path, None) for path in files or ()] + [(positive, 1), (negative, 0)]

@@ -93,8 +93,8 @@ def command(
 
     Example: nerode shift --spec tomita3 --classifier tomita3-adjacent --epsilon 0.4 --plot shift.png
     """
-    from automata._extras import require
-    from automata._files import write_atomically
+    from automata._shared.extras import require
+    from automata._shared.files import write_atomically
     from automata.errors import InputError
     from automata.formats._text import choose_format
     from bounds import shift_curve, shift_report, worst_case_risk

@@ -67,7 +67,7 @@ def command(
     Example: nerode train tomita3 --cell o2rnn -o tomita3.safetensors
     """
     import neural
-    from automata._clock import Deadline
+    from automata._shared.clock import Deadline
     from nerode import _proving
     from nerode._models import open_cell
 
@@ -135,7 +135,7 @@ def _source(
     """What to train on, and the options of ``train`` that go with it."""
     from automata.datasets import Dataset
     from automata.formats import read_samples
-    from automata.formats._samples import union_of
+    from automata.formats._labelled_words import union_of
     from nerode._models import split_symbols
     from nerode._spec import read_language
 

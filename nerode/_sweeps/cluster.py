@@ -11,7 +11,7 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from automata._extras import require
+from automata._shared.extras import require
 from automata.errors import InputError, NerodeError
 from nerode._console import note
 from nerode._sweeps.store import Settings, key_of

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from automata._extras import require
+from automata._shared.extras import require
 from nerode._models import keep_full_precision
 
 

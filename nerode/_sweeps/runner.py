@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from typing import Any
 
-from automata._files import PathLike
+from automata._shared.files import PathLike
 from automata.errors import InputError
 from nerode._console import status
 from nerode._sweeps.store import Record, Settings, Store, key_of

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from automata._arrays import BoolArray
+from automata._shared.arrays import BoolArray
 from automata.dfa import DFA
 
 if TYPE_CHECKING:
-    from neural._training import Training
+    from neural._training.train import Training
 
 
 class Scores:

@@ -16,7 +16,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from automata._files import PathLike, write_atomically
+from automata._shared.files import PathLike, write_atomically
 from automata.errors import FormatError, LimitError
 from automata.formats._json import check_document, member, parse_json
 from automata.formats._text import read_source

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from automata._checks import real_number, whole_number
-from automata._extras import require
-from automata._files import PathLike
+from automata._shared.checks import real_number, whole_number
+from automata._shared.extras import require
+from automata._shared.files import PathLike
 from automata.datasets import Bin
 from automata.dfa import DFA
 from automata.errors import FormatError, InputError, LimitError
@@ -24,8 +24,8 @@ from nerode._phrases import METHODS
 from nerode._spec import read_language
 from nerode._sweeps.experiment import registered
 from nerode._sweeps.store import Settings, key_of
-from neural._recipe import Recipe
-from neural._supervision import parse
+from neural._training.recipe import Recipe
+from neural._training.supervision import parse
 
 VERSION = 1
 MAX_JOBS = 100_000

@@ -19,7 +19,7 @@ import traceback
 from collections.abc import Generator, Mapping
 from typing import IO, Any, cast
 
-from automata import _notices
+from automata._shared import compile_notice
 
 ATTEMPTS = 3
 
@@ -38,7 +38,7 @@ Outcomes = Generator[tuple[Mapping[str, Any], Outcome], None, None]  # Each with
 
 def perform(task: str, settings: Mapping[str, Any]) -> Outcome:
     """Call the function ``module:name`` in this process."""
-    from automata._results import plain
+    from automata._shared.results import plain
 
     module, _, name = task.partition(":")
     outcome: Outcome
@@ -65,7 +65,7 @@ def serve() -> None:
         os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
-    _notices.on_first_compile(lambda: print(_COMPILING, file=replies, flush=True))
+    compile_notice.on_first_compile(lambda: print(_COMPILING, file=replies, flush=True))
     while True:
         outcome = perform(*json.loads(waiting.get()))
         sys.stdout.flush()
@@ -139,7 +139,7 @@ def _exchange(child: subprocess.Popen[bytes], request: bytes) -> bytes:
     except OSError:
         return b""
     while (reply := replies.readline()).strip() == _COMPILING.encode():
-        _notices.compiling()
+        compile_notice.compiling()
     return reply
 
 

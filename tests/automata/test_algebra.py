@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from automata import strategies
-from automata._product import product
+from automata._algorithms.product import product
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError
 from automata.fa.nfa import NFA as PeerNFA
@@ -129,7 +129,7 @@ def test_limits_are_exact_and_adjustable():
 
 
 def test_large_subsets_count_against_the_limit(monkeypatch):
-    monkeypatch.setattr("automata._subsets.MAX_SUBSET_STATES", 1000)
+    monkeypatch.setattr("automata._algorithms.determinize.MAX_SUBSET_STATES", 1000)
     with pytest.raises(LimitError, match="subset members"):
         DFA.random(900, "ab").reverse()
 

@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from automata import _minimize, strategies
+from automata import strategies
+from automata._algorithms import minimize
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError, UnknownSymbolError
 from automata.languages import mod
@@ -56,7 +57,7 @@ def test_minimize_matches_the_naive_reference(dfa, seed):
 
 @pytest.mark.parametrize("slow_passes", [0, 1, 3, 10**6], ids=["Hopcroft", "early", "default", "Moore"])
 def test_either_algorithm_can_do_any_share_of_the_work(monkeypatch, slow_passes):
-    monkeypatch.setattr(_minimize, "_SLOW_PASSES", slow_passes)
+    monkeypatch.setattr(minimize, "_SLOW_PASSES", slow_passes)
     rng = np.random.default_rng(0)
     for _ in range(150):
         n, k = rng.integers(1, 30), rng.integers(1, 4)
@@ -90,7 +91,8 @@ def test_minimizing_a_partial_dfa_keeps_its_language():
 def test_an_install_with_nowhere_to_cache_still_minimizes(tmp_path):
     # Permissions do not stop root, so a file stands wherever Numba would make its folder.
     shutil.copytree(ROOT / "automata", tmp_path / "automata", ignore=shutil.ignore_patterns("__pycache__"))
-    (tmp_path / "automata" / "__pycache__").touch()
+    for package in list(tmp_path.rglob("__init__.py")):
+        package.with_name("__pycache__").touch()
     (tmp_path / "home").touch()
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("NUMBA_", "XDG_"))}
     code = f"from automata import dfa; print(dfa.__file__, dfa.{PARTIAL}.minimize().n_states)"

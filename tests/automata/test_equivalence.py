@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from automata import _conformance, _splice
+from automata import _splice
 from automata.dfa import DFA
 from automata.equivalence import (
     ChainedEquivalence,
@@ -18,6 +18,7 @@ from automata.equivalence import (
     WMethodEquivalence,
     WordListEquivalence,
     WpMethodEquivalence,
+    _conformance,
 )
 from automata.errors import InputError, LimitError
 from automata.languages import parity, tomita

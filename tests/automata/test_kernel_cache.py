@@ -7,7 +7,7 @@ from tests.conftest import ROOT
 
 CALLER = """
 from automata._constant import ANSWER
-from automata._jit import kernel
+from automata._shared.jit import kernel
 
 @kernel
 def answer():

@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks.training import _Problem, _race
 from neural import Recipe
-from neural._classifier import Architecture
+from neural._models.classifier import Architecture
 
 
 @pytest.mark.parametrize("cell", ["elman", "lstm", "gru", "o2rnn", "mirnn"])

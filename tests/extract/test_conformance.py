@@ -14,8 +14,8 @@ from automata.errors import InputError
 from automata.languages import tomita
 from automata.oracles import FunctionOracle
 from extract import Certificate, check_certificate, verify
-from extract._certificate import digest
-from extract._checker import margin_bounds
+from extract._checker.certificate import digest
+from extract._checker.check import margin_bounds
 from neural.weights import Layer, Weights
 from tests.extract.proof_networks import KINDS, network_of, random_weights, second_order
 

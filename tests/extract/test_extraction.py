@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from automata import _clock
+from automata._shared import clock
 from automata.dfa import DFA
 from automata.errors import InputError, OracleError, UnknownSymbolError
 from automata.formats import read_dfa
@@ -15,10 +15,10 @@ from automata.oracles import FunctionOracle
 from automata.strategies import dfas
 from automata.words import Words
 from extract import extract_dfa, fixed_point_error, stability
-from extract._findings import agreement
-from extract._merging import merge_states
-from extract._quantization import Quantizer, kmeans, quantization_error, som
-from extract._refinement import RefinementEquivalence
+from extract._extraction.clustering import Quantizer, kmeans, quantization_error, som
+from extract._extraction.merging import merge_states
+from extract._extraction.refinement import RefinementEquivalence
+from extract._extraction.result import agreement
 from neural import load_network, o2rnn_from_dfa, wrap
 from neural._sources import as_oracle
 from tests.extract.toy_networks import OneHot
@@ -111,7 +111,7 @@ def test_a_prefix_counts_once_for_each_word_that_has_it(clustering):
     # Half the words are members, but their few distinct prefixes are nothing beside those of the others.
     words = Words.stack([Words.of(["10" * 10] * 500, "01"), Words.random([50] * 500, "01")])
     automata = Quantizer(OneHot(tomita(2), blur=0.05), words).automata(
-        clustering, [6], np.random.default_rng(0), _clock.Deadline()
+        clustering, [6], np.random.default_rng(0), clock.Deadline()
     )
     assert [dfa.minimize() for dfa, _, _ in automata] == [tomita(2).minimize()]
 
@@ -141,11 +141,11 @@ def test_refinement_finds_a_fault_that_is_too_deep_to_sample():
     network, empty = as_oracle(OneHot(target)), DFA([[0, 0, 0]], [False], "abc")
     teacher = RefinementEquivalence(network)
     almost = DFA.from_regex("(ab)+c", "abc")
-    assert teacher.check(almost, network, _clock.Deadline()) == tuple("abc")
+    assert teacher.check(almost, network, clock.Deadline()) == tuple("abc")
     # With one state there is never a conflict, so the queue empties: that must not read as a proof.
-    assert not RefinementEquivalence(network).check(empty, network, _clock.Deadline()).proved
+    assert not RefinementEquivalence(network).check(empty, network, clock.Deadline()).proved
     longer = DFA.from_regex("(ab){15,16}c", "abc")
-    outcomes = [teacher.check(longer, network, _clock.Deadline()) for _ in range(10)]
+    outcomes = [teacher.check(longer, network, clock.Deadline()) for _ in range(10)]
     assert tuple("ab" * 16 + "c") in outcomes
 
 
@@ -227,7 +227,7 @@ def test_auto_hands_spare_time_to_a_method_that_ran_out(monkeypatch):
     network, calls = OneHot(DFA.random(30, "ab").minimize(), blur=0.05), []
     options = {"max_queries": 10, "clusters": [2], "max_length": 12}
     alone = merged(extract(network, "merge", **options))
-    monkeypatch.setattr("extract._search.merge_states", slow_merge)
+    monkeypatch.setattr("extract._extraction.methods.merge_states", slow_merge)
     monkeypatch.setattr(time, "monotonic", lambda: 20 * len(calls))
     assert merged(extract(network, time_limit=100, **options)) == alone
 

@@ -15,11 +15,11 @@ from automata.languages import parity, tomita
 from automata.strategies import dfas
 from automata.words import Words
 from extract import Certificate, check_certificate, read_certificate, verify, write_certificate
-from extract._affine import Affine
-from extract._arithmetic import SQUASH_ERROR
-from extract._certificate import FREE, digest
-from extract._checker import step
-from extract._weights import start_state
+from extract._checker.affine import Affine
+from extract._checker.certificate import FREE, digest
+from extract._checker.check import step
+from extract._checker.rounding import SQUASH_ERROR
+from extract._checker.weights import start_state
 from tests.conftest import SAMPLES
 from tests.extract.proof_networks import KINDS, drifting, network_of, random_weights, second_order, shifted
 

@@ -12,7 +12,7 @@ from tests.conftest import ROOT
 PROGRAM = """
 import ctypes, hashlib, os, signal, sys, threading, types
 import nerode
-from automata._files import write_atomically
+from automata._shared.files import write_atomically
 from nerode.__main__ import main
 
 def ctrl_c(*_):

@@ -61,7 +61,7 @@ def assert_same_on_the_gpu(make):
 
 @pytest.fixture(autouse=True)
 def short_traces(monkeypatch):
-    monkeypatch.setattr("neural._tracing._TRACE_LENGTHS", (12,))
+    monkeypatch.setattr("neural._wrapping.read_layers._TRACE_LENGTHS", (12,))
 
 
 @pytest.mark.parametrize(

@@ -13,13 +13,13 @@ from automata.datasets import Dataset
 from automata.dfa import DFA
 from automata.words import Words
 from neural import Auxiliary, Recipe
-from neural._classifier import Architecture
-from neural._fused import engine as engine_module
-from neural._fused import vectors
-from neural._fused.engine import FusedEngine
-from neural._learner import Learner, padded_batch
-from neural._stacked import TorchEngine
-from neural._supervision import make_task
+from neural._models.classifier import Architecture
+from neural._training.fused import engine as engine_module
+from neural._training.fused import vectors
+from neural._training.fused.engine import FusedEngine
+from neural._training.loss import TrainingLoss, padded_batch
+from neural._training.supervision import make_task
+from neural._training.torch_engine import TorchEngine
 
 CELLS = ["elman", "lstm", "gru", "o2rnn", "mirnn"]
 OWN_CLASSES = Auxiliary(
@@ -44,7 +44,7 @@ def problem(cell, heads, lengths, hidden=5, inputs=None, k=2, seed=0):
     task = make_task(data, dfa.alphabet, *HEADS[heads])
     model = Architecture(cell, hidden, **(inputs or {})).build(dfa.alphabet, seed)
     generator = torch.Generator().manual_seed(seed)
-    learner = Learner(model, task, generator)
+    learner = TrainingLoss(model, task, generator)
     with torch.no_grad():
         # Nothing may be left at a special value such as 0 or 1, the start state included.
         for tensor in (*learner.parameters(), *model.cell.buffers()):

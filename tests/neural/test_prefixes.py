@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from automata.alphabet import Alphabet
 from automata.words import Words
-from neural import _prefixes
+from neural._running import prefixes
 
 
 class Numeral:
@@ -36,12 +36,12 @@ def numerals(words):
 @given(st.lists(st.text("abc", max_size=6), min_size=1, max_size=30), st.integers(1, 8))
 def test_each_prefix_is_stepped_once_in_bounded_batches(words, rows):
     source = Numeral(rows)
-    assert _prefixes.run_margins(source, Words.of(words, "abc")).tolist() == numerals(words)
+    assert prefixes.run_margins(source, Words.of(words, "abc")).tolist() == numerals(words)
     assert sum(source.widths) == len({word[: n + 1] for word in words for n in range(len(word))})
     assert max(source.widths, default=0) <= rows
 
 
 def test_batches_larger_than_a_block(monkeypatch):
-    monkeypatch.setattr(_prefixes, "_BLOCK_SYMBOLS", 5)
+    monkeypatch.setattr(prefixes, "_BLOCK_SYMBOLS", 5)
     words = ["", "abcabcabc", "a", "", "cc", "cab", "bbbbbb"]
-    assert _prefixes.run_margins(Numeral(4), Words.of(words, "abc")).tolist() == numerals(words)
+    assert prefixes.run_margins(Numeral(4), Words.of(words, "abc")).tolist() == numerals(words)

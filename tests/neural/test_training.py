@@ -19,15 +19,15 @@ from neural import (
     Classifier,
     DivergenceError,
     Recipe,
-    _training,
     cells,
     register_cell,
     train,
     train_many,
     wrap,
 )
-from neural._rebuilt import from_weights
-from neural._supervision import make_task
+from neural._training.supervision import make_task
+from neural._training.train import TORCH_WINS_FROM
+from neural._wrapping.from_weights import from_weights
 from neural.weights import Layer, Weights
 
 CELLS = ["elman", "lstm", "gru", "o2rnn", "mirnn"]
@@ -72,7 +72,7 @@ def test_one_seed_gives_one_model_and_leaves_global_state_alone(small, monkeypat
     before, first = global_state(), train(small, seed=5, **options)
     assert global_state() == before
     torch.rand(3)
-    monkeypatch.setattr("neural._fused.engine._WORK_AT_ONCE", 1)
+    monkeypatch.setattr("neural._training.fused.engine._WORK_AT_ONCE", 1)
     with torch.no_grad():
         again = train(small, seed=5, **options)
     torch.testing.assert_close(weights_of(first), weights_of(again), atol=0, rtol=0)
@@ -147,7 +147,7 @@ def test_a_gpu_gives_the_same_networks(small, seeds):
 
 
 def test_the_default_backend_switches_at_the_stated_size(small, monkeypatch):
-    monkeypatch.setitem(_training.TORCH_WINS_FROM, "lstm", 6)
+    monkeypatch.setitem(TORCH_WINS_FROM, "lstm", 6)
     assert [train(small, "lstm", size, recipe=steps(1)).backend for size in (5, 6)] == ["fused", "torch"]
 
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from automata import _clock, _splice
+from automata import _splice
 from automata.dfa import DFA
 from automata.equivalence import (
     ChainedEquivalence,
@@ -59,7 +59,7 @@ class Rambling:
 def clock(monkeypatch):
     """A clock that moves only when a test adds to ``clock[0]``."""
     seconds = [0.0]
-    monkeypatch.setattr(_clock, "now", lambda: seconds[0])
+    monkeypatch.setattr("automata._shared.clock.now", lambda: seconds[0])
     return seconds
 
 

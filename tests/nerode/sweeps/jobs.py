@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from automata import _notices
+from automata._shared import compile_notice
 
 # Every worker imports this module, so it does without pytest and the conftest.
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(Path(__file__).resolve().parents[3])}
@@ -21,7 +21,7 @@ def square(settings):
     (folder / f"start-{x}-{os.getpid()}-{time.monotonic_ns()}").touch()
     print("chatter")
     if settings.get("compiles"):
-        _notices.compiling()
+        compile_notice.compiling()
     while settings.get("held") and not (folder / "go").exists():
         time.sleep(0.02)
     if len(starts(folder, x)) <= settings.get("crashes", 0):

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from automata import _notices
+from automata._shared import compile_notice
 from automata.errors import FormatError, InputError
 from nerode._sweeps.devices import claim
 from nerode._sweeps.runner import collect, merge, parse_shard, progress_line, run_jobs
@@ -94,7 +94,7 @@ def test_a_merge_refuses_the_wrong_folder(tmp_path, marks):
 
 def test_the_main_process_hears_that_a_worker_compiles(tmp_path, marks, monkeypatch):
     heard = []
-    monkeypatch.setattr(_notices, "_waiting", [lambda: heard.append(True)])
+    monkeypatch.setattr(compile_notice, "_waiting", [lambda: heard.append(True)])
     report = run_jobs(square, [{**grid(marks, 4)[3], "compiles": True}], tmp_path / "s", workers=1)
     assert (squares(report), heard) == ([9], [True])
 

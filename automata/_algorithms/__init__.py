@@ -1,0 +1,1 @@
+"""The algorithms behind ``DFA``. They take and return arrays."""

@@ -1,0 +1,192 @@
+"""Two DFAs run side by side: their reachable product, and the first word on which they differ."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from automata._algorithms.hashing import MIX, empty_slots, grown
+from automata._shared.arrays import BoolArray, IntArray, frozen
+from automata._shared.checks import whole_number
+from automata._shared.jit import kernel
+from automata.alphabet import Word
+from automata.errors import InputError, LimitError
+
+if TYPE_CHECKING:
+    from automata.dfa import DFA
+
+MAX_PRODUCT_STATES = 10_000_000
+_MAX_PRODUCT_CELLS = 2**27  # The default limit is lower where a large alphabet would pass this.
+
+
+class Product(NamedTuple):
+    """State ``s`` is the pair ``(left[s], right[s])``. States are numbered breadth-first from the start, 0.
+
+    The columns of ``transitions`` follow the left DFA's alphabet; column ``c`` is the right's ``columns[c]``.
+    """
+
+    transitions: IntArray
+    left: IntArray
+    right: IntArray
+    columns: IntArray
+
+
+def require_dfa(value: object) -> None:
+    if not all(hasattr(value, name) for name in ("transitions", "accepting", "alphabet", "n_states")):
+        raise InputError(f"expected a DFA, not a value of type {type(value).__name__}")
+
+
+def aligned_columns(left: DFA, right: DFA) -> IntArray:
+    """Where each symbol of ``left`` stands in the alphabet of ``right``."""
+    require_dfa(right)
+    if left.alphabet == right.alphabet:
+        return np.arange(len(left.alphabet), dtype=np.int32)
+    try:
+        return left.alphabet.columns_in(right.alphabet)
+    except InputError as error:
+        raise InputError(f"{error}; give both DFAs the same symbols with with_alphabet") from None
+
+
+def product(left: DFA, right: DFA, max_states: int | None = None) -> Product:
+    """The pairs of states that some word reaches, in time and memory linear in the result."""
+    columns = aligned_columns(left, right)
+    table, pairs = deque(_stages(left, right, columns, max_states), maxlen=1)[0]
+    return Product(frozen(table.copy()), pairs[:, 0].copy(), pairs[:, 1].copy(), columns)
+
+
+def first_outside(left: DFA, right: DFA, max_states: int | None) -> Word | None:
+    """The first word that ``left`` accepts and ``right`` rejects. The product is built only that far."""
+    for table, pairs in _stages(left, right, aligned_columns(left, right), max_states):
+        outside = left.accepting[pairs[:, 0]] & ~right.accepting[pairs[:, 1]]
+        if outside.any():
+            # States were numbered as they were found, so the running maximum shows each one's first edge.
+            found = np.maximum.accumulate(table.ravel())
+            state, word = int(outside.argmax()), []
+            while state:
+                state, column = divmod(int(found.searchsorted(np.int32(state))), table.shape[1])
+                word.append(column)
+            return left.alphabet.decode(reversed(word))
+    return None
+
+
+def _stages(
+    left: DFA, right: DFA, columns: IntArray, max_states: int | None
+) -> Iterator[tuple[IntArray, IntArray]]:
+    """The rows filled in and the pairs found so far, about four times as many at each stage."""
+    k, larger = len(columns), max(left.n_states, right.n_states)
+    usual = max(min(MAX_PRODUCT_STATES, _MAX_PRODUCT_CELLS // max(k, 1)), larger)
+    limit = usual if max_states is None else min(whole_number("max_states", max_states, 1), 2**30)
+    pairs, table = np.array([[left.start, right.start]], np.int32), np.empty((0, k), np.int32)
+    done, count = 0, 1
+    while done < count:
+        room = min(max(4 * count, larger, 64), limit)
+        pairs, table = grown(pairs[:count], room + k), grown(table[:done], room)
+        slots = empty_slots(room + k)
+        done, count = _explore(left.transitions, right.transitions, columns, pairs, table, slots, done, count)
+        yield table[:done], pairs[:count]
+        if count > limit:
+            raise LimitError(
+                f"the product of DFAs with {left.n_states:,} and {right.n_states:,} states has more than "
+                f"{limit:,} states; minimize them first, or raise max_states"
+            )
+
+
+@kernel
+def _explore(
+    left: IntArray,
+    right: IntArray,
+    columns: IntArray,
+    pairs: IntArray,
+    table: IntArray,
+    slots: IntArray,
+    done: int,
+    count: int,
+) -> tuple[int, int]:
+    """Go on expanding pairs until none is left or the arrays are full. ``slots`` starts empty."""
+    k, mask = len(columns), len(slots) - 1
+    for pair in range(count):
+        slot = (((pairs[pair, 0] * len(right) + pairs[pair, 1]) * MIX) >> 32) & mask
+        while slots[slot]:
+            slot = (slot + 1) & mask
+        slots[slot] = pair + 1
+    while done < count and count + k <= len(pairs):
+        for column in range(k):
+            p, q = left[pairs[done, 0], column], right[pairs[done, 1], columns[column]]
+            slot = (((p * len(right) + q) * MIX) >> 32) & mask
+            while slots[slot] and (pairs[slots[slot] - 1, 0] != p or pairs[slots[slot] - 1, 1] != q):
+                slot = (slot + 1) & mask
+            if slots[slot] == 0:
+                pairs[count, 0], pairs[count, 1] = p, q
+                count += 1
+                slots[slot] = count
+            table[done, column] = slots[slot] - 1
+        done += 1
+    return done, count
+
+
+def first_difference(left: DFA, right: DFA) -> Word | None:
+    """The first word, by length and then in the order of ``left``'s alphabet, that just one accepts.
+
+    Hopcroft and Karp's test (1971), run breadth-first. It skips a pair of states that earlier pairs
+    already link, so it expands fewer pairs than the two DFAs have states. That never loses the first
+    word: a suffix that tells the skipped pair apart also tells one of those earlier pairs apart.
+    """
+    columns = aligned_columns(left, right)
+    if left.accepting[left.start] != right.accepting[right.start]:
+        return ()
+    size = left.n_states + right.n_states
+    queue = np.empty((size + 1, 4), np.int32)
+    queue[0] = left.start, right.start, 0, 0
+    links = np.full(size, -1, np.int32)
+    at = _link_pairs(
+        left.transitions, left.accepting, right.transitions, right.accepting, columns, queue, links
+    )
+    if at < 0:
+        return None
+    word = []
+    while at:
+        word.append(queue.item(at, 3))
+        at = queue.item(at, 2)
+    return left.alphabet.decode(reversed(word))
+
+
+@kernel
+def _link_pairs(
+    left: IntArray,
+    left_accepts: BoolArray,
+    right: IntArray,
+    right_accepts: BoolArray,
+    columns: IntArray,
+    queue: IntArray,
+    links: IntArray,
+) -> int:
+    """The row of ``queue`` (left state, right state, parent row, column) that differs first, or -1.
+
+    ``links`` is a union-find forest over the states of both, in which a root holds minus its size.
+    """
+    shift = len(left)
+    links[queue[0, 0]], links[shift + queue[0, 1]] = -2, queue[0, 0]
+    done, count = 0, 1
+    while done < count:
+        for column in range(len(columns)):
+            p, q = left[queue[done, 0], column], right[queue[done, 1], columns[column]]
+            a, b = p, q + shift
+            while links[a] >= 0:
+                a = links[a]
+            while links[b] >= 0:
+                b = links[b]
+            if a == b:
+                continue
+            queue[count, 0], queue[count, 1], queue[count, 2], queue[count, 3] = p, q, done, column
+            if left_accepts[p] != right_accepts[q]:
+                return count
+            count += 1
+            if links[a] > links[b]:
+                a, b = b, a
+            links[a] += links[b]
+            links[b] = a
+        done += 1
+    return -1

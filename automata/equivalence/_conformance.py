@@ -1,0 +1,169 @@
+"""Tests that list their words systematically: all words to a length, the W-method and the Wp-method."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from automata._shared.arrays import IntArray
+from automata._shared.checks import whole_number
+from automata._splice import BATCH_VOLUME, product, product_in_parts, spans, splice
+from automata.alphabet import Alphabet
+from automata.dfa import DFA
+from automata.equivalence._evidence import MAX_TEST_WORDS, Evidence, WordTest, check_size
+from automata.words import Words, offsets_of
+
+_BLOCK = 4096
+
+
+class ExhaustiveEquivalence(WordTest):
+    """Compares every word of at most ``max_length`` symbols, so a counterexample is a shortest one.
+
+    That is about ``k ** max_length`` words. More than ``max_words`` raises ``LimitError``.
+    """
+
+    def __init__(self, max_length: int, *, max_words: int = MAX_TEST_WORDS) -> None:
+        self.max_length = whole_number("max_length", max_length)
+        self.max_words = whole_number("max_words", max_words, 1)
+
+    def _plan(self, hypothesis: DFA) -> Iterator[Words | Evidence]:
+        alphabet = hypothesis.alphabet
+        check_size(_count_up_to(self.max_length, len(alphabet)), self.max_words, "lower max_length")
+        for length in range(self.max_length + 1 if alphabet else 1):
+            yield from _words_of_length(length, alphabet)
+            yield Evidence(exhaustive_length=length)
+
+
+class _ConformanceTest(WordTest):
+    def __init__(self, extra_states: int = 1, *, max_words: int = MAX_TEST_WORDS) -> None:
+        self.extra_states = whole_number("extra_states", extra_states)
+        self.max_words = whole_number("max_words", max_words, 1)
+
+    def _plan(self, hypothesis: DFA) -> Iterator[Words | Evidence]:
+        dfa = hypothesis.minimize()
+        access, fringe = _spanning_tree(dfa)
+        suffixes = _Suffixes(dfa)
+        middles = _count_up_to(self.extra_states, len(dfa.alphabet))
+        size = middles * (len(access) * len(suffixes.words) + len(fringe) * self._fringe_width(suffixes))
+        check_size(size, self.max_words, "lower extra_states")
+        for extra in range(self.extra_states + 1):
+            for prefixes in _extended(access, extra):
+                yield from product_in_parts(prefixes, suffixes.words)
+            for prefixes in _extended(fringe, extra):
+                yield from self._fringe_tests(prefixes, suffixes)
+            yield Evidence(state_bound=dfa.n_states + extra)
+
+    def _fringe_width(self, suffixes: _Suffixes) -> int:
+        return len(suffixes.words)
+
+    def _fringe_tests(self, prefixes: Words, suffixes: _Suffixes) -> Iterator[Words]:
+        return product_in_parts(prefixes, suffixes.words)
+
+
+class WMethodEquivalence(_ConformanceTest):
+    """Chow's W-method: finds a difference if the target has at most ``extra_states`` more states.
+
+    Each transition of the minimal hypothesis is followed by every middle part of at most
+    ``extra_states`` symbols, and then by each of a set of suffixes that tell all its states apart.
+    That is O(n² k^(extra_states + 1)) words. More than ``max_words`` raises ``LimitError``.
+    """
+
+
+class WpMethodEquivalence(_ConformanceTest):
+    """The partial W-method of Fujiwara and others: the W-method's guarantee from fewer words.
+
+    Access words get every suffix. Any other transition gets only the suffixes that identify the state
+    that the hypothesis is in *after* the middle part.
+    """
+
+    def _fringe_width(self, suffixes: _Suffixes) -> int:
+        return int(suffixes.counts.max())
+
+    def _fringe_tests(self, prefixes: Words, suffixes: _Suffixes) -> Iterator[Words]:
+        states = suffixes.dfa.run(prefixes)
+        counts = suffixes.counts[states]
+        for first, last in spans(counts * (prefixes.lengths + suffixes.words.lengths.max() + 1)):
+            rows = np.repeat(np.arange(first, last), counts[first:last])
+            ranks = np.arange(len(rows)) - offsets_of(counts[first:last])[rows - first]
+            chosen = suffixes.identifiers[suffixes.starts[states[rows]] + ranks]
+            yield splice(prefixes, rows, suffixes.words, chosen)
+
+
+class _Suffixes:
+    """At most ``n`` suffixes that tell apart the states of a minimal DFA.
+
+    The empty word comes first. Each later one is a symbol and then an earlier suffix, and is kept if it
+    splits a block of states that the earlier ones left together: O(n k) time for each one kept. A
+    state's *identifiers* are the suffixes that split its own block.
+    """
+
+    def __init__(self, dfa: DFA) -> None:
+        self.dfa = dfa
+        n = dfa.n_states
+        words: list[tuple[int, ...]] = [()]
+        answers, members = [dfa.accepting], [np.arange(n)]
+        blocks = np.unique(dfa.accepting, return_inverse=True)[1]
+        sizes = np.bincount(blocks)
+        tried = 0
+        while len(sizes) < n:
+            for symbol, successors in enumerate(dfa.transitions.T):
+                accepts = answers[tried][successors]
+                accepted = np.bincount(blocks[accepts], minlength=len(sizes))
+                split = (accepted > 0) & (accepted < sizes)
+                if split.any():
+                    words.append((symbol, *words[tried]))
+                    answers.append(accepts)
+                    members.append(np.flatnonzero(split[blocks]))
+                    renamed = np.cumsum(split) + len(sizes) - 1
+                    blocks = np.where(split[blocks] & accepts, renamed[blocks], blocks)
+                    sizes = np.bincount(blocks)
+            tried += 1
+        self.words = Words._from_columns(words, dfa.alphabet)
+        states = np.concatenate(members)
+        used = np.repeat(np.arange(len(words)), [len(group) for group in members])
+        self.identifiers: IntArray = used[np.argsort(states, kind="stable")]
+        self.counts: IntArray = np.bincount(states)
+        self.starts = offsets_of(self.counts)
+
+
+def _spanning_tree(dfa: DFA) -> tuple[Words, Words]:
+    """A shortest word to each state, and a word for each transition that those leave out."""
+    access: dict[int, tuple[int, ...]] = {dfa.start: ()}
+    fringe = []
+    table, queue = dfa.transitions.tolist(), [dfa.start]
+    for state in queue:
+        for symbol, successor in enumerate(table[state]):
+            word = (*access[state], symbol)
+            if successor in access:
+                fringe.append(word)
+            else:
+                access[successor] = word
+                queue.append(successor)
+    return Words._from_columns(list(access.values()), dfa.alphabet), Words._from_columns(fringe, dfa.alphabet)
+
+
+def _extended(prefixes: Words, length: int) -> Iterator[Words]:
+    """Each prefix followed by each word of the given length."""
+    for middles in _words_of_length(length, prefixes.alphabet):
+        yield from product_in_parts(prefixes, middles)
+
+
+def _words_of_length(length: int, alphabet: Alphabet) -> Iterator[Words]:
+    """All the words of one length in the alphabet's order, a block at a time."""
+    k, tail = len(alphabet), length
+    while tail > 1 and k**tail > _BLOCK:
+        tail -= 1
+    tails = Words.up_to(tail, alphabet, min_length=tail)
+    if tail == length:
+        yield tails
+        return
+    heads = itertools.product(range(k), repeat=length - tail)
+    while some := list(itertools.islice(heads, 1 + BATCH_VOLUME // (16 * length * len(tails)))):
+        yield product(Words._from_columns(some, alphabet), tails)
+
+
+def _count_up_to(length: int, k: int) -> int:
+    """How many words have at most this length, or a number past every limit."""
+    return length + 1 if k == 1 else sum(k**n for n in range(min(length, 128) + 1))

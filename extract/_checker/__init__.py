@@ -1,0 +1,1 @@
+"""The trusted code of a proof. Nothing here searches."""

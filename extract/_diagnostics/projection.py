@@ -1,0 +1,69 @@
+"""Hidden states in two dimensions, each with the DFA state of its prefix."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from automata._shared.arrays import FloatArray, IntArray
+from automata._shared.results import Result
+from automata.alphabet import Word
+from automata.dfa import DFA
+from automata.words import Words
+from extract._network import hidden_states
+from neural.protocols import RecurrentSource
+
+_POINTS = 1200
+
+
+@dataclass(frozen=True, eq=False)
+class Projection(Result):
+    """The first two principal components of some hidden states.
+
+    Attributes:
+        dimensions: The numbers in a hidden state.
+        variance: The share of the variance along each of the two axes.
+        compressed: Whether some coordinates left [-1, 1], and so went through arsinh first.
+        points: One row a prefix.
+        states: The DFA's state at each point.
+        path: The point at every prefix of one given word, in order. The axes are not fitted to it.
+    """
+
+    dimensions: int
+    variance: tuple[float, float]
+    compressed: bool
+    points: FloatArray = field(metadata={"json": False})
+    states: IntArray = field(metadata={"json": False})
+    path: FloatArray = field(metadata={"json": False})
+
+
+def project(
+    source: RecurrentSource, dfa: DFA, words: Words, word: Word | None, rng: np.random.Generator
+) -> Projection:
+    """Project the states at the prefixes of ``words``, which are thinned so as to keep rare DFA states."""
+    tree, features, _ = hidden_states(source, words)
+    states = np.full(len(tree), dfa.start)
+    for node in range(1, len(tree)):
+        states[node] = dfa.transitions[states[tree.parent[node]], tree.symbol[node]]
+    crowding = np.sqrt(np.bincount(states)[states])
+    kept = rng.permutation(np.argsort(rng.random(len(tree)) * crowding)[:_POINTS])
+    along = features[:0] if word is None else hidden_states(source, Words.of([word], words.alphabet))[1]
+
+    table = np.concatenate([features[kept], along]).astype(np.float64)
+    unbounded = np.abs(table).max(axis=0) > 1 + 1e-6
+    table[:, unbounded] = np.arcsinh(table[:, unbounded])
+    table -= table[: len(kept)].mean(axis=0)
+    _, spread, directions = np.linalg.svd(table[: len(kept)], full_matrices=False)
+    # A singular vector's sign is arbitrary, and differs between linear algebra libraries.
+    axes = [axis * np.sign(axis[np.abs(axis).argmax()]) for axis in directions[:2]]
+    plane = np.pad(table @ np.transpose(axes), ((0, 0), (0, 2 - len(axes))))
+    first, second = np.pad(spread**2 / ((spread**2).sum() or 1), (0, 1))[:2].tolist()
+    return Projection(
+        table.shape[1],
+        (first, second),
+        bool(unbounded.any()),
+        plane[: len(kept)],
+        states[kept],
+        plane[len(kept) :],
+    )

@@ -1,0 +1,1 @@
+"""``extract_dfa``: the methods, and the choice among their DFAs."""

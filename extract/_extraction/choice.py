@@ -1,0 +1,160 @@
+"""Every DFA that a method proposed, and the rule that picks one.
+
+The rule: take the smallest candidate that is not clearly less faithful than the most faithful, on the
+validation words. "Clearly" means by more than two standard errors of the paired difference and, unless the
+most faithful has no known disagreement at all, by more than ``tolerance`` for each doubling of the states.
+A candidate with no known disagreement still wins if it is at most twice as large, because a few rarely
+visited states are part of the language, where hundreds are the network's noise. It may have up to 64 states
+where the validation words say little: they are few, or so one-sided that a constant answer does as well.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from automata._shared.arrays import BoolArray
+from automata.alphabet import Word
+from automata.dfa import DFA
+from automata.errors import WordLengthError
+from automata.words import Words
+from extract._extraction.pruning import prune
+from extract._extraction.result import Candidate
+from extract._extraction.sample import Sample
+from extract._network import Labelled, ObservedNetwork
+
+_STANDARD_ERRORS = 2
+CLEAR_GAP = _STANDARD_ERRORS**2 + 1
+"""The fewest validation words by which one candidate can be clearly more faithful than another."""
+
+_GROWTH_FOR_EXACTNESS = 2
+_SMALL = 64
+FEW_WORDS = 250
+_RIVALS = 8
+
+
+@dataclass(eq=False)
+class Entry:
+    dfa: DFA
+    wrong: BoolArray
+    """Which validation words it gets wrong."""
+    errors: int
+    flawed: bool
+    """Whether any word is known on which it differs from the network."""
+    method: str
+
+
+class Pool:
+    """The candidates. Equal languages share one entry, since minimal DFAs are canonical."""
+
+    def __init__(
+        self, observed: ObservedNetwork, sample: Sample, max_states: int | None, tolerance: float
+    ) -> None:
+        self.curve: list[Candidate] = []
+        self.known = sample.short + sample.training + sample.validation
+        self._observed, self._validation = observed, sample.validation
+        self._max_states, self._tolerance = max_states or math.inf, tolerance
+        self._growth = _GROWTH_FOR_EXACTNESS if tolerance else math.inf
+        self._entries: dict[DFA, Entry] = {}
+        loops = np.zeros((1, len(observed.alphabet)), np.int32)
+        for accepts in (False, True):
+            self._enter(DFA(loops, [accepts], observed.alphabet), "constant")
+
+    def add(self, dfa: DFA, method: str, clusters: int | None = None, error: float | None = None) -> Entry:
+        """Minimize and score a DFA. ``clusters`` and ``error`` describe the quantization behind it."""
+        entry = self._enter(dfa.minimize(), method)
+        entry.method = method if entry.method == "constant" else entry.method
+        fidelity = 1 - entry.errors / len(self._validation)
+        self.curve.append(Candidate(method, entry.dfa.n_states, fidelity, entry.dfa, clusters, error))
+        return entry
+
+    def _enter(self, dfa: DFA, method: str) -> Entry:
+        if dfa not in self._entries:
+            wrong = dfa.query(self._validation.words) != self._validation.labels
+            flawed = bool(wrong.any()) or self.first_error(dfa) is not None
+            rival = self.flawless()
+            self._entries[dfa] = Entry(dfa, wrong, int(wrong.sum()), flawed, method)
+            # Two languages differ on some word, and the network sides with one of them at most.
+            if not flawed and rival is not None and (word := dfa.counterexample(rival.dfa)) is not None:
+                self.learn(word)
+        return self._entries[dfa]
+
+    def learn(self, word: Word) -> None:
+        """Ask the network about one more word, and hold it against every candidate."""
+        words = Words.of([word], self._observed.alphabet)
+        try:
+            answer = self._observed.oracle.query(words)
+        except WordLengthError:
+            return
+        self.known += Labelled(words, answer)
+        for entry in self._entries.values():
+            entry.flawed = entry.flawed or entry.dfa.query(words)[0] != answer[0]
+
+    def prune_to_budget(self, training: Labelled) -> None:
+        """Add cut-down forms of the smallest candidates that are over the budget but more faithful."""
+        errors = self.choice().errors
+        better = [
+            e for e in self._entries.values() if e.dfa.n_states > self._max_states and e.errors < errors
+        ]
+        for entry in sorted(better, key=lambda entry: entry.dfa.n_states)[:_RIVALS]:
+            self.add(prune(entry.dfa, int(self._max_states), training), entry.method)
+
+    def cross_examine(self) -> None:
+        """Ask about the first word that tells the choice from each of the most faithful others."""
+        chosen = self.choice().dfa
+        for rival in sorted(self._entries.values(), key=lambda entry: entry.errors)[:_RIVALS]:
+            if (word := chosen.counterexample(rival.dfa)) is not None:
+                self.learn(word)
+
+    def first_error(self, dfa: DFA) -> Word | None:
+        """The shortest known word on which a DFA differs from the network."""
+        return shortest_error(dfa, self.known)
+
+    def flawless(self) -> Entry | None:
+        """The one candidate, if any, with no known disagreement."""
+        return next((entry for entry in self._entries.values() if not entry.flawed), None)
+
+    def choice(self, within_budget: bool = True) -> Entry:
+        """The candidate that the rule picks."""
+        limit = self._max_states if within_budget else math.inf
+        entries = [entry for entry in self._entries.values() if entry.dfa.n_states <= limit]
+        best = min(entries, key=lambda entry: (entry.errors, entry.flawed, entry.dfa.n_states))
+        entries.sort(key=lambda entry: (entry.dfa.n_states, entry.errors, entry.flawed))
+        smallest = next(entry for entry in entries if not self._clearly_below(entry, best))
+        exact = not best.flawed and best.dfa.n_states <= self._room(smallest.dfa.n_states)
+        return best if exact else smallest
+
+    def _room(self, n_states: int) -> float:
+        """The size up to which a candidate with no known disagreement beats one of this size."""
+        blind = n_states == 1 or len(self._validation) < FEW_WORDS
+        return max(self._growth * n_states, _SMALL * blind)
+
+    def _clearly_below(self, entry: Entry, best: Entry) -> bool:
+        gap = entry.errors - best.errors
+        if best.flawed and gap <= self._price(entry.dfa.n_states, best.dfa.n_states):
+            return False
+        return gap > _STANDARD_ERRORS * math.sqrt(np.count_nonzero(entry.wrong != best.wrong))
+
+    def _price(self, small: int, large: int) -> float:
+        """The validation errors that the larger size must save to be worth its states."""
+        return self._tolerance * len(self._validation) * math.log2(large / small)
+
+    @property
+    def settled(self) -> bool:
+        """Whether not even a perfect candidate would be clearly more faithful than the choice."""
+        return self.choice().errors < CLEAR_GAP
+
+    def exhausted(self, n_states: int) -> bool:
+        """Whether candidates of this size and more have ceased to be worth looking for."""
+        chosen = self.choice()
+        size = chosen.dfa.n_states
+        if self.settled:
+            return n_states > self._room(size)
+        return n_states > max(8 * size, 128) and chosen.errors <= self._price(size, n_states)
+
+
+def shortest_error(dfa: DFA, known: Labelled) -> Word | None:
+    wrong = np.flatnonzero(dfa.query(known.words) != known.labels)
+    return known.words[wrong[known.words.lengths[wrong].argmin()]] if len(wrong) else None

@@ -1,0 +1,184 @@
+"""One extraction at work: each method feeds the pool of candidates until it can add nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from automata._shared.clock import Deadline
+from automata.alphabet import Word
+from automata.dfa import DFA
+from automata.equivalence import (
+    ChainedEquivalence,
+    EquivalenceOracle,
+    Evidence,
+    RandomEquivalence,
+    WpMethodEquivalence,
+)
+from automata.errors import WordLengthError
+from automata.learning import lstar
+from automata.oracles import MembershipOracle
+from extract._extraction import clustering
+from extract._extraction.choice import Entry, Pool
+from extract._extraction.merging import DISSIMILARITIES, merge_states
+from extract._extraction.refinement import RefinementEquivalence
+from extract._extraction.result import StopReason
+from extract._extraction.sample import Sample
+from extract._network import ObservedNetwork
+from extract._verification.verify import Verification, verify
+
+# Quantization needs several clusters for each state that it finds.
+_CLUSTERS_A_STATE = 6
+_CONFORMANCE_WORDS = 100_000
+_VERIFY_EFFORT = 1.0
+
+
+class _Exhausted(Exception):
+    """Ends L* once no further hypothesis could be chosen."""
+
+
+@dataclass
+class Search:
+    observed: ObservedNetwork
+    sample: Sample
+    pool: Pool
+    deadline: Deadline
+    seed: int
+    max_states: int | None
+    max_queries: int | None
+    clusters: Sequence[int] | None
+    prove: bool
+    progress: Callable[[str], object]
+    limit: StopReason | None = None
+    """The limit that ended the latest method, if one did."""
+    equivalence_queries: int = 0
+    verifications: dict[DFA, Verification] = field(default_factory=dict)
+
+    def run(self, method: str, deadline: Deadline) -> None:
+        """Merging and clustering go on from where an earlier call ran out of time."""
+        self.limit = None
+        self.progress(method)
+        if method == "lstar":
+            self._query(deadline)
+        elif method == "merge":
+            self._merge(deadline)
+        else:
+            self._quantize(method, deadline)
+
+    def verified(self, dfa: DFA, share: float = 0.5) -> Verification | None:
+        """The verdict on a minimal DFA, sought once, in a share of the time that is left."""
+        if self.prove and dfa not in self.verifications and not self.deadline.expired:
+            self.progress(f"verifying a DFA of {dfa.n_states:,} states")
+            seconds = share * self.deadline.remaining
+            self.verifications[dfa] = check = verify(
+                self.observed.network,
+                dfa,
+                None if seconds == np.inf else seconds,
+                self.seed,
+                effort=_VERIFY_EFFORT,
+            )
+            if check.counterexample is not None:
+                self.pool.learn(check.counterexample)
+        return self.verifications.get(dfa)
+
+    @property
+    def proved(self) -> bool:
+        return any(check.verdict == "proved" for check in self.verifications.values())
+
+    def _holds(self, entry: Entry) -> bool:
+        """Whether a candidate may be chosen and survives verification, so that the method is done."""
+        if not entry.flawed and entry is self.pool.choice():
+            self.verified(entry.dfa)
+        return not entry.flawed
+
+    def _proposed(self, method: str) -> int:
+        return sum(candidate.method == method for candidate in self.pool.curve)
+
+    def _merge(self, deadline: Deadline) -> None:
+        assert self.observed.source is not None
+        for dissimilarity in DISSIMILARITIES[self._proposed("merge") :]:
+            dfa = merge_states(self.observed.source, dissimilarity, deadline)
+            if dfa is not None:
+                entry = self.pool.add(dfa, "merge")
+                if self._holds(entry) or self.pool.exhausted(dfa.n_states // _CLUSTERS_A_STATE):
+                    return
+            if dfa is None or deadline.expired:
+                self.limit = "time_limit" if deadline.expired else None
+                return
+
+    @cached_property
+    def _quantizer(self) -> clustering.Quantizer:
+        assert self.observed.source is not None
+        return clustering.Quantizer(self.observed.source, self.sample.training.words)
+
+    def _quantize(self, method: str, deadline: Deadline) -> None:
+        cluster = clustering.kmeans if method == "kmeans" else clustering.som
+        sizes = (self.clusters or clustering.LADDER)[self._proposed(method) :]
+        rng = np.random.default_rng([self.seed, 1])
+        for dfa, clusters, error in (
+            () if deadline.expired else self._quantizer.automata(cluster, sizes, rng, deadline)
+        ):
+            entry = self.pool.add(dfa, method, clusters, error)
+            if self.clusters is None and (
+                self._holds(entry) or self.pool.exhausted(clusters // _CLUSTERS_A_STATE)
+            ):
+                return
+            if deadline.expired:
+                break
+        self.limit = "time_limit" if deadline.expired else None
+
+    def _query(self, deadline: Deadline) -> None:
+        def keep(hypothesis: DFA) -> None:
+            self.progress(f"lstar: {hypothesis.n_states:,} states")
+            if self.pool.add(hypothesis, "lstar").flawed and self.pool.exhausted(hypothesis.n_states):
+                raise _Exhausted
+
+        # A hypothesis somewhat over the budget can be cut down to a better one than L* passes through.
+        room = None if self.max_states is None else 2 * self.max_states + 4
+        seconds = None if deadline.remaining == np.inf else deadline.remaining
+        try:
+            run = lstar(
+                self.observed.oracle,
+                _Teacher(self),
+                room,
+                seconds,
+                self.max_queries,
+                on_hypothesis=keep,
+            )
+        except _Exhausted:
+            return
+        except WordLengthError:
+            self.limit = "length_limit"
+            return
+        if not run.converged:
+            self.limit = "time_limit" if run.stop_reason == "inconclusive" else run.stop_reason
+
+
+class _Teacher:
+    """The equivalence oracle of L*: known words, refinement, random words, the Wp-method, then ``verify``."""
+
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        source, longest = search.observed.source, int(search.sample.validation.words.lengths.max())
+        links: list[EquivalenceOracle] = [] if source is None else [RefinementEquivalence(source)]
+        random = RandomEquivalence(0.002, 0.05, max_length=longest, seed=search.seed)
+        self._links = [*links, random]
+
+    def check(self, hypothesis: DFA, oracle: MembershipOracle, deadline: Deadline) -> Word | Evidence:
+        search = self._search
+        search.equivalence_queries += 1
+        if (word := search.pool.first_error(hypothesis)) is not None:
+            return word
+        small = (hypothesis.n_states * len(hypothesis.alphabet)) ** 2 <= _CONFORMANCE_WORDS
+        tests = ChainedEquivalence(*self._links, *[WpMethodEquivalence(1)] * small)
+        outcome = tests.check(hypothesis, oracle, deadline)
+        if not isinstance(outcome, Evidence):
+            search.pool.learn(outcome)
+            return outcome
+        if outcome.complete:
+            search.verified(hypothesis.minimize())
+        word = search.pool.first_error(hypothesis)
+        return outcome if word is None else word

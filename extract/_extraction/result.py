@@ -1,0 +1,176 @@
+"""What an extraction returns."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+import numpy as np
+
+from automata._shared.arrays import BoolArray, IntArray
+from automata._shared.checks import whole_number
+from automata._shared.results import Result
+from automata.alphabet import Word
+from automata.dfa import DFA
+from automata.errors import InputError
+from extract._refutation.shrink import spell
+
+if TYPE_CHECKING:
+    from extract._verification.verify import Verification
+
+StopReason: TypeAlias = Literal[
+    "proved", "tested", "approximate", "time_limit", "state_limit", "query_limit", "length_limit"
+]
+
+_OUTCOMES: dict[StopReason, str] = {
+    "proved": "proved equal to the network on every word",
+    "tested": "no disagreement with the network was found, which is not a proof",
+    "approximate": "it differs from the network, and no larger candidate was clearly more faithful",
+    "time_limit": "not finished: stopped at the time limit",
+    "state_limit": "not finished: stopped at the state limit",
+    "query_limit": "not finished: stopped at the query limit",
+    "length_limit": "not finished: the model cannot take the long words that L* needed",
+}
+_Z_95 = 1.959963984540054
+_LENGTH_BINS = 5
+
+
+@dataclass(frozen=True)
+class Agreement(Result):
+    """The share of some fresh words on which a DFA agrees with the network, and Wilson's 95% interval."""
+
+    group: str
+    words: int
+    fidelity: float
+    lower: float
+    upper: float
+
+    def __str__(self) -> str:
+        interval = f"95% interval {self.lower:.4f} to {self.upper:.4f}"
+        return f"{self.fidelity:.4f} ({interval}; {self.words:,} word{'s' * (self.words != 1)})"
+
+
+def agreement(group: str, agrees: BoolArray) -> Agreement:
+    n, share = len(agrees), float(agrees.mean())
+    pull = _Z_95**2 / n
+    half = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    lower, upper = ((share + pull / 2 + sign * half) / (1 + pull) for sign in (-1, 1))
+    return Agreement(group, n, share, max(0.0, min(lower, share)), min(1.0, max(upper, share)))
+
+
+def by_class(agrees: BoolArray, labels: BoolArray) -> tuple[Agreement, ...]:
+    classes = (("accepted", labels), ("rejected", ~labels))
+    return tuple(agreement(name, agrees[rows]) for name, rows in classes if rows.any())
+
+
+def by_length(agrees: BoolArray, lengths: IntArray) -> tuple[Agreement, ...]:
+    width = max(1, math.ceil(lengths.max() / _LENGTH_BINS))
+    bins = np.maximum(lengths - 1, 0) // width
+    groups = [bins == number for number in np.unique(bins)]
+    return tuple(agreement(f"length {lengths[g].min()} to {lengths[g].max()}", agrees[g]) for g in groups)
+
+
+@dataclass(frozen=True)
+class Candidate(Result):
+    """One point on the curve of states against fidelity.
+
+    Attributes:
+        method: The method that proposed it.
+        n_states: The size of the minimal ``dfa``.
+        fidelity: On the validation words. The choice was made on those, so for the chosen one it flatters.
+        clusters: For k-means and SOM, the clusters in use.
+        quantization_error: For k-means and SOM, the mean distance from a hidden state to its centre.
+    """
+
+    method: str
+    n_states: int
+    fidelity: float
+    dfa: DFA = field(metadata={"json": False})
+    clusters: int | None = None
+    quantization_error: float | None = None
+
+
+@dataclass(frozen=True)
+class Extraction(Result):
+    """A DFA, and how far it can be trusted. Fidelity is agreement with the network, not with any truth.
+
+    Attributes:
+        dfa: The chosen DFA, minimal.
+        stop_reason: ``"proved"``; ``"tested"`` if no disagreement was found; ``"approximate"`` if one was,
+            but no larger DFA was clearly better; or ``"time_limit"``, ``"state_limit"``, ``"query_limit"``
+            or ``"length_limit"``, with the best DFA so far.
+        method: The method that first proposed ``dfa``, or ``"constant"`` if none beat a one-state guess.
+        fidelity: On fresh words, drawn apart from those that built and chose the DFA.
+        fidelity_interval: Its 95% interval.
+        fidelity_by_class: By the network's answer. A class that the sample lacks is left out.
+        fidelity_by_length: In up to five bins.
+        sample: Where the fresh words came from.
+        exhaustive_length: DFA and network were compared on every word up to this length, and agree.
+            It is -1 if they differ on the empty word.
+        disagreement: The shortest known word on which they differ, or None. ``()`` is the empty word.
+        verification: The attempt to prove or refute ``dfa``, or None if none was made.
+        curve: Every candidate, in the order in which they were found.
+        membership_queries: The words that the network was asked, apart from those of ``verification``.
+        equivalence_queries: The hypotheses of L* that were tested.
+        seconds: The time taken, not counting compilation and imports.
+        assumptions: What was assumed when the network was loaded or wrapped.
+        notes: Warnings about the sample, and word of a larger candidate with no known disagreement.
+    """
+
+    dfa: DFA
+    stop_reason: StopReason
+    method: str
+    fidelity: float
+    fidelity_interval: tuple[float, float]
+    fidelity_by_class: tuple[Agreement, ...]
+    fidelity_by_length: tuple[Agreement, ...]
+    sample: str
+    exhaustive_length: int
+    disagreement: Word | None
+    verification: Verification | None
+    curve: tuple[Candidate, ...] = field(repr=False)
+    membership_queries: int
+    equivalence_queries: int
+    seconds: float
+    assumptions: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def converged(self) -> bool:
+        """Whether the work ran to its end and found no word on which DFA and network differ."""
+        return self.stop_reason in ("proved", "tested")
+
+    def best(self, max_states: int) -> Candidate:
+        """The most faithful candidate on the curve with at most this many states."""
+        limit = whole_number("max_states", max_states, 1)
+        fitting = [candidate for candidate in self.curve if candidate.n_states <= limit]
+        if not fitting:
+            raise InputError(f"every candidate has more than {limit} states; extract with max_states={limit}")
+        return max(fitting, key=lambda candidate: (candidate.fidelity, -candidate.n_states))
+
+    def __str__(self) -> str:
+        words = sum(group.words for group in self.fidelity_by_class)
+        overall = Agreement("", words, self.fidelity, *self.fidelity_interval)
+        lines = [
+            f"{self.dfa.n_states:,}-state DFA by {self.method}: {_OUTCOMES[self.stop_reason]}",
+            f"fidelity: {overall}",
+            *(
+                f"  {part.group + ':':<17} {part}"
+                for part in self.fidelity_by_class + self.fidelity_by_length
+            ),
+            f"  on {self.sample}",
+        ]
+        if self.exhaustive_length >= 0 and self.stop_reason != "proved":
+            lines.append(f"agrees on every word up to length {self.exhaustive_length}")
+        if self.disagreement is not None:
+            word, verb = self.disagreement, "rejects" if self.dfa.accepts(self.disagreement) else "accepts"
+            lines.append(f"shortest known disagreement: {spell(word)}, which the network {verb}")
+        lines += [f"note: {note}" for note in self.notes]
+        if self.verification is not None and self.verification.verdict == "unknown":
+            lines += [f"no proof: {note}" for note in self.verification.notes]
+        lines.append(
+            f"{self.membership_queries:,} membership and {self.equivalence_queries:,} equivalence queries, "
+            f"{len(self.curve):,} candidate{'s' * (len(self.curve) != 1)}, {self.seconds:.2f} s"
+        )
+        return "\n".join(lines + [f"assumed: {sentence}" for sentence in self.assumptions])

@@ -1,0 +1,207 @@
+"""The words on which candidates are fitted, chosen and finally measured.
+
+Uniform words often fall in one class: nearly none is in ``(10)*``. Then words of the rare class are bred
+by cutting and joining the known ones, which uses the network alone and so favours no method. Once the stock
+is fixed, draws from it are independent, which is what a confidence interval needs.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from automata._shared.arrays import IntArray, frozen
+from automata._shared.clock import Deadline
+from automata.errors import InputError, WordLengthError
+from automata.words import Words, _gather, offsets_of
+from extract._network import Labelled, ObservedNetwork
+from neural.protocols import Scorer
+
+_SHORT_WORDS = 8192
+_GENERATION = 512
+_GENERATIONS = 5
+_CLIMBS = 24
+_REPEATED_WORDS = 16
+_LONGEST_POWER = 64
+_DRAWS = 2
+_COMMON = 0.1
+_TRAINING, _VALIDATION, _TEST = 1000, 2000, 2000
+
+
+@dataclass(frozen=True)
+class Sample:
+    """``test`` is drawn with the others but looked at only once, when the DFA has been chosen."""
+
+    short: Labelled
+    """Every word up to ``short_length``, shortest first."""
+    short_length: int
+    training: Labelled
+    validation: Labelled
+    test: Labelled
+    description: str
+
+
+def draw_sample(
+    observed: ObservedNetwork,
+    own: Words | None,
+    max_length: int,
+    rng: np.random.Generator,
+    deadline: Deadline,
+) -> Sample:
+    """Label the user's words or generated ones, and all the short words."""
+    while True:
+        try:
+            short, short_length = _short_words(observed, max_length, deadline.share(0.2))
+            if own is None:
+                drawn, description = _generated(observed, short, max_length, rng, deadline)
+            else:
+                drawn, description = _shuffled(observed, own, rng, deadline), "your words, held out"
+            break
+        except WordLengthError as error:
+            if own is not None or not 2 < error.length <= max_length:
+                raise
+            max_length = error.length // 2  # A learner joins two words, and needs room for both.
+    observed.audit(drawn)
+    share = len(drawn) / (_TRAINING + _VALIDATION + _TEST)
+    cuts = (len(drawn) // 2, 3 * len(drawn) // 4)
+    first, second = (
+        cuts if own is not None else (int(_TRAINING * share), int((_TRAINING + _VALIDATION) * share))
+    )
+    return Sample(short, short_length, drawn[:first], drawn[first:second], drawn[second:], description)
+
+
+def _short_words(observed: ObservedNetwork, max_length: int, deadline: Deadline) -> tuple[Labelled, int]:
+    k = len(observed.alphabet)
+    totals = np.cumsum([k**n for n in range(max_length + 1) if n < 2 or k ** min(n, 20) <= _SHORT_WORDS])
+    length = max(int(np.searchsorted(totals, _SHORT_WORDS, side="right")) - 1, 1)
+    short = observed.label(Words.up_to(length, observed.alphabet), deadline)
+    return short, int(np.searchsorted(totals, len(short), side="right")) - 1
+
+
+def _shuffled(
+    observed: ObservedNetwork, own: Words, rng: np.random.Generator, deadline: Deadline
+) -> Labelled:
+    distinct = Words.of(list(dict.fromkeys(own)), observed.alphabet)
+    if len(distinct) < 4:
+        raise InputError(
+            f"words must hold at least 4 different words, to be split three ways, not {len(distinct)}"
+        )
+    return observed.label(distinct[rng.permutation(len(distinct))], deadline)
+
+
+def _generated(
+    observed: ObservedNetwork, short: Labelled, max_length: int, rng: np.random.Generator, deadline: Deadline
+) -> tuple[Labelled, str]:
+    def uniform(n: int) -> Words:
+        return Words.random(rng.integers(max_length + 1, size=n), observed.alphabet, seed=rng)
+
+    breeding = deadline.share(0.4)
+    first = observed.label(uniform(_GENERATION), breeding)
+    accepted = first.labels[first.words.lengths >= np.median(first.words.lengths)].mean()
+    rare, stock = bool(accepted < 0.5), observed.nothing.words
+    if min(accepted, 1 - accepted) < _COMMON:
+        stock = _breed(observed, short + first, rare, max_length, rng, breeding)
+    one_class = min(accepted, 1 - accepted) < _COMMON and not len(stock)
+
+    size = _TRAINING + _VALIDATION + _TEST
+    drawn = observed.nothing
+    for _ in range(1 if one_class else _DRAWS):
+        fewest = int(min(drawn.labels.sum(), (~drawn.labels).sum()))
+        if fewest >= 0.45 * size or (len(drawn) and deadline.expired):
+            break
+        # A second draw is as large as the rare class's yield in the first says that it must be.
+        n = min(size, len(drawn) * (size // 2 - fewest) // fewest) if fewest else size
+        words = uniform(n // 4 if len(stock) else n)
+        if len(stock):
+            words = Words.stack([words, _offspring(stock, n - len(words), max_length, rng)])
+        drawn += observed.label(words[rng.permutation(len(words))], deadline)
+    lengths = f"of length 0 to {max_length}"
+    if one_class:
+        return drawn, f"uniform words {lengths}"
+    rows = np.concatenate([np.flatnonzero(drawn.labels == label)[: size // 2] for label in (False, True)])
+    splices = f" and splices of {'accepted' if rare else 'rejected'} words," * bool(len(stock))
+    return drawn[rng.permutation(rows)], f"uniform words{splices} {lengths}, the commoner class thinned out"
+
+
+def _breed(
+    observed: ObservedNetwork,
+    known: Labelled,
+    rare: bool,
+    max_length: int,
+    rng: np.random.Generator,
+    deadline: Deadline,
+) -> Words:
+    """Words of the rare class, of as many lengths as can be reached."""
+    uniform = known.words[-_GENERATION:]
+    known += observed.label(_powers(known.words[1:_REPEATED_WORDS], max_length), deadline)
+    if rare not in known.labels:
+        known += _climb(observed, uniform, rare, max_length, rng, deadline)
+    stock: Words = known.words[known.labels == rare]
+    for _ in range(_GENERATIONS):
+        if len(stock) and not deadline.expired:
+            children = observed.label(_offspring(stock, _GENERATION, max_length, rng), deadline)
+            stock = Words.stack([stock, children.words[children.labels == rare]])
+    return stock
+
+
+def _powers(words: Words, max_length: int) -> Words:
+    """Each word repeated up to every length, which finds languages such as ``(a^13)*``."""
+    lengths = range(1, min(max_length, _LONGEST_POWER) + 1)
+    rows = [words.alphabet.encode(word) * _LONGEST_POWER for word in words if word]
+    return Words._from_columns([row[:length] for row in rows for length in lengths], words.alphabet)
+
+
+def _climb(
+    observed: ObservedNetwork,
+    words: Words,
+    wanted: bool,
+    max_length: int,
+    rng: np.random.Generator,
+    deadline: Deadline,
+) -> Labelled:
+    """Look for a first word of a class by breeding the words whose margins lean towards it."""
+    for _ in range(_CLIMBS if isinstance(observed.network, Scorer) else 0):
+        if deadline.expired:
+            break
+        leaning = observed.network.margins(words) * (1 if wanted else -1)
+        best = words[np.argsort(-leaning, kind="stable")[:32]]
+        if leaning.max() > 0:
+            return observed.label(best, deadline)
+        words = Words.stack([best, _offspring(best, _GENERATION // 2, max_length, rng)])
+    return observed.nothing
+
+
+def _offspring(stock: Words, n: int, max_length: int, rng: np.random.Generator) -> Words:
+    """Up to ``n`` words, each a head, a middle and a tail.
+
+    Half join a word's head to another's tail, a quarter put one word inside another, and a quarter
+    insert or replace one symbol. Each length in the stock is drawn equally often.
+    """
+    lengths, starts = stock.lengths, stock.offsets[:-1]
+    weights = 1 / np.bincount(lengths)[lengths]
+    one, other = rng.choice(len(stock), size=(2, n), p=weights / weights.sum())
+    cut, other_cut = rng.integers(lengths[one] + 1), rng.integers(lengths[other] + 1)
+    kind = rng.integers(4, size=n)
+    joins, nests, edits = kind < 2, kind == 2, kind == 3
+    resume = np.minimum(cut + edits * rng.integers(2, size=n), lengths[one])
+    letter = len(stock.symbols) + rng.integers(len(stock.alphabet), size=n)
+    begins = [
+        starts[one],
+        np.where(nests, starts[other], letter),
+        np.where(joins, starts[other] + other_cut, starts[one] + resume),
+    ]
+    sizes = [
+        cut,
+        nests * lengths[other] + edits,
+        np.where(joins, lengths[other] - other_cut, lengths[one] - resume),
+    ]
+    words = _spliced(stock, np.column_stack(begins), np.column_stack(sizes))
+    return words[words.lengths <= max_length]
+
+
+def _spliced(stock: Words, begins: IntArray, sizes: IntArray) -> Words:
+    """One word a row, from pieces of the stock's symbols followed by the whole alphabet."""
+    material = frozen(np.concatenate([stock.symbols, np.arange(len(stock.alphabet), dtype=np.int32)]))
+    cuts = offsets_of(sizes.ravel())
+    return Words._adopt(_gather(material, begins.ravel(), cuts), cuts[:: sizes.shape[1]], stock.alphabet)

@@ -1,0 +1,1 @@
+"""The searches for a word that a network gets wrong."""

@@ -1,0 +1,90 @@
+"""The pieces of pumped words ``u vⁿ w``: short words, and paths and cycles of the DFA. Words are columns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import count, islice, product
+from typing import TypeAlias
+
+import numpy as np
+
+from automata.words import Words
+from extract._checker.claim import Claim
+
+Columns: TypeAlias = tuple[int, ...]
+
+_STATES_KNOWN = 2048
+_LONGEST_WALK = 64
+
+
+class LassoSampler:
+    """Draws pieces at random, and the short ones most often."""
+
+    def __init__(self, claim: Claim, rng: np.random.Generator) -> None:
+        self._claim, self._rng, self._k = claim, rng, claim.table.shape[1]
+        self._sinks = (claim.table == np.arange(len(claim.table))[:, None]).all(axis=1)
+        access: dict[int, Columns] = {0: ()}
+        # A minimal DFA is numbered breadth-first, so each state is met before its turn comes.
+        for state in range(min(len(claim.table), _STATES_KNOWN)):
+            for symbol, target in enumerate(claim.table[state].tolist()):
+                if target not in access and target < _STATES_KNOWN:
+                    access[target] = (*access[state], symbol)
+        self.access = list(access.values())
+
+    def short(self, n: int) -> list[Columns]:
+        """The first ``n`` words, from the empty one on."""
+        lengths = count() if self._k else [0]
+        return list(islice((word for size in lengths for word in product(range(self._k), repeat=size)), n))
+
+    def random(self, mean: float, least: int = 0) -> Columns:
+        length = least + int(self._rng.geometric(1 / (1 + mean))) - 1
+        return tuple(self._rng.integers(self._k, size=length).tolist())
+
+    def walk(self, state: int) -> Iterator[tuple[int, int]]:
+        """Symbols and states of a random path that stays out of the sinks while it can."""
+        for draw in self._rng.random(_LONGEST_WALK).tolist():
+            targets = self._claim.table[state]
+            symbols = np.flatnonzero(~self._sinks[targets])
+            symbol = int(symbols[int(draw * len(symbols))] if len(symbols) else draw * self._k)
+            state = int(targets[symbol])
+            yield symbol, state
+
+    def lasso(self) -> tuple[Columns, Columns]:
+        """A word ``u``, and a word ``v`` that mostly leads the DFA from there back to the same state."""
+        state = int(self._rng.integers(len(self.access)))
+        prefix, path, seen = self.access[state], [], {state: 0}
+        for symbol, target in self.walk(state):
+            path.append(symbol)
+            if target in seen and self._rng.random() < 0.8:
+                return (*prefix, *path[: seen[target]]), tuple(path[seen[target] :])
+            seen.setdefault(target, len(path))
+        return prefix, tuple(path)
+
+    def pumps(self, n: int) -> list[tuple[Columns, Columns]]:
+        """Up to ``n`` distinct pairs ``(u, v)``. The first repeat one symbol at each state of the DFA."""
+        singles = ((u, (symbol,)) for u in self.access for symbol in range(self._k))
+        pairs: dict[tuple[Columns, Columns], None] = dict.fromkeys(islice(singles, (n + 1) // 2))
+        for draw in self._rng.random(2 * n).tolist():
+            if len(pairs) == n:
+                break
+            if draw < 0.4:
+                pairs[self.lasso()] = None
+            else:
+                access = self.access[int(self._rng.integers(len(self.access)))] if draw < 0.6 else ()
+                pairs[(*access, *self.random(2)), self.random(0.7, 1)] = None
+        return list(pairs)
+
+    def patterns(self, n: int) -> Words:
+        """About ``n`` words to repeat: single symbols, short words, cycles, and long random paths."""
+        found = [(symbol,) for symbol in range(self._k)] * (1 + n // (4 * self._k))
+        for _ in range(n // 8):
+            found += [
+                self.lasso()[1],
+                self.lasso()[1],
+                self.random(1, 2),
+                self.random(3, 2),
+                self.random(30, 4),
+            ]
+            state = int(self._rng.integers(len(self.access)))
+            found.append((*self.access[state], *(symbol for symbol, _ in islice(self.walk(state), 24))))
+        return Words._from_columns(found, self._claim.dfa.alphabet)

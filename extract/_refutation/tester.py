@@ -1,0 +1,171 @@
+"""The network as a search for a wrong word sees it: every question is charged, counted and paced."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from automata._shared import clock
+from automata._shared.arrays import BoolArray, FloatArray, IntArray
+from automata.errors import OracleError, WordLengthError
+from automata.oracles import ask
+from automata.words import Words, _gather, offsets_of
+from extract._budget import Budget
+from extract._checker.claim import Claim
+from neural.protocols import RecurrentSource, Scorer
+from neural.weights import Weights
+
+MAX_LENGTH = 2**18
+
+STEP_COST = 50.0
+"""What one batched step costs before any row is computed."""
+
+_SURELY_SHORT = 16
+_CALL_SECONDS = 0.05
+
+
+def columns_of(words: Words, row: int) -> IntArray:
+    return np.array(words.symbols[words.offsets[row] : words.offsets[row + 1]])
+
+
+class ClaimTester:
+    """Asks the network about words, and knows which answers contradict the claim."""
+
+    def __init__(self, network: Any, claim: Claim, weights: Weights[FloatArray] | None) -> None:
+        self.network, self.claim, self.alphabet = network, claim, claim.dfa.alphabet
+        self.source = network if isinstance(network, RecurrentSource) else None
+        self.max_length = MAX_LENGTH
+        self.words_tested = self.longest_tested = 0
+        self.notes: dict[str, str] = {}
+        self._doubtful: set[bytes] = set()
+        self._work, self._seconds = 0.0, 0.0
+        self._volume = 16.0
+        self.row_cost = 0.3
+        if self.source is not None:
+            width = np.shape(self.source.features(self.source.start(1)))[1]
+            sizes = [t.size for layer in weights.layers for t in layer.tensors.values()] if weights else []
+            self.row_cost = 0.1 + 0.01 * width + 4e-5 * (sum(sizes) or 2 * width**2)
+
+    def batch(self, rows: Sequence[IntArray]) -> Words:
+        lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+        return Words._adopt(
+            np.concatenate([np.empty(0, np.int32), *rows]), offsets_of(lengths), self.alphabet
+        )
+
+    def spliced(self, pool: IntArray, starts: IntArray, lengths: IntArray) -> Words:
+        """One word a row, made of the stretches of ``pool`` that have those starts and lengths."""
+        cuts = offsets_of(lengths.ravel())
+        flat = Words._adopt(pool, np.array([0, len(pool)]), self.alphabet).symbols
+        symbols = _gather(flat, starts.ravel().astype(np.int64), cuts)
+        return Words._adopt(symbols, cuts[:: starts.shape[1]], self.alphabet)
+
+    def cost(self, longest: float, symbols: float, prefixes: float | None = None) -> float:
+        """The work of a batch, if its words have so many symbols in all and so many distinct prefixes."""
+        if self.source is None:
+            return 100 + symbols * self.row_cost
+        steps = symbols if prefixes is None else prefixes
+        return 200 + longest * STEP_COST + steps * self.row_cost + symbols * 0.02
+
+    @property
+    def pace(self) -> float:
+        """The seconds that a unit of work has taken so far."""
+        return (self._seconds + 0.01) / (self._work + 1e4)
+
+    def affords(self, work: float, budget: Budget) -> bool:
+        return not budget.spent and work <= budget.left and work * self.pace < budget.deadline.remaining
+
+    def confirmable(self, budget: Budget) -> int:
+        """The length of the longest word that is worth finding, as there would be time to confirm it."""
+        work = min(budget.left, budget.deadline.remaining / self.pace)
+        each = self.cost(1000, 3000) / 1000
+        return int(min(self.max_length, 64 + work / (3 * each)))
+
+    def count(self, words: int, longest: int) -> None:
+        self.words_tested += words
+        self.longest_tested = max(self.longest_tested, longest)
+
+    def wrong(self, words: Words, budget: Budget, prefixes: float | None = None) -> BoolArray:
+        """Whether each word's answer is wrong, for as many leading words as time and the network allow."""
+        longest = int(words.lengths.max(initial=0))
+        work, started = self.cost(longest, len(words.symbols) + len(words), prefixes), clock.now()
+        budget.charge(work)
+        volume = words.offsets + np.arange(len(words) + 1)
+        # Nothing is known of a bare oracle's speed, so its batches start small and follow the clock.
+        paced = self.source is None and math.isfinite(budget.deadline.remaining)
+        answers, done = [np.empty(0, np.bool_)], 0
+        while done < len(words) and not (done and budget.deadline.expired):
+            end = int(np.searchsorted(volume, volume[done] + self._volume)) if paced else len(words)
+            part, before = words[done : max(end, done + 1)], clock.now()
+            try:
+                answers.append(self.claim.broken(self.claim.dfa.run(part), ask(self.network, part)))
+            except OracleError as error:
+                self.retreat(error, int(part.lengths.max()))
+                break
+            asked, done = len(part.symbols) + len(part), done + len(part)
+            fitting = asked * _CALL_SECONDS / (clock.now() - before + 1e-6)
+            self._volume = min(fitting, max(4 * asked, self._volume))
+            self.count(len(part), int(part.lengths.max()))
+        self._work += work * (volume[done] + 1) / (volume[-1] + 1)
+        self._seconds += clock.now() - started
+        return np.concatenate(answers)
+
+    def own_margins(self, words: Words) -> FloatArray:
+        """The margins from the network's own forward pass, or ±1 from an oracle that has none."""
+        if isinstance(self.network, Scorer):
+            return np.asarray(self.network.forward_margins(words))
+        return np.where(ask(self.network, words), 1.0, -1.0)
+
+    def retreat(self, error: OracleError, length: int) -> None:
+        """Keep below a length at which the network failed. A failure on short words is the user's to see."""
+        if isinstance(error, WordLengthError) and length > 0:
+            works, fails = 0, min(error.length or length, length)
+            while fails - works > 1:
+                middle = (works + fails) // 2
+                try:
+                    self.own_margins(self.batch([np.zeros(middle, np.int32)]))
+                    works = middle
+                except WordLengthError:
+                    fails = middle
+            self.max_length = min(self.max_length, works)
+            self.notes["length"] = f"the network takes no word of more than {self.max_length:,} symbols"
+        elif length > _SURELY_SHORT:
+            self.max_length = min(self.max_length, length // 2)
+            self.notes["length"] = f"the search kept to {self.max_length:,} symbols, because {error}"
+        else:
+            raise error
+
+    def confirms(self, word: IntArray, budget: Budget) -> bool:
+        """Whether the network's own forward pass is wrong on the word alone, and stays so among others."""
+        key, k = word.astype(np.int32).tobytes(), len(self.alphabet)
+        if key in self._doubtful:
+            return False
+        company = [word, *((word + shift) % k for shift in range(1, min(k, 3))), word[:0]]
+        alone, among = self.batch([word]), self.batch(company)
+        budget.charge(2 * self.cost(len(word), len(among.symbols)))
+        try:
+            accepted = self.own_margins(alone)[0] > 0
+            wrong = self.claim.broken(self.claim.dfa.run(alone), np.array([accepted]))[0]
+            if wrong and ask(self.network, among)[0] == accepted:
+                return True
+        except OracleError as error:
+            self.retreat(error, len(word))
+            return False
+        self._doubtful.add(key)
+        self.notes["doubtful"] = (
+            f"{len(self._doubtful):,} of the words looked wrong in a batch or in simulation, "
+            "but not in every way of asking"
+        )
+        return False
+
+    def first_confirmed(self, words: Words, wrong: BoolArray, budget: Budget) -> IntArray | None:
+        """The shortest of the wrong words that is confirmed. A few are tried."""
+        rows = np.flatnonzero(wrong)
+        for tried, row in enumerate(rows[np.argsort(words.lengths[rows], kind="stable")][:16]):
+            if tried and budget.deadline.expired:
+                break
+            if self.confirms(word := columns_of(words, row), budget):
+                return word
+        return None

@@ -1,0 +1,1 @@
+"""``verify`` and ``repair``, which take turns at refuting and proving."""

@@ -1,0 +1,79 @@
+"""A test of what proofs and fast searches assume: that the forward pass is the recurrence and no more.
+
+A forward pass may clip a counter, treat long words apart, or add a rule of its own. Random words seldom
+show that, so these are made of repetitions, which drive the hidden state to its extremes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from automata._shared.arrays import BoolArray, FloatArray, IntArray
+from automata.errors import OracleError, WordLengthError
+from automata.words import Words
+from extract._budget import Budget
+from extract._checker.check import margin_bounds
+from extract._refutation.pumped_words import LassoSampler
+from extract._refutation.tester import ClaimTester, columns_of
+from neural.protocols import Scorer
+from neural.weights import Weights
+
+_LENGTHS = (12, 48, 256)
+_WORDS = 48
+_TOLERANCE = 0.01
+_SATURATED = 10.0  # A model that gives probabilities has lost the digits of any larger margin.
+
+
+def departure(
+    tester: ClaimTester, weights: Weights[FloatArray] | None, proved: bool, budget: Budget
+) -> IntArray | None:
+    """A word on which the network's own forward pass departs from its recurrence, if one is found.
+
+    Once the weights are ``proved`` right, any wrong answer is such a word, and the test runs in full.
+    """
+    network = tester.network
+    for words in _trial_words(tester):
+        length = int(words.lengths[0])
+        if not (proved or tester.affords(2 * tester.cost(length, _WORDS * length), budget)):
+            break
+        try:
+            own = tester.own_margins(words)
+            stepped = network.margins(words) if isinstance(network, Scorer) else own
+        except OracleError as error:
+            if proved and not isinstance(error, WordLengthError):
+                raise
+            tester.retreat(error, length)
+            break
+        tester.count(len(words), length)
+        wrong = tester.claim.broken(tester.claim.dfa.run(words), own > 0) & (proved | _differ(own, stepped))
+        if wrong.any():
+            return columns_of(words, int(wrong.argmax()))
+        for row in np.flatnonzero(_differ(own, stepped))[:2]:
+            if weights is not None and _beyond_rounding(weights, word := columns_of(words, row), own[row]):
+                return word
+    return None
+
+
+def _differ(left: FloatArray, right: FloatArray) -> BoolArray:
+    gap = np.clip(left, -_SATURATED, _SATURATED) - np.clip(right, -_SATURATED, _SATURATED)
+    return np.asarray((np.abs(gap) > _TOLERANCE) | ((left > 0) != (right > 0)))
+
+
+def _beyond_rounding(weights: Weights[FloatArray], word: IntArray, margin: FloatArray) -> bool:
+    """A chaotic network parts from itself through rounding alone, which the checker's bounds allow for."""
+    nearest = np.clip(margin, *margin_bounds(weights, word))
+    return bool(np.isfinite(nearest) and _differ(margin, nearest))
+
+
+def _trial_words(tester: ClaimTester) -> Iterator[Words]:
+    """A batch for each length. A word repeats three patterns in turn, and the first ones a single symbol."""
+    rng = np.random.default_rng(0)
+    patterns, singles = LassoSampler(tester.claim, rng).patterns(128), min(len(tester.alphabet), _WORDS // 3)
+    for length in (length for length in _LENGTHS if length <= tester.max_length):
+        places, cuts = np.arange(length), rng.integers(length, size=(2, _WORDS, 1))
+        chosen = np.take_along_axis(rng.integers(len(patterns), size=(_WORDS, 3)), (places > cuts).sum(0), 1)
+        table = patterns.symbols[patterns.offsets[chosen] + places % patterns.lengths[chosen]]
+        table[:singles] = np.arange(singles)[:, None]
+        yield tester.batch(list(table))

@@ -1,0 +1,85 @@
+"""What the weights allow: a tour of the hidden states, attempts at a proof, and the checker's last word."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from automata._shared.arrays import FloatArray, IntArray
+from extract._budget import Budget
+from extract._checker.certificate import Certificate
+from extract._checker.check import empty_word_holds, faults, opening
+from extract._checker.claim import Claim
+from extract._checker.rounding import obstacle
+from extract._checker.weights import start_state
+from extract._prover.circuit import compile_step
+from extract._prover.reachable_states import LANES, Explorer
+from extract._prover.search import Prover
+from extract._refutation.pumped_words import LassoSampler
+from extract._refutation.tester import ClaimTester
+from neural.weights import Weights
+
+_WIDEST_STATE = 256
+_MOST_WEIGHTS = 2**19
+_WORK_AT_ONCE = 3e4
+
+
+def out_of_reach(weights: Weights[FloatArray] | None) -> str | None:
+    """Why no proof is attempted for this network, if that is so."""
+    if weights is None:
+        return "the network's arithmetic is not known, so it can only be refuted"
+    if reason := obstacle(weights):
+        return reason
+    if (width := len(start_state(weights))) > _WIDEST_STATE:
+        return f"no proof is attempted for a hidden state of over {_WIDEST_STATE} numbers ({width:,})"
+    if sum(tensor.size for layer in weights.layers for tensor in layer.tensors.values()) > _MOST_WEIGHTS:
+        return f"no proof is attempted for over {_MOST_WEIGHTS:,} weights"
+    return None
+
+
+class ProofSearch:
+    """The tour gives the prover its clusters, and the boxes that fail tell the tour where to look."""
+
+    def __init__(
+        self, weights: Weights[FloatArray], claim: Claim, lassos: LassoSampler, rng: np.random.Generator
+    ) -> None:
+        self._weights, self._claim = weights, claim
+        circuit = compile_step(weights)
+        start = opening(weights).centre[0]
+        self._explorer = Explorer(circuit, weights.inputs, start, claim, lassos.patterns(256), 512, rng)
+        self._step_cost = 0.1 + 0.002 * len(circuit.code) + 1.5e-4 * len(circuit.sources)
+        self._prover = Prover(weights, circuit, claim)
+        self.obstacle = None if empty_word_holds(weights, claim) else "the empty word's margin is too near 0"
+        self.image_cost = self._prover.image_cost
+
+    @property
+    def steps(self) -> int:
+        return self._explorer.steps
+
+    @property
+    def n_boxes(self) -> int:
+        return len(self._prover.clusters)
+
+    def explore(self, tester: ClaimTester, budget: Budget) -> IntArray | None:
+        """Go on with the tour, and return a confirmed wrong word if it finds one."""
+        while not budget.spent:
+            steps, before = int(min(budget.left, _WORK_AT_ONCE) / self._step_cost), self.steps
+            word = self._explorer.run(steps, tester.confirmable(budget.whole), self._prover.suspects)
+            budget.charge(100 + max(self.steps - before, LANES) * self._step_cost)
+            if word is not None and tester.confirms(word, budget):
+                return word
+        return None
+
+    def prove(self, budget: Budget) -> Certificate | None:
+        """Go on with the proof, and return a certificate only if the checker has accepted it."""
+        if self.obstacle is not None:
+            return None
+        budget.charge(2 * self._prover.clusters.observe(self._explorer.points, self._explorer.tags))
+        certificate = self._prover.attempt(budget)
+        if certificate is None:
+            return None
+        for fault in faults(certificate, self._weights, self._claim):
+            if fault is not None:
+                self.obstacle = f"the checker refused the prover's certificate: {fault}"
+            if fault is not None or budget.deadline.expired:
+                return None
+        return certificate

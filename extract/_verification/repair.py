@@ -1,0 +1,130 @@
+"""Training a network further until it is proved."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import neural
+from automata._shared.checks import whole_number
+from automata._shared.clock import Deadline
+from automata._shared.extras import require
+from automata._shared.results import Result
+from automata.alphabet import Word
+from automata.dfa import DFA
+from automata.errors import InputError
+from extract._checker.claim import Claim
+from extract._checker.weights import weights_of
+from extract._verification.verify import Verification, verify
+from neural._sources import as_oracle
+from neural.protocols import Inspectable
+
+_STEPS_A_ROUND = 1000
+_LONGEST_LESSON = 1000
+_LESSON_SYMBOLS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Repair(Result):
+    """The last network of a repair, and the verdict on it.
+
+    Attributes:
+        network: A retrained copy, or the given network if no round was made.
+        verification: The verdict on ``network``, with the certificate if it is proved.
+        stop_reason: ``"proved"``, ``"round_limit"`` or ``"time_limit"``.
+        rounds: The rounds of training.
+        verdicts: The verdict before each round, and after the last.
+        counterexamples: The wrong words that were found on the way.
+    """
+
+    network: Any = field(metadata={"json": False})
+    verification: Verification
+    stop_reason: str
+    rounds: int
+    verdicts: tuple[str, ...]
+    counterexamples: tuple[Word, ...] = field(repr=False)
+
+    def __str__(self) -> str:
+        limit = "" if self.stop_reason == "proved" else f", at the {self.stop_reason.replace('_', ' ')}"
+        return f"after {self.rounds} round{'s' * (self.rounds != 1)} of repair{limit}:\n{self.verification}"
+
+
+def repair(
+    network: Any,
+    dfa: DFA,
+    max_rounds: int = 12,
+    time_limit: float | None = None,
+    seed: int = 0,
+    *,
+    progress: Callable[[str], object] | None = None,
+) -> Repair:
+    """Retrain a copy of a network until ``verify`` proves that it equals the DFA, or a limit is reached.
+
+    Each round trains for 1,000 steps on words of the DFA and on the counterexamples so far, with a penalty,
+    heavier each time, that pulls the hidden states of each DFA state together. The second round also shuts
+    a GRU's update gate or an LSTM's forget gate. Without a time limit, the same arguments give the same
+    network.
+
+    The network needs one tanh, LSTM, GRU, O2RNN or MIRNN layer, and torch must be installed.
+    """
+    deadline, max_rounds = Deadline(time_limit), whole_number("max_rounds", max_rounds)
+    network = as_oracle(network)
+    if not isinstance(network, Inspectable):
+        raise InputError("the network's arithmetic is not known, so no repair could end in a proof")
+    language = Claim.of(dfa, weights_of(network).alphabet, "equal").dfa
+    verdicts: list[str] = []
+    counterexamples: list[Word] = []
+    lessons: list[Word] = []
+    while True:
+        done = len(verdicts)
+        # The last network gets a verdict even if training has used up the time.
+        check = verify(network, dfa, max(deadline.remaining, 0.5), seed, effort=0.3 * (1 + done))
+        verdicts.append(check.verdict)
+        if check.counterexample is not None:
+            counterexamples.append(check.counterexample)
+            lessons += _lessons(check.counterexample, check)
+        if check.verdict == "proved" or done == max_rounds or deadline.expired:
+            limit = "time_limit" if deadline.expired else "round_limit"
+            reason = "proved" if check.verdict == "proved" else limit
+            return Repair(network, check, reason, done, tuple(verdicts), tuple(counterexamples))
+        if progress is not None:
+            progress(f"Round {done + 1} of repair; the last verdict was {check.verdict}")
+        recipe = neural.Recipe(
+            learning_rate=0.02, max_steps=_STEPS_A_ROUND, margin=None, patience=None, prefix_decay=0
+        )
+        copies = min(16, 1 + _LESSON_SYMBOLS // (1 + sum(map(len, lessons))))
+        network = neural.train(
+            language,
+            seed=seed + 1 + done,
+            recipe=recipe,
+            initial=_without_memory_gate(network) if done == 1 else network,
+            extra=lessons * copies or None,
+            tighten=min(0.03 * 2**done, 1.0),
+            device=getattr(network, "device", None),
+            time_limit=deadline.remaining,
+        ).network
+
+
+def _without_memory_gate(network: Any) -> Any:
+    """The network with the gate that keeps its old state shut, so far that no gradient reopens it.
+
+    Under the penalty that gate learns to hold the state still. It never does so exactly, and the slow drift
+    that is left is either a fault on very long words or an obstacle to the proof.
+    """
+    weights = network.weights()
+    layer = weights.layers[0]
+    if layer.kind not in ("gru", "lstm"):
+        return network
+    gate, tensors = slice(len(layer.h0), 2 * len(layer.h0)), {k: t.copy() for k, t in layer.tensors.items()}
+    for name, tensor in tensors.items():
+        tensor[gate] = -30.0 if name == "bias_ih" else 0.0
+    return require("neural._wrapping.from_weights").from_weights(
+        replace(weights, layers=(replace(layer, tensors=tensors),))
+    )
+
+
+def _lessons(word: Word, check: Verification) -> list[Word]:
+    """The word and a longer one of its family. Of a very long word, the start shows how the drift begins."""
+    longer = [] if check.family is None else [check.family.word(min(2 * check.family.first + 2, 200))]
+    return [lesson[:_LONGEST_LESSON] for lesson in (word, *longer)]

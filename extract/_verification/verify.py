@@ -1,0 +1,247 @@
+"""``verify``: rounds of searching and proving, each with twice the work of the last."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from automata._shared.arrays import IntArray
+from automata._shared.checks import real_number, whole_number
+from automata._shared.clock import Deadline
+from automata._shared.results import Result
+from automata.alphabet import Alphabet, Word
+from automata.dfa import DFA
+from extract._budget import Budget
+from extract._checker.certificate import Certificate
+from extract._checker.claim import WORDING, Claim, Relation
+from extract._checker.weights import weights_of
+from extract._refutation.pumped_words import LassoSampler
+from extract._refutation.searches import Enumeration, beam, pump
+from extract._refutation.shrink import Family, family, shrink, spell
+from extract._refutation.tester import ClaimTester
+from extract._verification.forward_check import departure
+from extract._verification.proof_search import ProofSearch, out_of_reach
+from neural._sources import as_oracle
+from neural.network import Network
+from neural.protocols import Inspectable
+
+_DEFAULT_EFFORT = 30.0
+_FIRST_ROUND = 1e4
+_THOROUGH_ROUND = 1e5
+_LARGEST_ROUND = 3e7
+_FAMILY_SHARE = 0.1
+_POLISH = 4e6
+
+
+@dataclass(frozen=True)
+class Verification(Result):
+    """A verdict on a claim about all words, and what it rests on. It is true in an ``if`` only when proved.
+
+    Attributes:
+        verdict: ``"proved"``, ``"refuted"`` or ``"unknown"``.
+        relation: The claim: the network's language is ``"equal"`` to the DFA's, a ``"subset"`` of it, or a
+            ``"superset"``.
+        stop_reason: ``"proved"``, ``"refuted"``, ``"time_limit"`` or ``"effort_limit"``.
+        counterexample: If refuted, a word on which the network's own forward pass is wrong. It may be
+            empty, so compare it with None.
+        network_accepts: The network's answer on that word.
+        family: Wrong words that pump the counterexample, if there are any.
+        certificate: If proved, the proof, which the checker has accepted.
+        exhaustive_length: The network is right on every word up to this length; -1 if none was tried.
+        words_tested: Words that the network was asked, with repeats.
+        longest_tested: The length of the longest of them.
+        simulated_steps: Symbols read on the tour of the hidden states, which runs from the weights.
+        boxes: The boxes in the certificate, or in the last attempt at one.
+        effort: The work done, in the unit of the argument ``effort``.
+        notes: What kept a proof or the search from going further.
+    """
+
+    verdict: Literal["proved", "refuted", "unknown"]
+    relation: Relation
+    stop_reason: str
+    counterexample: Word | None
+    network_accepts: bool | None
+    family: Family | None
+    certificate: Certificate | None = field(metadata={"json": False})
+    exhaustive_length: int
+    words_tested: int
+    longest_tested: int
+    simulated_steps: int
+    boxes: int
+    effort: float
+    seconds: float = field(compare=False)
+    notes: tuple[str, ...]
+
+    def __bool__(self) -> bool:
+        return self.verdict == "proved"
+
+    def __str__(self) -> str:
+        if self.verdict == "proved":
+            boxes = f"{self.boxes:,} box{'es' * (self.boxes != 1)}"
+            lines = [f"proved: the network {WORDING[self.relation]}, at every length ({boxes}, checked)"]
+        elif self.counterexample is not None:
+            does, should = ("accepts", "is not") if self.network_accepts else ("rejects", "is")
+            size = len(self.counterexample)
+            word = spell(self.counterexample) + f" ({size:,} symbols)" * (size > 8)
+            lines = [f"refuted: the network {does} {word}, which {should} in the language"]
+            lines += [f"it is wrong on {self.family}"] * (self.family is not None)
+        else:
+            limit = "time" if self.stop_reason == "time_limit" else "effort"
+            tour = f"; {self.simulated_steps:,} more steps simulated" * (self.simulated_steps > 0)
+            lines = [
+                f"unknown: no proof and no wrong word within the {limit} limit",
+                f"{self.words_tested:,} words tried, of up to {self.longest_tested:,} symbols{tour}",
+            ]
+        if self.exhaustive_length >= 0 and self.verdict != "proved":
+            lines.append(f"it is right on every word up to length {self.exhaustive_length}")
+        return "\n".join(lines + [f"note: {note}" for note in self.notes])
+
+
+def verify(
+    network: Any,
+    dfa: DFA,
+    time_limit: float | None = 30,
+    seed: int = 0,
+    *,
+    relation: Relation = "equal",
+    effort: float | None = None,
+    progress: Callable[[str], object] | None = None,
+) -> Verification:
+    """Prove or refute that a network agrees with a DFA on every word, at every length.
+
+    Any membership oracle can be refuted. A proof needs the weights (``Inspectable``), and rests on the
+    assumptions in docs/verification.md. The cost is set by the limits; clear cases end in milliseconds.
+
+    Args:
+        network: A network, a ``RecurrentSource``, or any object with ``alphabet`` and ``query``.
+        dfa: The language. A symbol that only the network knows is in none of its words.
+        time_limit: Seconds, not counting compilation, or None.
+        seed: Fixes every random choice.
+        relation: ``"equal"``; ``"subset"`` if the network should accept no word outside the language; or
+            ``"superset"`` if it should reject none inside.
+        effort: A limit on work that is counted without the clock, so that with no time limit a result can
+            be repeated. One unit is roughly a second. With neither limit, the effort is 30.
+        progress: Gets a line of text before each round.
+
+    >>> from automata.languages import tomita
+    >>> from automata.oracles import FunctionOracle
+    >>> tired = FunctionOracle(lambda word: "0" not in word and len(word) < 50, "01")
+    >>> check = verify(tired, tomita(1))
+    >>> check.verdict, len(check.counterexample), check.family.first
+    ('refuted', 50, 50)
+    """
+    deadline, seed = Deadline(time_limit), whole_number("seed", seed)
+    if effort is None:
+        effort = math.inf if math.isfinite(deadline.remaining) else _DEFAULT_EFFORT
+    budget = Budget(deadline, 1e6 * real_number("effort", effort))
+    network = as_oracle(network)
+    rounds = _Rounds(network, Claim.of(dfa, Alphabet(network.alphabet), relation), seed, budget)
+    work = _FIRST_ROUND
+    while (found := rounds.play(work)) is None and not budget.spent:
+        work = min(2 * work, _LARGEST_ROUND)
+        if progress is not None:
+            progress(rounds.summary())
+    return rounds.report(found)
+
+
+class _Rounds:
+    def __init__(self, network: Any, claim: Claim, seed: int, budget: Budget) -> None:
+        self._claim, self._budget, self._rng = claim, budget, np.random.default_rng(seed)
+        self._weights = weights_of(network) if isinstance(network, Inspectable) else None
+        self._tester, self._lassos = (
+            ClaimTester(network, claim, self._weights),
+            LassoSampler(claim, self._rng),
+        )
+        self._enumeration = Enumeration(self._tester)
+        self._proof_search: ProofSearch | None = None
+        self._obstacle = out_of_reach(self._weights)
+        self._untested = self._tester.source is not None
+
+    def play(self, work: float) -> IntArray | Certificate | None:
+        """One round. Without weights the searches get all the work."""
+        budget, tester = self._budget, self._tester
+        work = min(work, budget.left, budget.deadline.remaining / tester.pace + _FIRST_ROUND)
+        budget.charge(100)
+        if (word := self._enumeration.search(budget.part(0.1 * work))) is not None:
+            return word
+        if budget.spent or not len(tester.alphabet):
+            return None
+        share, certificate = 0.45, None
+        if self._obstacle is None and self._weights is not None:
+            if self._proof_search is None:
+                self._proof_search = ProofSearch(self._weights, self._claim, self._lassos, self._rng)
+            # The dearer one image of a box is, the less likely it is that a proof is within reach.
+            proving = 0.6 if self._proof_search.image_cost < 100 else 0.15
+            if (word := self._proof_search.explore(tester, budget.part(0.2 * work))) is not None:
+                return word
+            certificate = self._proof_search.prove(budget.part(proving * work))
+            share = (0.7 - proving) / 2
+        if certificate is not None or (work >= _THOROUGH_ROUND and self._untested):
+            self._untested, weights = False, self._weights if self._obstacle is None else None
+            if (word := departure(tester, weights, certificate is not None, budget)) is not None:
+                return self._keep_to_forward_pass(word)
+        if certificate is not None:
+            return certificate
+        shares = (2 * share, 0.0) if tester.source is None else (1.3 * share, 0.7 * share)
+        for search, fraction in zip((pump, beam), shares, strict=True):
+            part = budget.part(fraction * work)
+            if not part.spent and (word := search(tester, self._lassos, self._rng, part)) is not None:
+                return word
+        return None
+
+    def _keep_to_forward_pass(self, word: IntArray) -> IntArray | None:
+        """Start again with the forward pass alone, as what stepping has shown may not hold of it."""
+        known = self._tester
+        shown = spell(known.alphabet.decode(word.tolist()))
+        self._obstacle = f"on {shown} the forward pass departs from the recurrence, so it can only be refuted"
+        self._tester = ClaimTester(Network(known.alphabet, known.own_margins), self._claim, None)
+        self._enumeration = Enumeration(self._tester)
+        return word if self._tester.confirms(word, self._budget) else None
+
+    def summary(self) -> str:
+        boxes = f", a proof tried with {self._proof_search.n_boxes:,} boxes" if self._proof_search else ""
+        return f"Right on {self._tester.words_tested:,} words so far{boxes}"
+
+    def report(self, found: IntArray | Certificate | None) -> Verification:
+        tester, budget, proof_search = self._tester, self._budget, self._proof_search
+        word = pumped = certificate = accepts = None
+        verdict: Literal["proved", "refuted", "unknown"] = "unknown"
+        notes = []
+        if isinstance(found, Certificate):
+            verdict, certificate = "proved", found
+        elif found is not None:
+            polish = budget.part(max(_POLISH, 10 * tester.cost(len(found), 0)))
+            if len(found) > self._enumeration.exhaustive_length + 1:
+                found = shrink(tester, found, self._rng, polish.part(0.8 * polish.left))
+            # The family is an illustration, so a caller with little effort to spend gets a short one.
+            pumped = family(tester, found, polish.part(_FAMILY_SHARE * (budget.used + budget.left)))
+            if pumped is not None:
+                least = np.array(tester.alphabet.encode(pumped.word(pumped.first)), np.int32)
+                if len(least) < len(found) and not polish.spent and tester.confirms(least, polish):
+                    found = least
+            verdict, word = "refuted", tester.alphabet.decode(found.tolist())
+            accepts = not self._claim.dfa.accepts(word)
+        elif reason := self._obstacle or (proof_search and proof_search.obstacle):
+            notes.append(reason)
+        limit = "effort_limit" if budget.left <= 0 else "time_limit"
+        return Verification(
+            verdict,
+            self._claim.relation,
+            limit if found is None else verdict,
+            word,
+            accepts,
+            pumped,
+            certificate,
+            self._enumeration.exhaustive_length,
+            tester.words_tested,
+            tester.longest_tested,
+            proof_search.steps if proof_search else 0,
+            certificate.n_boxes if certificate else proof_search.n_boxes if proof_search else 0,
+            budget.used / 1e6,
+            budget.deadline.elapsed,
+            (*notes, *tester.notes.values()),
+        )

@@ -1,0 +1,1 @@
+"""Nerode's own classifier, and the files that networks are loaded from."""

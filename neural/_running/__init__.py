@@ -1,0 +1,1 @@
+"""What running any network takes: tokens, devices, outputs, and shared prefixes."""

@@ -1,0 +1,1 @@
+"""Training Nerode's own classifiers."""

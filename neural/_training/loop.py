@@ -1,0 +1,216 @@
+"""The one training loop: batches, validation, history and the reasons to stop.
+
+It drives an *engine*, which is the fused kernel or torch, and which trains one or more runs in step.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+from torch import Tensor
+
+from automata._shared.arrays import FloatArray, IntArray
+from automata._shared.clock import Deadline
+from automata._shared.results import Result
+from automata.errors import NerodeError
+from automata.words import Words
+from neural._training.recipe import Recipe
+from neural._training.supervision import Task, ends_of
+
+# Patience starts again when the validation loss falls by this fraction.
+_PROGRESS = 0.01
+# No working classifier has a loss near this. Bounded activations can keep it finite however far weights fly.
+_HOPELESS_LOSS = 1e6
+
+
+class DivergenceError(NerodeError, ArithmeticError):
+    """Training blew up: the loss or a weight is no longer a usable number."""
+
+
+@dataclass(frozen=True)
+class Validation(Result):
+    """One entry of a training history.
+
+    Attributes:
+        seed: The run that this belongs to.
+        step, epoch: How far training had come. An epoch is one pass over the training words.
+        train_loss: The mean loss of the steps since the last entry, with every head's share.
+        loss: The labels' loss on the validation words.
+        accuracy: The share of the validation words that the network gets right.
+        margin: The least distance of a labelled validation logit from 0, negative if one is wrong.
+        watched: The accuracy on each data set of ``train``'s ``watch``.
+    """
+
+    seed: int
+    step: int
+    epoch: float
+    train_loss: float
+    loss: float
+    accuracy: float
+    margin: float
+    watched: Mapping[str, float] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return f"step {self.step:,}: loss {self.loss:.3g}, validation accuracy {percent(self.accuracy)}"
+
+
+def percent(share: float) -> str:
+    """Rounded down, so that 100% means no mistake."""
+    return f"{math.floor(round(share * 1e4, 6)) / 100:g}%"
+
+
+class Engine(Protocol):
+    steps_at_once: int
+
+    def advance(self, orders: Sequence[IntArray], cuts: IntArray, rates: FloatArray) -> FloatArray:
+        """Take a step for each rate and return the losses ``[runs, steps]``.
+
+        Run ``r`` learns in step ``i`` from the words ``orders[r][cuts[i]:cuts[i + 1]]``, longest first.
+        """
+
+    def logits(self, run: int, words: Words) -> FloatArray:
+        """The logit at every prefix of every word."""
+
+    def state(self, run: int) -> dict[str, Tensor]:
+        """A copy of the classifier's ``state_dict``."""
+
+
+@dataclass
+class Run:
+    """One seed's data, and what has become of it. The ``extra`` words count towards the margin."""
+
+    seed: int
+    rng: np.random.Generator
+    task: Task
+    validation: Task
+    extra: Task | None
+    watch: Mapping[str, Task]
+    history: list[Validation] = field(default_factory=list)
+    losses: list[FloatArray] = field(default_factory=list)
+    kept: tuple[Validation, dict[str, Tensor]] | None = None
+    stop_reason: str | None = None
+    best_loss: float = math.inf
+    best_accuracy: float = -1.0
+    progress_step: int = 0
+
+    @property
+    def longest(self) -> int:
+        tasks = (self.task, self.validation, *self.watch.values())
+        return max(int(task.words.lengths.max()) for task in tasks)
+
+
+def drive(
+    engine: Engine,
+    runs: Sequence[Run],
+    recipe: Recipe,
+    stop_accuracy: float | None,
+    deadline: Deadline,
+    report: Callable[[Validation, int], None],
+) -> None:
+    """Train runs that have equally many words, until each has a ``stop_reason`` and ``kept`` weights."""
+    size = len(runs[0].task.words)
+    cuts = np.append(np.arange(0, size, min(recipe.batch_size, size), dtype=np.int64), size)
+    per_epoch = len(cuts) - 1
+    total, every = recipe._total_steps(per_epoch), recipe.validate_every or per_epoch
+    if stop_accuracy is not None and stop_accuracy < 1:
+        # Accuracy can jump by 20 points in one step, so partial training looks about every 64 words.
+        every = min(every, max(1, 64 // recipe.batch_size))
+    step, orders = 0, []
+    while any(run.stop_reason is None for run in runs):
+        within = step % per_epoch
+        if within == 0:
+            orders = [_shuffled(run, recipe.batch_size) for run in runs]
+        n = min(engine.steps_at_once, per_epoch - within, every - step % every, total - step)
+        losses = engine.advance(orders, cuts[within : within + n + 1], recipe._rates(step, step + n, total))
+        step += n
+        limit = "step_limit" if step == total else "time_limit" if deadline.expired else None
+        for index, run in enumerate(runs):
+            if run.stop_reason is not None:
+                continue
+            run.losses.append(losses[index])
+            _require_finite(run, losses[index], step, recipe)
+            if limit or step % every == 0:
+                entry = _validate(engine, index, run, step, step / per_epoch)
+                _require_finite(
+                    run, np.array([entry.loss if entry.loss < _HOPELESS_LOSS else np.inf]), step, recipe
+                )
+                run.history.append(entry)
+                report(entry, total)
+                run.stop_reason = _verdict(run, entry, recipe, stop_accuracy) or limit
+                if _worth_keeping(run, entry, recipe):
+                    run.kept = entry, engine.state(index)
+
+
+def _shuffled(run: Run, batch_size: int) -> IntArray:
+    """The words in a new random order, but longest first within each batch."""
+    order = run.rng.permutation(len(run.task.words))
+    lengths = run.task.words.lengths[order]
+    batches = np.arange(len(order)) // min(batch_size, len(order))
+    return order[np.argsort(batches * (lengths.max() + 1) - lengths, kind="stable")]
+
+
+def _require_finite(run: Run, losses: FloatArray, step: int, recipe: Recipe) -> None:
+    broken = np.flatnonzero(~np.isfinite(losses))
+    if len(broken):
+        raise DivergenceError(
+            f"training with seed {run.seed} diverged by step {step - len(losses) + broken[0] + 1:,}, where "
+            f"the loss blew up; lower the learning rate from {recipe.learning_rate:g}"
+            + (", or clip the gradient" if recipe.clip is None else "")
+        )
+
+
+def _signed(engine: Engine, index: int, task: Task) -> FloatArray:
+    """Each prefix's logit, turned so that above 0 is right. A logit of exactly 0 rejects."""
+    logits = engine.logits(index, task.words)
+    signed: FloatArray = (logits - np.float32(1e-30)) * (2 * task.targets[0] - 1)
+    return signed
+
+
+def _accuracy(signed: FloatArray, task: Task) -> float:
+    return float(np.mean(signed[ends_of(task.words)] > 0))
+
+
+def _validate(engine: Engine, index: int, run: Run, step: int, epoch: float) -> Validation:
+    task = run.validation
+    signed = _signed(engine, index, task)
+    labelled = task.weights[0] > 0
+    margins = signed[labelled]
+    with np.errstate(all="ignore"):
+        losses = np.maximum(-margins, 0) + np.log1p(np.exp(-np.minimum(np.abs(margins), 40)))
+        loss = float((losses * task.weights[0][labelled]).sum(dtype=np.float64)) / len(task.words)
+    margin = margins.min()
+    if run.extra is not None:
+        margin = min(margin, _signed(engine, index, run.extra)[run.extra.weights[0] > 0].min())
+    watched = {name: _accuracy(_signed(engine, index, other), other) for name, other in run.watch.items()}
+    train_loss = float(np.concatenate(run.losses).mean(dtype=np.float64))
+    run.losses.clear()
+    return Validation(
+        run.seed, step, epoch, train_loss, loss, _accuracy(signed, task), float(margin), watched
+    )
+
+
+def _verdict(run: Run, entry: Validation, recipe: Recipe, stop_accuracy: float | None) -> str | None:
+    if stop_accuracy is not None and entry.accuracy >= stop_accuracy:
+        return "accuracy"
+    if recipe.margin is not None and entry.margin > recipe.margin:
+        return "converged"
+    if entry.accuracy > run.best_accuracy or entry.loss < run.best_loss * (1 - _PROGRESS):
+        run.best_accuracy, run.best_loss = (
+            max(run.best_accuracy, entry.accuracy),
+            min(run.best_loss, entry.loss),
+        )
+        run.progress_step = entry.step
+    if recipe.patience is not None and entry.step - run.progress_step >= recipe.patience:
+        return "patience"
+    return None
+
+
+def _worth_keeping(run: Run, entry: Validation, recipe: Recipe) -> bool:
+    if recipe.patience is None or run.kept is None or run.stop_reason in ("accuracy", "converged"):
+        return True
+    best = run.kept[0]
+    return (entry.accuracy, -entry.loss) > (best.accuracy, -best.loss)

@@ -1,0 +1,157 @@
+"""From what a user hands to ``train`` to data sets and an untrained model."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from automata import languages
+from automata.alphabet import Alphabet, Symbol
+from automata.datasets import Dataset, Splits, make_splits, split_words
+from automata.dfa import DFA
+from automata.errors import InputError
+from automata.formats import Samples
+from automata.languages import Dyck
+from automata.words import Words
+from neural._models.classifier import Architecture, Classifier
+from neural._running.devices import CPU
+from neural.protocols import Inspectable, RecurrentSource
+
+_MAX_DEFAULT_SIZE = 128
+_SIZE_WITHOUT_A_DFA = 32
+_VALIDATION_SHARE = 0.1
+
+
+def _labelled(given: Any, alphabet: Iterable[Symbol] | None, argument: str) -> Dataset:
+    """A data set from any of the ways to give labelled words."""
+    if isinstance(given, Dataset):
+        return given
+    if isinstance(given, Mapping):
+        given = list(given), list(given.values())
+    if isinstance(given, tuple) and len(given) == 2:
+        # Not as Samples, in which -1 would drop the word as unlabelled.
+        return Dataset(Samples(*given, alphabet).words, given[1])
+    if not isinstance(given, Samples):
+        raise InputError(
+            f"{argument} must be a Dataset, Samples, a pair (words, labels) or a dict from words to labels, "
+            f"not {given!r:.60}"
+        )
+    known = given.labelled()
+    words = known.words if alphabet is None else Words.of(known.words, alphabet)
+    return Dataset(words, known.labels == 1)
+
+
+def splits_of(given: Any, alphabet: Iterable[Symbol] | None, validation: Any, seed: int) -> Splits:
+    """The training and validation words for one seed."""
+    if isinstance(given, str):
+        try:
+            given = languages.language(given)
+        except InputError as error:
+            cure = "for a pattern pass DFA.from_regex(...), and for a file read_dfa(...) or read_samples(...)"
+            raise type(error)(f"{error}; {cure}") from None
+    if isinstance(given, DFA) and alphabet is not None:
+        given = given.with_alphabet(alphabet)
+    if isinstance(given, DFA | Dyck):
+        if validation is not None:
+            raise InputError(
+                "words drawn from a language could repeat your validation words; "
+                "give the training words too, as a Dataset"
+            )
+        given = make_splits(given, tests=(), seed=seed)
+    if isinstance(given, Splits):
+        splits = given
+    else:
+        data = _labelled(given, alphabet, "language, unless it is a DFA, a Dyck language or a built-in name,")
+        if validation is None:
+            splits = split_words(data, validation=_VALIDATION_SHARE, test=0.0, seed=seed)
+        else:
+            splits = Splits(data, data[:0])
+        if isinstance(given, Samples) and len(given) > len(data):
+            note = f"{len(given) - len(data):,} of the {len(given):,} words have no label, and were left out"
+            splits = replace(splits, notes=(*splits.notes, note))
+    if validation is not None:
+        splits = Splits(
+            splits.train, beside(splits.train, validation, "validation"), splits.tests, splits.notes
+        )
+    if not len(splits.train) or not len(splits.validation):
+        raise InputError(
+            f"there are {len(splits.train):,} words to train on and {len(splits.validation):,} to validate "
+            "on; give more words, or give validation words"
+        )
+    return splits
+
+
+def beside(train: Dataset, given: Any, argument: str) -> Dataset:
+    """More words for the same problem as ``train``. Where its language is known, they need no labels."""
+    if isinstance(given, Words | list):
+        if train.language is None:
+            raise InputError(f"no language is known that could label {argument}; give a pair (words, labels)")
+        return Dataset.labelled(Words.of(given, train.alphabet), train.language)
+    data = _labelled(given, train.alphabet, argument)
+    return Dataset(Words.of(data.words, train.alphabet), data.labels, train.language)
+
+
+def default_hidden_size(language: object) -> int:
+    if isinstance(language, DFA):
+        return min(2 * language.minimize().n_states, _MAX_DEFAULT_SIZE)
+    return _SIZE_WITHOUT_A_DFA
+
+
+@torch.no_grad()
+def initialize(model: Classifier, scheme: str, generator: torch.Generator) -> None:
+    """Draw the weights from our own generator. A registered cell keeps those that it gave itself."""
+    if isinstance(model.inputs, nn.Parameter):
+        model.inputs.normal_(generator=generator)
+    modules = (model.cell, model.head) if model._built_in else (model.head,)
+    bound = model.head.in_features**-0.5
+    for name, tensor in (pair for module in modules for pair in module.named_parameters()):
+        if scheme == "torch" and name.startswith(("weight", "bias")):
+            tensor.uniform_(-bound, bound, generator=generator)
+        elif name.startswith("weight"):
+            nn.init.xavier_uniform_(tensor, generator=generator)
+        else:
+            tensor.fill_(1.0)
+
+
+def continued(initial: Any, alphabet: Alphabet) -> Classifier:
+    """A float32 copy of a network on the CPU, as a classifier that can be trained further."""
+    module = getattr(initial, "module", initial)
+    model = copy.deepcopy(module) if isinstance(module, Classifier) else _converted(initial)
+    alphabet.columns_in(model.alphabet)
+    return model.to(CPU, torch.float32).requires_grad_()
+
+
+def _converted(network: Any) -> Classifier:
+    """Somebody else's network as ours. A begin token becomes part of the start state."""
+    advice = "only a network of one tanh, LSTM, GRU, O2RNN or MIRNN layer can be trained further"
+    if not (isinstance(network, Inspectable) and isinstance(network, RecurrentSource)):
+        raise InputError(f"{advice}, and the arithmetic of {network!r:.60} is not known")
+    weights = network.weights()
+    layer = weights.layers[0]
+    obstacles = {
+        f"{len(weights.layers)} layers": len(weights.layers) > 1,
+        "relu units": layer.kind == "relu",
+        "a projection": "weight_hr" in layer.tensors,
+        "a token for the empty word": weights.empty is not None,
+    }
+    if any(obstacles.values()):
+        raise InputError(f"{advice}, and this one has {next(name for name in obstacles if obstacles[name])}")
+    cell, hidden = "elman" if layer.kind == "tanh" else layer.kind, len(layer.h0)
+    model = Architecture(cell, hidden, weights.inputs.shape[1]).build(weights.alphabet)
+    signs = np.array([[1.0]] if len(weights.head_bias) == 1 else [[-1.0, 1.0]])
+    start = network.features(network.start(1)).reshape(-1, hidden)
+    arrays = {f"cell.{name}": array for name, array in layer.tensors.items()}
+    arrays |= zip(("cell.h0", "cell.c0"), start, strict=False)
+    arrays |= {
+        "inputs": weights.inputs,
+        "head.weight": signs @ weights.head_weight,
+        "head.bias": signs @ weights.head_bias,
+    }
+    model.load_state_dict({name: torch.tensor(array, device=CPU) for name, array in arrays.items()})
+    return model

@@ -1,0 +1,1 @@
+"""Making a network of a user's module, functions or weights."""

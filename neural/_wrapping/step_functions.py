@@ -1,0 +1,100 @@
+"""A recurrent source made of a user's three functions, on torch, NumPy or JAX arrays."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from automata._shared.arrays import FloatArray, IntArray
+from automata.alphabet import Alphabet
+from automata.errors import OracleError
+from neural._running.outputs import margins_of, to_numpy
+from neural._running.tokens import Tokens
+
+
+@dataclass(frozen=True)
+class FunctionSource:
+    """A state here is the user's state, its number of rows, and whether no symbol has been read yet."""
+
+    alphabet: Alphabet
+    tokens: Tokens
+    begin: Callable[[int], Any]
+    advance: Callable[[Any, Any], Any]
+    output: Callable[[Any], Any]
+    probabilities: bool = False
+    context: Callable[[], AbstractContextManager[Any]] = nullcontext
+
+    def start(self, n: int) -> tuple[Any, int, bool]:
+        with self.context():
+            state = self.begin(n)
+        _check_rows("start", state, n)
+        return (state if self.tokens.bos is None else self._feed(state, np.full(n, self.tokens.bos))), n, True
+
+    def _feed(self, state: Any, ids: IntArray) -> Any:
+        with self.context():
+            state = self.advance(state, _indices(ids, next(_arrays(state))))
+        _check_rows("step", state, len(ids))
+        return state
+
+    def step(self, state: tuple[Any, int, bool], symbols: IntArray) -> tuple[Any, int, bool]:
+        # The user's step may write into the state that it is given, so it gets a copy.
+        own = self.select(state, np.arange(state[1]))[0]
+        return self._feed(own, np.asarray(self.tokens.ids)[symbols]), state[1], False
+
+    def select(self, state: tuple[Any, int, bool], rows: IntArray) -> tuple[Any, int, bool]:
+        return _map(lambda array: array[_indices(rows, array)], state[0]), len(rows), state[2]
+
+    def features(self, state: tuple[Any, int, bool]) -> FloatArray:
+        parts = [to_numpy(array).reshape(state[1], -1) for array in _arrays(state[0])]
+        return np.hstack(parts, dtype=np.result_type(np.float32, *parts))
+
+    def outputs(self, state: tuple[Any, int, bool]) -> Any:
+        own, n, fresh = state
+        if fresh and self.tokens.empty is not None:
+            own = self._feed(self.select(state, np.arange(n))[0], np.full(n, self.tokens.empty))
+        with self.context():
+            outputs = self.output(own)
+        shape = tuple(np.shape(outputs))
+        if shape not in ((n,), (n, 1), (n, 2)) and not (n == 1 and shape in ((), (2,))):
+            raise OracleError(
+                f"output must give one or two logits a row, but for {n} rows its shape is {shape}"
+            )
+        return outputs
+
+    def margin(self, state: tuple[Any, int, bool]) -> FloatArray:
+        return margins_of(to_numpy(self.outputs(state)).reshape(state[1], -1), self.probabilities)
+
+
+def _check_rows(name: str, state: Any, n: int) -> None:
+    shapes = [tuple(np.shape(array)) for array in _arrays(state)]
+    if not shapes or any(shape[:1] != (n,) for shape in shapes):
+        raise OracleError(
+            f"{name} must give an array, or a tuple of arrays, with the batch as the first axis; "
+            f"for {n} words it gave the shapes {shapes}"
+        )
+
+
+def _arrays(state: Any) -> Iterator[Any]:
+    if isinstance(state, tuple | list):
+        for part in state:
+            yield from _arrays(part)
+    else:
+        yield state
+
+
+def _map(function: Callable[[Any], Any], state: Any) -> Any:
+    if not isinstance(state, tuple | list):
+        return function(state)
+    parts = [_map(function, part) for part in state]
+    return getattr(state, "_make", type(state))(parts)
+
+
+def _indices(values: IntArray, like: Any) -> Any:
+    """Integers as the kind of array, and on the device, that a state uses."""
+    torch, wide = sys.modules.get("torch"), values.astype(np.int64)
+    return torch.from_numpy(wide).to(like.device) if torch and isinstance(like, torch.Tensor) else wide
