@@ -14,7 +14,7 @@ from automata.errors import OracleError
 from automata.oracles import CachedOracle, CountingOracle, name_word
 from automata.words import Words
 from neural._running.prefixes import PrefixTree
-from neural._sources import as_oracle
+from neural.network import as_oracle
 from neural.protocols import RecurrentSource, Scorer
 
 _FIRST_CALL = 16

@@ -45,7 +45,7 @@ def open_network(
         if known is None:
             raise InputError(f"{model} gives a torch module, so give its symbols with --alphabet")
         return neural.wrap(made, known, token_ids=ids, bos=bos, empty_token=empty_token, device=device)
-    network = require("neural._sources").as_oracle(made)
+    network = require("neural.network").as_oracle(made)
     if (ids, bos, empty_token, device) != (None,) * 4:
         raise InputError(f"{model} gives a finished network, so set its tokens and its device there")
     if symbols is not None and sorted(symbols) != sorted(map(str, network.alphabet)):

@@ -17,7 +17,7 @@ from automata.dfa import DFA
 from automata.errors import InputError
 from extract._extraction.extract import extract_dfa
 from extract._extraction.result import Extraction
-from neural._sources import as_oracle
+from neural.network import as_oracle
 from neural.protocols import RecurrentSource
 
 

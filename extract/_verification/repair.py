@@ -17,7 +17,7 @@ from automata.errors import InputError
 from extract._checker.claim import Claim
 from extract._checker.weights import weights_of
 from extract._verification.verify import Verification, verify
-from neural._sources import as_oracle
+from neural.network import as_oracle
 from neural.protocols import Inspectable
 
 _STEPS_A_ROUND = 1000

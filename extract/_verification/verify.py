@@ -25,8 +25,7 @@ from extract._refutation.shrink import Family, family, shrink, spell
 from extract._refutation.tester import ClaimTester
 from extract._verification.forward_check import departure
 from extract._verification.proof_search import ProofSearch, out_of_reach
-from neural._sources import as_oracle
-from neural.network import Network
+from neural.network import Network, as_oracle
 from neural.protocols import Inspectable
 
 _DEFAULT_EFFORT = 30.0

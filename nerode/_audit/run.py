@@ -36,7 +36,7 @@ from nerode._audit.result import Audit, DataScores
 from nerode._audit.shift import study_shift
 from nerode._phrases import METHODS
 from nerode._spec import read_language
-from neural._sources import as_oracle
+from neural.network import as_oracle
 from neural.protocols import Scorer
 
 _LIBRARIES = ("nerode", "numpy", "numba", "scipy", "torch", "scikit-learn", "minisom")

@@ -20,7 +20,7 @@ from extract._extraction.merging import merge_states
 from extract._extraction.refinement import RefinementEquivalence
 from extract._extraction.result import agreement
 from neural import load_network, o2rnn_from_dfa, wrap
-from neural._sources import as_oracle
+from neural.network import as_oracle
 from tests.extract.toy_networks import OneHot
 from tests.neural.user_models import Classifier, Transformer, seeded
 
