@@ -13,6 +13,7 @@ from automata._shared.arrays import BoolArray, IntArray, frozen
 from automata._shared.checks import whole_number
 from automata._shared.files import PathLike
 from automata._shared.jit import kernel
+from automata._shared.results import counted
 from automata.alphabet import Alphabet, Symbol, Word, WordLike
 from automata.errors import InputError
 from automata.words import Words, WordsLike, checked_lengths, generator
@@ -47,9 +48,7 @@ class DFA:
         self._alphabet = Alphabet(alphabet)
         self._transitions = frozen(_table(transitions, self._alphabet))
         self._accepting = frozen(_flags(accepting, self.n_states))
-        self._start = whole_number("start", start)
-        if self._start >= self.n_states:
-            raise InputError(f"start is {start}, but the states are 0 to {self.n_states - 1}")
+        self._start = _state("start", start, self.n_states)
 
     @classmethod
     def _adopt(cls, transitions: IntArray, accepting: BoolArray, alphabet: Alphabet, start: int = 0) -> DFA:
@@ -274,6 +273,15 @@ class DFA:
         sizes = checked_lengths(lengths)
         return counting.Sampler(self, int(sizes.max(initial=0))).draw(sizes, generator(seed))
 
+    def with_start(self, state: int) -> DFA:
+        """The same states, started from ``state``: the words that lead from there to acceptance. No copy.
+
+        >>> DFA([[1], [0]], [True, False], "a").with_start(1).accepts("a")
+        True
+        """
+        state = _state("state", state, self.n_states)
+        return DFA._adopt(self._transitions, self._accepting, self._alphabet, state)
+
     def with_alphabet(self, alphabet: Iterable[Symbol]) -> DFA:
         """The same language over these symbols, in their order. A new symbol leads to a dead state."""
         alphabet = Alphabet(alphabet)
@@ -351,7 +359,7 @@ class DFA:
         return mimebundle(self)
 
     def __repr__(self) -> str:
-        states = f"{self.n_states:,} state{'s' * (self.n_states != 1)}"
+        states = counted(self.n_states, "state")
         return f"<DFA over {self._alphabet}: {states}, {int(self._accepting.sum()):,} accepting>"
 
 
@@ -375,6 +383,13 @@ def _table(transitions: ArrayLike, alphabet: Alphabet) -> IntArray:
             f"but the states are 0 to {len(table) - 1}"
         )
     return np.array(table, dtype=np.int32, order="C")
+
+
+def _state(name: str, state: int, n: int) -> int:
+    state = whole_number(name, state)
+    if state >= n:
+        raise InputError(f"{name} is {state}, but the states are 0 to {n - 1}")
+    return state
 
 
 def _flags(accepting: ArrayLike, n: int) -> BoolArray:

@@ -2,7 +2,3 @@
 
 # The extraction methods that ``auto`` chooses from, with their names in prose.
 METHODS = {"lstar": "L*", "kmeans": "k-means", "som": "SOM", "merge": "state merging"}
-
-
-def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{('es' if noun.endswith('x') else 's') * (n != 1)}"

@@ -1,4 +1,4 @@
-"""What every result has in common: it converts to JSON."""
+"""What every result has in common: it converts to JSON, and counts things in prose."""
 
 import dataclasses
 import json
@@ -44,3 +44,10 @@ def plain(value: Any) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     return [plain(item) for item in value]
+
+
+def counted(n: int, noun: str) -> str:
+    """A number with its noun: "1 state", "1,024 states", "2 boxes"."""
+    if n == 1:
+        return f"1 {noun}"
+    return f"{n:,} {noun}es" if noun.endswith("x") else f"{n:,} {noun}s"

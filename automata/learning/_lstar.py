@@ -147,7 +147,7 @@ class _Table:
         so the first probes crowd the end of the word, and the last change is the one pursued.
         """
         hypothesis = self._hypothesis
-        states = DFA._adopt(hypothesis.transitions, hypothesis.accepting, word.alphabet, start).trace(word)
+        states = hypothesis.with_start(start).trace(word)
 
         def answers_at(cuts: IntArray) -> BoolArray:
             rows = self._state_rows[states[cuts]]

@@ -223,7 +223,7 @@ class _Tree:
 
     def _trace(self, start: int, word: _Packed) -> IntArray:
         dfa = self._hypothesis
-        return DFA._adopt(dfa.transitions, dfa.accepting, dfa.alphabet, start).trace(self._unpack([word]))
+        return dfa.with_start(start).trace(self._unpack([word]))
 
     def _ask(self, words: Sequence[_Packed]) -> list[bool]:
         answers: list[bool] = self._run.query(self._unpack(words)).tolist()

@@ -14,13 +14,14 @@ from typing import TYPE_CHECKING, Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from automata._shared.results import counted
 from automata.alphabet import Word
 from automata.dfa import DFA
 from automata.drawing._diagram import MAX_STATES, to_svg, too_large
 from automata.drawing._summary import show_symbol, summary
 from automata.errors import MissingExtraError
 from nerode._audit import figures, wording
-from nerode._phrases import METHODS, counted
+from nerode._phrases import METHODS
 
 if TYPE_CHECKING:
     from nerode._audit.result import Audit

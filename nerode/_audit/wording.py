@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from automata._shared.results import counted
 from automata.alphabet import Alphabet, Word
 from automata.drawing._summary import show_symbol
 from automata.languages import Dyck
 from extract._diagnostics.comparison import Share
 from extract._diagnostics.margin_curve import Shape
 from extract._refutation.shrink import repetitions, spell
-from nerode._phrases import counted
 
 if TYPE_CHECKING:
     from nerode._audit.result import Audit

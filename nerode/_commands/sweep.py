@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from automata._shared.results import counted
 from automata.errors import InputError
 from nerode import _options
 from nerode._console import emit, table
 from nerode._destinations import check_destination
-from nerode._phrases import counted
 
 if TYPE_CHECKING:
     from nerode._sweeps.runner import Report
