@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from automata._algorithms import builders, counting, determinize, minimize, operations, product, regex
+from automata._algorithms.tables import NFATables
 from automata._shared.arrays import BoolArray, IntArray, frozen
 from automata._shared.checks import whole_number
 from automata._shared.files import PathLike
@@ -178,11 +179,11 @@ class DFA:
 
     def is_equivalent(self, other: DFA) -> bool:
         """Whether the two accept the same words, even if their alphabets differ."""
-        return product.first_difference(*operations.over_both(self, other)) is None
+        return product.first_difference(*_over_both(self, other)) is None
 
     def word_outside(self, other: DFA, *, max_states: int | None = None) -> Word | None:
         """The first shortest word that this accepts and ``other`` rejects; ``None`` if ``self <= other``."""
-        return product.first_outside(*operations.over_both(self, other), max_states)
+        return product.first_outside(*_over_both(self, other), max_states)
 
     def complement(self) -> DFA:
         """The other words over this alphabet. The states keep their numbers."""
@@ -190,38 +191,37 @@ class DFA:
 
     def intersection(self, other: DFA, *, max_states: int | None = None) -> DFA:
         """The minimal DFA of the words that both accept. The cost is that of the reachable product."""
-        return operations.combine(self, other, np.logical_and, max_states)
+        return _combine(self, other, np.logical_and, max_states)
 
     def union(self, other: DFA, *, max_states: int | None = None) -> DFA:
         """The minimal DFA of the words that either accepts."""
-        return operations.combine(self, other, np.logical_or, max_states)
+        return _combine(self, other, np.logical_or, max_states)
 
     def difference(self, other: DFA, *, max_states: int | None = None) -> DFA:
         """The minimal DFA of the words that this accepts and ``other`` rejects."""
-        return operations.combine(self, other, np.greater, max_states)
+        return _combine(self, other, np.greater, max_states)
 
     def symmetric_difference(self, other: DFA, *, max_states: int | None = None) -> DFA:
         """The minimal DFA of the words that just one accepts."""
-        return operations.combine(self, other, np.logical_xor, max_states)
+        return _combine(self, other, np.logical_xor, max_states)
 
     def concatenate(self, other: DFA, *, max_states: int | None = None) -> DFA:
         """The minimal DFA of a word of this and then one of ``other``. It can be exponentially large."""
-        return operations.concatenate(self, other, max_states)
+        left, right = _over_both(self, other)
+        return _minimal(operations.concatenate(left.minimize(), right.minimize()), max_states)
 
     def star(self, *, max_states: int | None = None) -> DFA:
         """The minimal DFA of any number of these words in a row. It can be exponentially large."""
-        return operations.star(self, max_states)
+        return _minimal(operations.star(self.minimize()), max_states)
 
     def reverse(self, *, max_states: int | None = None) -> DFA:
         """The minimal DFA of these words read backwards. It can be exponentially large."""
-        return operations.reverse(self, max_states)
+        return _minimal(operations.reverse(self.minimize()), max_states)
 
     def shortest_word(self) -> Word | None:
         """The first shortest accepted word, or ``None`` if there is none. Near-linear time."""
-        nothing = DFA._adopt(
-            np.zeros((1, len(self._alphabet)), np.int32), np.zeros(1, np.bool_), self._alphabet
-        )
-        return self.counterexample(nothing)
+        loops = np.zeros((1, len(self._alphabet)), np.int32)
+        return self.counterexample(DFA._adopt(loops, np.zeros(1, np.bool_), self._alphabet))
 
     def is_empty(self) -> bool:
         """Whether no word is accepted."""
@@ -271,7 +271,7 @@ class DFA:
         1000
         """
         sizes = checked_lengths(lengths)
-        return counting.Sampler(self, int(sizes.max(initial=0))).draw(sizes, generator(seed))
+        return counting.UniformSampler(self, int(sizes.max(initial=0))).draw(sizes, generator(seed))
 
     def with_start(self, state: int) -> DFA:
         """The same states, started from ``state``: the words that lead from there to acceptance. No copy.
@@ -361,6 +361,31 @@ class DFA:
     def __repr__(self) -> str:
         states = counted(self.n_states, "state")
         return f"<DFA over {self._alphabet}: {states}, {int(self._accepting.sum()):,} accepting>"
+
+
+def _over_both(left: DFA, right: DFA) -> tuple[DFA, DFA]:
+    """The two over one alphabet: the symbols of ``left``, and then those that only ``right`` has."""
+    product.require_dfa(right)
+    ours, theirs = left.alphabet, right.alphabet
+    if ours == theirs:
+        return left, right
+    # 1 and "1" are one symbol, unless either alphabet tells them apart.
+    known = {*ours, *(theirs[theirs._columns[symbol]] for symbol in ours if symbol in theirs._columns)}
+    both = [*ours, *(symbol for symbol in theirs if symbol not in known)]
+    return left.with_alphabet(both), right.with_alphabet(both)
+
+
+def _combine(
+    left: DFA, right: DFA, rule: Callable[[BoolArray, BoolArray], BoolArray], max_states: int | None
+) -> DFA:
+    left, right = _over_both(left, right)
+    pairs = product.reachable_product(left, right, max_states)
+    accepting = rule(left.accepting[pairs.left], right.accepting[pairs.right])
+    return DFA._adopt(pairs.transitions, accepting, left.alphabet).minimize()
+
+
+def _minimal(nfa: NFATables, max_states: int | None) -> DFA:
+    return DFA._adopt(*determinize.determinize(nfa, max_states)).minimize()
 
 
 def _table(transitions: ArrayLike, alphabet: Alphabet) -> IntArray:

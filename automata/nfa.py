@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from automata._algorithms.builders import state_names
-from automata._algorithms.determinize import EMPTY_MOVE, Graph, determinize
+from automata._algorithms.determinize import determinize
+from automata._algorithms.tables import EMPTY_MOVE, NFATables
 from automata.alphabet import Alphabet, Symbol, WordLike, alphabet_of
 from automata.dfa import DFA
 from automata.errors import InputError
@@ -57,7 +58,7 @@ class NFA:
         starts, finals = _numbers("start", start, number), _numbers("accepting", accepting, number)
         flags = np.zeros(len(number), np.bool_)
         flags[finals] = True
-        self._graph = Graph(table, np.unique(np.array(starts, np.int32)), flags, symbols)
+        self._graph = NFATables(table, np.unique(np.array(starts, np.int32)), flags, symbols)
         self._states = tuple(number)
 
     @property

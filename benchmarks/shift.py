@@ -9,7 +9,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from automata._algorithms.product import product
+from automata._algorithms import reachable_product
 from automata.dfa import DFA
 from automata.distance import Distance, l1_distance
 from automata.markov import EdgeMarkovChain, fit_chain
@@ -166,7 +166,7 @@ def measure_risk(shape: str, states: int, mean_length: float) -> tuple[int, floa
     peak, words = peak_megabytes(), chain.sample(min(int(2e7 / mean_length), 10**5))
     sampled = np.mean(classifier.query(words) != truth.query(words))
     same_answer(abs(sampled - risk) < 3 / len(words) ** 0.5, "the risk")
-    return len(product(classifier, truth).left), seconds, peak, risk
+    return len(reachable_product(classifier, truth).left), seconds, peak, risk
 
 
 def risks(states: int, shapes: Sequence[str]) -> None:

@@ -13,8 +13,7 @@ from automata.alphabet import Symbol
 from automata.dfa import DFA
 from automata.errors import InputError
 from automata.markov import Distribution
-from automata.markov._joint import walk_beside
-from automata.markov._walk import check_entries
+from automata.markov._internal import check_entries, walk_beside
 from automata.words import Words, WordsLike
 from bounds._bound import NotApplicable
 from bounds._calibration import checked_labels

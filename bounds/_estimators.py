@@ -11,8 +11,7 @@ from automata._shared.checks import real_number, whole_number
 from automata._shared.results import Result
 from automata.errors import LimitError
 from automata.markov import Distribution, EdgeMarkovChain, Mixture
-from automata.markov._mixture import parts_of_both
-from automata.markov._walk import check_entries
+from automata.markov._internal import check_entries, parts_of_both
 from automata.words import Words
 from bounds._rows import covers, on_one_dfa, step_gaps
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from automata.drawing._figure import _Figure
+from automata._shared.figure import NotebookFigure
 from bounds._bound import Quantity
 from bounds._report import ShiftCurve, ShiftReport
 
@@ -32,7 +32,7 @@ def plot_curve(curve: ShiftCurve) -> Figure:
     by_epsilon = len(epsilons) == len(reports) and epsilons[-1] > 0
     x = epsilons if by_epsilon else list(curve.fractions)
     risks = [report.risk_q for report in reports if report.risk_q is not None]
-    figure = _Figure(figsize=(11 if risks else 6, 4.8), layout="constrained")
+    figure = NotebookFigure(figsize=(11 if risks else 6, 4.8), layout="constrained")
     panels = figure.subplots(1, 2 if risks else 1, squeeze=False)[0]
 
     distances = [report.distance for report in reports]

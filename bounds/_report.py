@@ -15,7 +15,7 @@ from automata.dfa import DFA
 from automata.distance import Distance, hellinger_distance, kl_divergence, l1_distance
 from automata.errors import InputError, LimitError
 from automata.markov import Distribution, Mixture
-from automata.markov._mixture import parts_of
+from automata.markov._internal import parts_of
 from bounds._bound import Bound, NotApplicable, Quantity, not_applicable
 from bounds._estimators import Estimate, bounded_estimate, importance_estimate, stepwise_estimate
 from bounds._risk import exact_risk

@@ -15,13 +15,10 @@ from automata._shared.extras import require
 from automata._shared.results import Result
 from automata.alphabet import Word
 from automata.dfa import DFA
-from automata.distance._terms import Term, separated
+from automata.distance._internal import Term, separated
 from automata.errors import InputError, LimitError
 from automata.markov import Distribution, EdgeMarkovChain
-from automata.markov._chain import checked_dfa
-from automata.markov._joint import unrolled, walk_beside
-from automata.markov._mixture import Parts, parts_of
-from automata.markov._walk import Walk
+from automata.markov._internal import Parts, Walk, checked_dfa, parts_of, unrolled, walk_beside
 
 _MAX_SPARE_WORDS = 50_000
 

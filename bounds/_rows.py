@@ -7,10 +7,17 @@ import numpy as np
 from automata._shared.arrays import FloatArray
 from automata._shared.checks import whole_number
 from automata.markov import Distribution, EdgeMarkovChain
-from automata.markov._graph import steps_to
-from automata.markov._joint import possible_edges, rows_at, same_edges, side_by_side, unrolled
-from automata.markov._mixture import parts_of, parts_of_both
-from automata.markov._walk import check_entries
+from automata.markov._internal import (
+    check_entries,
+    parts_of,
+    parts_of_both,
+    possible_edges,
+    rows_at,
+    same_edges,
+    side_by_side,
+    steps_to,
+    unrolled,
+)
 from bounds._bound import NotApplicable
 
 

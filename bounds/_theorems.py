@@ -8,7 +8,7 @@ from automata._shared.checks import real_number, whole_number
 from automata.dfa import DFA
 from automata.distance import Distance, l1_distance
 from automata.markov import Distribution, EdgeMarkovChain
-from automata.markov._joint import same_edges
+from automata.markov._internal import same_edges
 from bounds._bound import Bound, NotApplicable, Quantity, bound, if_applicable, not_applicable
 from bounds._compositional import stepwise_losses
 from bounds._risk import aligned

@@ -8,8 +8,7 @@ from automata._shared.checks import real_number
 from automata.dfa import DFA
 from automata.distance import Distance, hellinger_distance
 from automata.markov import Distribution, EdgeMarkovChain
-from automata.markov._joint import alike_in_length, paired_rows
-from automata.markov._walk import Walk
+from automata.markov._internal import Walk, alike_in_length, paired_rows
 from bounds._bound import Bound, bound, if_applicable
 from bounds._compositional import stepwise_losses
 from bounds._rows import matched_parts

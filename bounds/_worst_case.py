@@ -12,11 +12,16 @@ from automata._shared.results import Result
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError
 from automata.markov import Distribution, EdgeMarkovChain, Mixture
-from automata.markov._graph import reached, renumbered, steps_to
-from automata.markov._joint import side_by_side, unrolled
-from automata.markov._rows import EPS
-from automata.markov._shifts import FLOOR
-from automata.markov._solver import Solver
+from automata.markov._internal import (
+    EPS,
+    FLOOR,
+    Solver,
+    reached,
+    renumbered,
+    side_by_side,
+    steps_to,
+    unrolled,
+)
 from bounds._risk import aligned
 
 _CLOSE = 1e-9

@@ -10,7 +10,7 @@ from automata.alphabet import Alphabet, Symbol
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError, UnknownSymbolError
 from automata.formats import read_dfa
-from automata.formats._labelled_words import union_of
+from automata.formats._internal import union_of
 from automata.languages import Dyck
 
 _FILE_SUFFIX = re.compile(r"\.(json|dot|gv|att|fsm|fst|dfa|jff|jflap|xml|txt|csv|tsv|pt|safetensors)$", re.I)

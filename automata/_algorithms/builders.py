@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from automata._algorithms.determinize import Graph, Tables, determinize
+from automata._algorithms.determinize import determinize
 from automata._algorithms.minimize import minimal, reachable
+from automata._algorithms.tables import NFATables, Tables
 from automata._shared.arrays import IntArray
 from automata._shared.checks import whole_number
 from automata._shared.jit import kernel
@@ -82,7 +83,7 @@ def from_words(words: Words, max_states: int | None) -> Tables:
     accepting = np.zeros(len(words.symbols) + len(words), np.bool_)
     accepting[words.offsets[1:] + rows] = True
     edges = np.column_stack([sources, words.symbols, sources + 1])
-    return determinize(Graph(edges, words.offsets[:-1] + rows, accepting, words.alphabet), max_states)
+    return determinize(NFATables(edges, words.offsets[:-1] + rows, accepting, words.alphabet), max_states)
 
 
 def random_tables(n: int, alphabet: Alphabet, rng: np.random.Generator, must_be_minimal: bool) -> Tables:

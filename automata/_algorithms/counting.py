@@ -1,22 +1,17 @@
 """The words of a DFA by length: how many there are, all of them in order, and uniform samples."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import count as count_from
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from automata._algorithms.minimize import predecessors, reachable
+from automata._algorithms.tables import HasTables
 from automata._shared.arrays import BoolArray, FloatArray, IntArray
 from automata._shared.jit import kernel
 from automata.alphabet import Word
 from automata.errors import InputError, LimitError
 from automata.words import Words, offsets_of
-
-if TYPE_CHECKING:
-    from automata.dfa import DFA
 
 MAX_SAMPLER_CELLS = 2**27
 _UNIT = 2.0**512
@@ -46,7 +41,7 @@ def _spread_back(first: IntArray, sources: IntArray, k: int, live: BoolArray, st
                 height += 1
 
 
-def _reachable_part(dfa: DFA) -> tuple[IntArray, BoolArray]:
+def _reachable_part(dfa: HasTables) -> tuple[IntArray, BoolArray]:
     table, order = reachable(dfa.transitions, dfa.start)
     return table, dfa.accepting[order]
 
@@ -75,11 +70,11 @@ def _sort_topologically(table: IntArray, live: BoolArray, entries: IntArray, ord
     return count
 
 
-def is_finite(dfa: DFA) -> bool:
+def is_finite(dfa: HasTables) -> bool:
     return _useful_order(*_reachable_part(dfa)) is not None
 
 
-def count_all(dfa: DFA) -> int:
+def count_all(dfa: HasTables) -> int:
     table, accepting = _reachable_part(dfa)
     order = _useful_order(table, accepting)
     if order is None:
@@ -90,7 +85,7 @@ def count_all(dfa: DFA) -> int:
     return counts[0]
 
 
-def count(dfa: DFA, length: int) -> int:
+def count(dfa: HasTables, length: int) -> int:
     table, accepting = _reachable_part(dfa)
     n, k = table.shape
     counts = accepting.astype(np.int64)
@@ -117,12 +112,12 @@ def _finishers(table: IntArray, accepting: BoolArray) -> Iterator[BoolArray]:
         accepting = np.asarray(accepting[table].any(axis=1))
 
 
-def lengths(dfa: DFA, max_length: int) -> IntArray:
+def lengths(dfa: HasTables, max_length: int) -> IntArray:
     rows = zip(range(max_length + 1), _finishers(*_reachable_part(dfa)), strict=False)
     return np.array([length for length, row in rows if row[0]], np.int64)
 
 
-def enumerate_words(dfa: DFA, min_length: int, max_length: int | None) -> Iterator[Word]:
+def enumerate_words(dfa: HasTables, min_length: int, max_length: int | None) -> Iterator[Word]:
     table, accepting = _reachable_part(dfa)
     rows: list[bytes] = []
     distinct: dict[bytes, bytes] = {}  # The rows soon repeat, so one copy of each is enough.
@@ -157,7 +152,7 @@ def _paths(table: IntArray, finishers: list[bytes], length: int) -> Iterator[lis
         column = word.pop() + 1
 
 
-class Sampler:
+class UniformSampler:
     """Draws accepted words uniformly within a length, from a table of counts made once.
 
     The number of words that lead from state s to acceptance in l steps is kept as
@@ -165,7 +160,7 @@ class Sampler:
     with one word keeps it beside a state with 2^10000.
     """
 
-    def __init__(self, dfa: DFA, max_length: int) -> None:
+    def __init__(self, dfa: HasTables, max_length: int) -> None:
         self._table, accepting = _reachable_part(dfa)
         self._alphabet = dfa.alphabet
         shape = max_length + 1, len(accepting)

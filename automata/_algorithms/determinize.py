@@ -4,43 +4,22 @@ The subsets stand end to end in one pool, unsorted: their hash is a sum, and two
 marking the members of one. So the time is linear in the edges followed, plus k steps for each member.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from automata._algorithms.hashing import MIX, empty_slots, grown
+from automata._algorithms.tables import EMPTY_MOVE, NFATables, Tables
 from automata._shared.arrays import BoolArray, IntArray
 from automata._shared.checks import whole_number
 from automata._shared.jit import kernel
-from automata.alphabet import Alphabet
 from automata.errors import LimitError
 from automata.words import offsets_of
 
-EMPTY_MOVE = -1
 MAX_SUBSET_STATES = 1_000_000
 # Few states can still fill the memory if their subsets or the alphabet are large.
 _CELLS_PER_STATE = 128
 
 
-class Graph(NamedTuple):
-    """An NFA with numbered states. A row of ``edges`` is (source, column or ``EMPTY_MOVE``, target)."""
-
-    edges: IntArray
-    starts: IntArray
-    accepting: BoolArray
-    alphabet: Alphabet
-
-
-class Tables(NamedTuple):
-    """What a DFA is made of."""
-
-    transitions: IntArray
-    accepting: BoolArray
-    alphabet: Alphabet
-    start: int = 0
-
-
-def determinize(graph: Graph, max_states: int | None = None) -> Tables:
+def determinize(graph: NFATables, max_states: int | None = None) -> Tables:
     """The DFA of the reachable subsets, numbered breadth-first."""
     n, k = len(graph.accepting), len(graph.alphabet)
     usual = max(MAX_SUBSET_STATES, n + 1)
@@ -75,7 +54,7 @@ def determinize(graph: Graph, max_states: int | None = None) -> Tables:
     return Tables(table[1:count, :k] - 1, accepting, graph.alphabet)
 
 
-def _by_source(graph: Graph) -> tuple[IntArray, IntArray, IntArray, BoolArray]:
+def _by_source(graph: NFATables) -> tuple[IntArray, IntArray, IntArray, BoolArray]:
     """Each state's edges, empty moves first and then by column, and which states a subset must hold."""
     n = len(graph.accepting)
     entries = np.column_stack([np.full_like(graph.starts, n), np.zeros_like(graph.starts), graph.starts])

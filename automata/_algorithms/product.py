@@ -1,22 +1,18 @@
 """Two DFAs run side by side: their reachable product, and the first word on which they differ."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from automata._algorithms.hashing import MIX, empty_slots, grown
+from automata._algorithms.tables import HasTables
 from automata._shared.arrays import BoolArray, IntArray, frozen
 from automata._shared.checks import whole_number
 from automata._shared.jit import kernel
 from automata.alphabet import Word
 from automata.errors import InputError, LimitError
-
-if TYPE_CHECKING:
-    from automata.dfa import DFA
 
 MAX_PRODUCT_STATES = 10_000_000
 _MAX_PRODUCT_CELLS = 2**27  # The default limit is lower where a large alphabet would pass this.
@@ -39,7 +35,7 @@ def require_dfa(value: object) -> None:
         raise InputError(f"expected a DFA, not a value of type {type(value).__name__}")
 
 
-def aligned_columns(left: DFA, right: DFA) -> IntArray:
+def aligned_columns(left: HasTables, right: HasTables) -> IntArray:
     """Where each symbol of ``left`` stands in the alphabet of ``right``."""
     require_dfa(right)
     if left.alphabet == right.alphabet:
@@ -50,14 +46,14 @@ def aligned_columns(left: DFA, right: DFA) -> IntArray:
         raise InputError(f"{error}; give both DFAs the same symbols with with_alphabet") from None
 
 
-def product(left: DFA, right: DFA, max_states: int | None = None) -> Product:
+def reachable_product(left: HasTables, right: HasTables, max_states: int | None = None) -> Product:
     """The pairs of states that some word reaches, in time and memory linear in the result."""
     columns = aligned_columns(left, right)
     table, pairs = deque(_stages(left, right, columns, max_states), maxlen=1)[0]
     return Product(frozen(table.copy()), pairs[:, 0].copy(), pairs[:, 1].copy(), columns)
 
 
-def first_outside(left: DFA, right: DFA, max_states: int | None) -> Word | None:
+def first_outside(left: HasTables, right: HasTables, max_states: int | None) -> Word | None:
     """The first word that ``left`` accepts and ``right`` rejects. The product is built only that far."""
     for table, pairs in _stages(left, right, aligned_columns(left, right), max_states):
         outside = left.accepting[pairs[:, 0]] & ~right.accepting[pairs[:, 1]]
@@ -73,10 +69,11 @@ def first_outside(left: DFA, right: DFA, max_states: int | None) -> Word | None:
 
 
 def _stages(
-    left: DFA, right: DFA, columns: IntArray, max_states: int | None
+    left: HasTables, right: HasTables, columns: IntArray, max_states: int | None
 ) -> Iterator[tuple[IntArray, IntArray]]:
     """The rows filled in and the pairs found so far, about four times as many at each stage."""
-    k, larger = len(columns), max(left.n_states, right.n_states)
+    sizes = len(left.accepting), len(right.accepting)
+    k, larger = len(columns), max(sizes)
     usual = max(min(MAX_PRODUCT_STATES, _MAX_PRODUCT_CELLS // max(k, 1)), larger)
     limit = usual if max_states is None else min(whole_number("max_states", max_states, 1), 2**30)
     pairs, table = np.array([[left.start, right.start]], np.int32), np.empty((0, k), np.int32)
@@ -89,7 +86,7 @@ def _stages(
         yield table[:done], pairs[:count]
         if count > limit:
             raise LimitError(
-                f"the product of DFAs with {left.n_states:,} and {right.n_states:,} states has more than "
+                f"the product of DFAs with {sizes[0]:,} and {sizes[1]:,} states has more than "
                 f"{limit:,} states; minimize them first, or raise max_states"
             )
 
@@ -127,7 +124,7 @@ def _explore(
     return done, count
 
 
-def first_difference(left: DFA, right: DFA) -> Word | None:
+def first_difference(left: HasTables, right: HasTables) -> Word | None:
     """The first word, by length and then in the order of ``left``'s alphabet, that just one accepts.
 
     Hopcroft and Karp's test (1971), run breadth-first. It skips a pair of states that earlier pairs
@@ -137,7 +134,7 @@ def first_difference(left: DFA, right: DFA) -> Word | None:
     columns = aligned_columns(left, right)
     if left.accepting[left.start] != right.accepting[right.start]:
         return ()
-    size = left.n_states + right.n_states
+    size = len(left.accepting) + len(right.accepting)
     queue = np.empty((size + 1, 4), np.int32)
     queue[0] = left.start, right.start, 0, 0
     links = np.full(size, -1, np.int32)

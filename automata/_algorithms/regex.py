@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from automata._algorithms.determinize import EMPTY_MOVE, Graph
+from automata._algorithms.tables import EMPTY_MOVE, NFATables
 from automata.alphabet import Alphabet, Symbol
 from automata.errors import InputError, LimitError, UnknownSymbolError
 
@@ -50,19 +50,19 @@ class _Repeat:
 _Node = _Atom | _Choice | _Repeat
 
 
-def compile_pattern(pattern: str, symbols: Iterable[Symbol] | None) -> Graph:
+def compile_pattern(pattern: str, symbols: Iterable[Symbol] | None) -> NFATables:
     """The NFA of the words that match the whole pattern."""
     if not isinstance(pattern, str):
         raise InputError(f"a pattern is a string, not {pattern!r}")
     parser = _Parser(pattern, None if symbols is None else Alphabet(symbols))
     tree = parser.parse()
     alphabet, columns = parser.resolve()
-    builder = _Builder(columns)
+    builder = _NFABuilder(columns)
     if builder.size(tree) > MAX_EDGES:
         raise LimitError(f"{parser.name} expands to more than {MAX_EDGES:,} edges; use smaller repeat counts")
     end = builder.add(tree, 0)
     edges = np.array(builder.edges, np.int32).reshape(-1, 3)
-    return Graph(edges, np.zeros(1, np.int32), np.arange(builder.n_states) == end, alphabet)
+    return NFATables(edges, np.zeros(1, np.int32), np.arange(builder.n_states) == end, alphabet)
 
 
 class _Parser:
@@ -211,7 +211,7 @@ def _needs_alphabet(text: str) -> bool:
     return text == "." or text.startswith("[^") or not escaped.isdisjoint("dDsSwW")
 
 
-class _Builder:
+class _NFABuilder:
     """Adds each node after a given state. No edge ever leads back into that state, so nodes can share it."""
 
     def __init__(self, columns: dict[str, list[int]]) -> None:

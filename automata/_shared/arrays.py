@@ -1,4 +1,4 @@
-"""Names for the array types, and the ways to take an array in and to make one safe to share."""
+"""Names for the array types, and the ways to take an array in, to grow it and to make it safe to share."""
 
 from typing import Any, TypeAlias, TypeVar
 
@@ -26,3 +26,14 @@ def flat_array(name: str, values: ArrayLike) -> NDArray[Any]:
         return np.asarray(values)
     except ValueError:
         raise InputError(f"{name} must be a flat list, not one that holds other lists") from None
+
+
+def with_room(array: NDArray[Any], length: int, axis: int = 0) -> NDArray[Any]:
+    """The array if it has this length along the axis, or else a copy that is at least twice as long."""
+    if array.shape[axis] >= length:
+        return array
+    shape = list(array.shape)
+    shape[axis] = max(length, 2 * shape[axis])
+    larger = np.zeros(shape, array.dtype)
+    larger[tuple(map(slice, array.shape))] = array
+    return larger

@@ -6,13 +6,13 @@ from typing import Protocol
 
 import numpy as np
 
-from automata._algorithms.counting import Sampler
+from automata._algorithms.counting import UniformSampler
 from automata._shared.arrays import IntArray
 from automata._shared.checks import whole_number
 from automata.datasets._dataset import Dataset, Splits, checked_language, split_names
 from automata.datasets._dyck import Balanced, NearMisses
 from automata.datasets._partition import word_keys
-from automata.datasets._quotas import Claim, deal
+from automata.datasets._quotas import WordRequest, deal
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError
 from automata.languages import Dyck
@@ -48,7 +48,7 @@ class Bin:
 _TRAIN, _HELD_OUT, _LONG = Bin(10_000, 2, 50), Bin(2_000, 2, 50), Bin(2_000, 51, 100)
 
 
-class _Source(Protocol):
+class _WordSampler(Protocol):
     def supply(self, cap: int) -> IntArray: ...
     def draw(self, lengths: IntArray, rng: np.random.Generator) -> Words: ...
 
@@ -83,7 +83,7 @@ def make_splits(
     reserve = Bin(validation.size, shortest, max(train.max_length, validation.max_length))
     longest = max(request.max_length for request in bins)
     if isinstance(language, DFA):
-        sources: list[_Source] = [Sampler(language, longest), Sampler(~language, longest)]
+        sources: list[_WordSampler] = [UniformSampler(language, longest), UniformSampler(~language, longest)]
     else:
         balanced = Balanced(language, longest)
         sources = [balanced, NearMisses(balanced)]
@@ -105,7 +105,7 @@ def make_splits(
 class _Urn:
     """One class of words, drawn without replacement."""
 
-    def __init__(self, source: _Source, rng: np.random.Generator) -> None:
+    def __init__(self, source: _WordSampler, rng: np.random.Generator) -> None:
         self._source, self._rng = source, rng
         self._supply = source.supply(_PLENTY)
         self._seen: set[bytes] = set()
@@ -135,7 +135,7 @@ def _quotas(urns: Sequence[_Urn], bins: Sequence[Bin], rng: np.random.Generator)
     end = max(request.max_length for request in bins) + 1
 
     def dealt(label: int, sizes: Sequence[int]) -> IntArray:
-        claims = [Claim(size, b.min_length, b.max_length) for size, b in zip(sizes, bins, strict=True)]
+        claims = [WordRequest(size, b.min_length, b.max_length) for size, b in zip(sizes, bins, strict=True)]
         return deal(urns[label].left[:end], claims, rng)
 
     halves = [[(b.size + 1) // 2 for b in bins], [b.size // 2 for b in bins]]

@@ -8,21 +8,21 @@ import numpy as np
 from automata._shared.arrays import BoolArray, FloatArray, IntArray
 
 
-class Claim(NamedTuple):
+class WordRequest(NamedTuple):
     size: int
     min_length: int
     max_length: int
 
 
-def deal(supply: IntArray, claims: Sequence[Claim], rng: np.random.Generator) -> IntArray:
-    """The quota of each claim (row) at each length (column). No column sums to more than its supply.
+def deal(supply: IntArray, requests: Sequence[WordRequest], rng: np.random.Generator) -> IntArray:
+    """The quota of each request (row) at each length (column). No column sums to more than its supply.
 
-    Each length's words are shared out in proportion to the claims on it. Each claim then spreads itself
+    Each length's words are shared out in proportion to the requests on it. Each request then spreads itself
     as evenly over its lengths as its shares allow, and one that is still short takes what is left over.
     """
     lengths = np.arange(len(supply))
-    covers = np.array([(low <= lengths) & (lengths <= high) & (supply > 0) for _, low, high in claims])
-    sizes = np.array([claim.size for claim in claims])
+    covers = np.array([(low <= lengths) & (lengths <= high) & (supply > 0) for _, low, high in requests])
+    sizes = np.array([request.size for request in requests])
     shares = _shares(supply, covers * (sizes / np.maximum(covers.sum(axis=1), 1))[:, None], rng)
     quotas = np.array([_spread(size, share, rng) for size, share in zip(sizes, shares, strict=True)])
     for row, size in enumerate(sizes):
@@ -63,7 +63,7 @@ def _spread(size: int, caps: IntArray, rng: np.random.Generator) -> IntArray:
 
 
 def _take_one(quotas: IntArray, row: int, covered: BoolArray) -> None:
-    """Give an empty claim one word, from a claim that has several or else from a later one."""
+    """Give an empty request one word, from a request that has several or else from a later one."""
     totals = quotas.sum(axis=1)
     for donor in sorted(range(len(quotas)), key=lambda other: (totals[other], other), reverse=True):
         places = np.flatnonzero(quotas[donor] * covered)

@@ -95,7 +95,7 @@ def l1_distance(
     pad = 4 * (len(given) + 2) * EPS * bool(terms or len(given) > 2)
     try:
         groups = separated(terms)
-        searches = [_Search(group, max(tol - 2 * pad, 0) / len(groups), memory) for group in groups]
+        searches = [_Narrowing(group, max(tol - 2 * pad, 0) / len(groups), memory) for group in groups]
     except LimitError:
         return Distance("l1", 0.0, 2.0, "tolerance" if tol >= 2 else "memory_limit")
     while True:
@@ -128,13 +128,13 @@ def total_variation(
 
 
 @dataclass
-class _Entry:
+class _ScheduledMethod:
     method: Method
     turn: float  # The method whose turn is lowest goes next,
     price: float  # and its turn rises by its work times this.
 
 
-class _Search:
+class _Narrowing:
     """The distance within one group of terms. Methods take turns, and their intervals are intersected."""
 
     def __init__(self, terms: list[Term], tol: float, memory: int) -> None:
@@ -142,23 +142,23 @@ class _Search:
         self.lower, self.upper = abs(math.fsum(term.weight for term in terms)), mass
         self.work, self.stop_reason = 0.0, "rounding"
         self._tol, self._max_work = tol, math.inf
-        self._entries: list[_Entry] = []
+        self._entries: list[_ScheduledMethod] = []
         ours, theirs = [t for t in terms if t.weight > 0], [t for t in terms if t.weight < 0]
         if not ours or not theirs:
             self.lower = mass
         elif len(terms) == 2 and (overlap := overlap_of(*terms)):
             ties = Ties()
             self._entries = [
-                _Entry(spectral(overlap, mass, tol, memory // 3, ties), 0, 1),
-                _Entry(enumerated(terms, tol, memory // 3, ties), 2e8, 4),
-                _Entry(gridded(terms, memory // 3), 5e9, 20),
+                _ScheduledMethod(spectral(overlap, mass, tol, memory // 3, ties), 0, 1),
+                _ScheduledMethod(enumerated(terms, tol, memory // 3, ties), 2e8, 4),
+                _ScheduledMethod(gridded(terms, memory // 3), 5e9, 20),
             ]
         else:
             overlaps = filter(None, map(overlap_of, ours, theirs))
             self.upper -= 2 * math.fsum(map(coupled_mass, overlaps))
             self._entries = [
-                _Entry(enumerated(terms, tol, memory // 2), 0, 4),
-                _Entry(gridded(terms, memory // 2), 0, 1),
+                _ScheduledMethod(enumerated(terms, tol, memory // 2), 0, 4),
+                _ScheduledMethod(gridded(terms, memory // 2), 0, 1),
             ]
 
     @property
@@ -178,7 +178,7 @@ class _Search:
             self.work += work
             entry.turn += work * entry.price
 
-    def _retire(self, entry: _Entry, reason: str) -> None:
+    def _retire(self, entry: _ScheduledMethod, reason: str) -> None:
         self._entries.remove(entry)
         if self._max_work == math.inf:
             self.stop_reason = reason

@@ -1,27 +1,19 @@
 """The part of the ring picture that needs matplotlib. It never touches pyplot's global state."""
 
-import io
-
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from automata._shared.arrays import FloatArray
+from automata._shared.figure import NotebookFigure
 
 _REJECTED, _ACCEPTED, _OUTLINE = "#1e3a6e", "white", "#8a96a8"
 
 
-class _Figure(Figure):
-    """A figure that a notebook shows even though pyplot did not make it."""
-
-    def _repr_png_(self) -> bytes:
-        return encode(self, "png")
-
-
 def show_rings(image: FloatArray, count: int, ax: Axes | None) -> Figure:
     if ax is None:
-        ax = _Figure(figsize=(5, 5)).add_axes((0, 0, 1, 1))
+        ax = NotebookFigure(figsize=(5, 5)).add_axes((0, 0, 1, 1))
     colours = LinearSegmentedColormap.from_list("rings", [_REJECTED, _ACCEPTED])
     ax.imshow(image, cmap=colours, vmin=0, vmax=1, extent=(-1, 1, -1, 1), origin="upper")
     for ring in range(1, count + 1):
@@ -32,9 +24,3 @@ def show_rings(image: FloatArray, count: int, ax: Axes | None) -> Figure:
     while not isinstance(figure, Figure):
         figure = figure.figure
     return figure
-
-
-def encode(figure: Figure, format: str) -> bytes:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format=format, dpi=200)
-    return buffer.getvalue()

@@ -50,7 +50,7 @@ def rings(
     answers = [ask(oracle, Words.up_to(n, alphabet, min_length=n)) for n in range(longest + 1)]
     figure: Figure = canvas.show_rings(shares(answers, _PIXELS), len(answers), ax)
     if path is not None:
-        write_atomically(path, canvas.encode(figure, format))
+        write_atomically(path, require("automata._shared.figure").encode(figure, format))
     return figure
 
 

@@ -13,7 +13,7 @@ from itertools import islice
 from automata.alphabet import Alphabet
 from automata.dfa import DFA
 from automata.errors import FormatError, LimitError
-from automata.formats._machine import Machine, spellings, texts_of
+from automata.formats._machine import ParsedAutomaton, spellings, texts_of
 from automata.formats._text import MAX_TITLE_LINES, Source, composed, quoted
 
 MAX_ID = 2**31 - 1  # OpenFst's own limit.
@@ -31,7 +31,7 @@ _HFST_SPELLINGS = {"@_SPACE_@": " ", "@_TAB_@": "\t", "@_COLON_@": ":"}
 _SPECIAL = re.compile(r"@_[A-Z_]+_@|@[PNRDCU]\..+@|<(?:phi|rho|sigma)>")
 
 
-def read_att(source: Source, given: Alphabet | None, table: Source | None) -> Machine:
+def read_att(source: Source, given: Alphabet | None, table: Source | None) -> ParsedAutomaton:
     arcs: list[tuple[int, str, int]] = []
     lines: dict[str, int] = {}  # Where each label first stands.
     states: dict[int, None] = {}
@@ -78,7 +78,7 @@ def read_att(source: Source, given: Alphabet | None, table: Source | None) -> Ma
     else:
         alphabet, meanings = _through_table(lines, known, table, source)
     edges = [(state, meanings[label], target) for state, label, target in arcs]
-    return Machine([*sorted(states)], [*edges], [next(iter(states))], {*accepting}, alphabet)
+    return ParsedAutomaton([*sorted(states)], [*edges], [next(iter(states))], {*accepting}, alphabet)
 
 
 def first_arc(source: Source) -> tuple[int, re.Match[str]] | None:

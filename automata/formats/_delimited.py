@@ -28,7 +28,7 @@ _FORMULA = re.compile(r"'*[=+\-@]")
 _TEXT_FORMULA = re.compile(r'="([^"]*)"')
 
 
-class Layout(NamedTuple):
+class ColumnLayout(NamedTuple):
     """The columns of the word and the label, and where the data start."""
 
     delimiter: str
@@ -38,10 +38,10 @@ class Layout(NamedTuple):
     header: list[str] | None = None
 
 
-def find_layout(source: Source, format: str | None) -> Layout | None:
+def find_layout(source: Source, format: str | None) -> ColumnLayout | None:
     """The delimiter and the columns that put a label in most rows, if any do."""
     head = list(islice(source.lines(), GLANCE))
-    best: tuple[int, Layout] | None = None
+    best: tuple[int, ColumnLayout] | None = None
     for delimiter in _DELIMITERS[format] if format else "\t,;:|" + " " * _is_spaced(head):
         rows = [
             (line, _cells(text, delimiter)) for line, text in head if delimiter in text or delimiter == " "
@@ -62,7 +62,7 @@ def find_layout(source: Source, format: str | None) -> Layout | None:
     return None if best is None else best[1]
 
 
-def read_table(source: Source, layout: Layout, alphabet: Alphabet | None) -> Rows:
+def read_table(source: Source, layout: ColumnLayout, alphabet: Alphabet | None) -> Rows:
     rows = Rows(source)
     above: list[tuple[int, list[str]]] = []
     spelled: list[str] = []
@@ -92,7 +92,7 @@ def read_table(source: Source, layout: Layout, alphabet: Alphabet | None) -> Row
     return rows
 
 
-def _numbered_header(source: Source, layout: Layout) -> int | None:
+def _numbered_header(source: Source, layout: ColumnLayout) -> int | None:
     """The line of pandas' header for unnamed columns, ``0,1``, if the other rows show that it is no row."""
     lines = source.lines()
     line, text = next(lines)
@@ -153,12 +153,12 @@ def _heading(cell: str) -> str:
     return cell.lower().strip("# ").removeprefix("is_")
 
 
-def _by_header(rows: list[tuple[int, list[str]]], delimiter: str) -> Layout | None:
+def _by_header(rows: list[tuple[int, list[str]]], delimiter: str) -> ColumnLayout | None:
     for line, cells in rows[:MAX_TITLE_LINES]:
         words = [i for i, cell in enumerate(cells) if _heading(cell) in WORD_HEADINGS]
         labels = [i for i, cell in enumerate(cells) if _heading(cell) in _LABEL_HEADINGS]
         if len(words) == len(labels) == 1:
-            layout = Layout(delimiter, words[0], labels[0], line + 1, cells)
+            layout = ColumnLayout(delimiter, words[0], labels[0], line + 1, cells)
             # The row "x,accept" may be data: it is, if it follows data or if other rows have its label.
             data = [(at, other) for at, other in rows if other != cells and _has_label(other, layout)]
             if not any(at < line or other[layout.label] == cells[layout.label] for at, other in data):
@@ -166,7 +166,7 @@ def _by_header(rows: list[tuple[int, list[str]]], delimiter: str) -> Layout | No
     return None
 
 
-def _by_content(rows: list[tuple[int, list[str]]], delimiter: str) -> Layout | None:
+def _by_content(rows: list[tuple[int, list[str]]], delimiter: str) -> ColumnLayout | None:
     if delimiter in ": ":  # These split in two, and where depends on the side of the label.
         texts = [(line, delimiter.join(cells)) for line, cells in rows]
         views = {label: [(line, _cells(text, delimiter, label)) for line, text in texts] for label in (1, 0)}
@@ -176,12 +176,12 @@ def _by_content(rows: list[tuple[int, list[str]]], delimiter: str) -> Layout | N
             (next(i for i, cell in enumerate(cells) if cell) for _, cells in rows if any(cells)), default=0
         )
         views = dict.fromkeys((margin + 1, margin), rows)
-    best: tuple[int, Layout] | None = None
+    best: tuple[int, ColumnLayout] | None = None
     for label, view in views.items():
         other = next(column for column in views if column != label)
         if other > label > 0 and not any(any(cells[other:]) for _, cells in view):
             other = label - 1
-        layout = Layout(delimiter, other, label, 0)
+        layout = ColumnLayout(delimiter, other, label, 0)
         lines = [line for line, cells in view if _has_label(cells, layout) and len(cells) > other]
         # Where the words look like labels too, one known heading tells the columns apart.
         score = len(lines) + any(_is_header(cells, layout) for _, cells in view[:MAX_TITLE_LINES])
@@ -190,18 +190,18 @@ def _by_content(rows: list[tuple[int, list[str]]], delimiter: str) -> Layout | N
     return None if best is None else best[1]
 
 
-def _has_label(cells: list[str], layout: Layout) -> bool:
+def _has_label(cells: list[str], layout: ColumnLayout) -> bool:
     return len(cells) > layout.label and is_label(cells[layout.label])
 
 
-def _is_header(cells: list[str], layout: Layout) -> bool:
+def _is_header(cells: list[str], layout: ColumnLayout) -> bool:
     """Whether the row is no data, and names at least one of the two columns."""
     if len(cells) <= max(layout.word, layout.label) or any(map(is_label, cells)):
         return False
     return _heading(cells[layout.word]) in WORD_HEADINGS or _heading(cells[layout.label]) in _LABEL_HEADINGS
 
 
-def _word_and_label(cells: list[str], layout: Layout, source: Source, line: int) -> tuple[str, str]:
+def _word_and_label(cells: list[str], layout: ColumnLayout, source: Source, line: int) -> tuple[str, str]:
     if len(cells) <= max(layout.word, layout.label):
         raise source.error(f"expected a word and a label, separated by {layout.delimiter!r}", line)
     word, label = cells[layout.word], cells[layout.label]
@@ -247,7 +247,7 @@ def _check_first_row(rows: Rows, spelled: list[str], alphabet: Alphabet | None) 
         )
 
 
-def _check_skipped(above: list[tuple[int, list[str]]], layout: Layout, rows: Rows) -> None:
+def _check_skipped(above: list[tuple[int, list[str]]], layout: ColumnLayout, rows: Rows) -> None:
     """Titles and an unknown header may stand above the data, but a damaged row must not pass for one."""
     above = [(line, cells) for line, cells in above if any(cells) and not cells[0].startswith("#")]
     symbols = set("".join(map(str, rows.words))) if above else set()

@@ -6,18 +6,18 @@ from collections.abc import Collection
 from automata.alphabet import Alphabet
 from automata.errors import LimitError
 from automata.formats import _dot_states
-from automata.formats._dot_syntax import MAX_EDGES, Edge, Graph, Html, parse_dot
+from automata.formats._dot_syntax import MAX_EDGES, DotGraph, Edge, Html, parse_dot
 from automata.formats._dot_text import unescape
 from automata.formats._dot_writer import DOT_VERSION
 from automata.formats._edge_labels import UnreadableLabel, range_members, symbols_of
 from automata.formats._json import check_version
-from automata.formats._machine import Machine, declared_alphabet, texts_of
+from automata.formats._machine import ParsedAutomaton, declared_alphabet, texts_of
 from automata.formats._text import Source, quoted
 
 _FONT_TAG = re.compile(r"</?(?:i|b|u|font)\b[^<>]*>", re.IGNORECASE)
 
 
-def read_dot(source: Source, given: Alphabet | None) -> Machine:
+def read_dot(source: Source, given: Alphabet | None) -> ParsedAutomaton:
     graph = parse_dot(source)
     if not graph.directed:
         raise source.error("the graph is undirected, so it is not an automaton; an automaton is a digraph")
@@ -58,10 +58,10 @@ def read_dot(source: Source, given: Alphabet | None) -> Machine:
         for edge, label in zip(moves, labels, strict=True)
         for symbol in meanings[label]
     ]
-    return Machine([*states], [*edges], [*starts], {*accepting}, declared)
+    return ParsedAutomaton([*states], [*edges], [*starts], {*accepting}, declared)
 
 
-def _our_alphabet(graph: Graph, source: Source) -> Alphabet | None:
+def _our_alphabet(graph: DotGraph, source: Source) -> Alphabet | None:
     if "nerode_version" in graph.attributes:
         version = graph.attributes["nerode_version"]
         number = int(version) if re.fullmatch("[0-9]{1,9}", version) else version

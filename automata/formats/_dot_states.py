@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from automata.formats._dot_syntax import Attributes, Edge, Graph
+from automata.formats._dot_syntax import Attributes, DotGraph, Edge
 from automata.formats._dot_text import unescape
 from automata.formats._labelled_words import UNLABELLED
 from automata.formats._text import Source, quoted
@@ -29,7 +29,7 @@ def is_hidden(attributes: Attributes) -> bool:
     return "style" in attributes and not styles(attributes).isdisjoint({"invis", "invisible"})
 
 
-def start_arrows(graph: Graph) -> list[Edge]:
+def start_arrows(graph: DotGraph) -> list[Edge]:
     """The edges that only point at a start state: they leave a node that nothing enters, with no symbol."""
     entered = {edge.target for edge in graph.edges if not is_hidden(edge.attributes)}
     leaving: dict[str, list[Edge]] = {}

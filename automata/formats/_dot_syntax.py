@@ -70,7 +70,7 @@ class Edge(NamedTuple):
 
 
 @dataclass
-class Graph:
+class DotGraph:
     """Nodes are in the order of their first mention. Values keep their backslash escapes."""
 
     name: str
@@ -138,7 +138,7 @@ def _parser() -> Lark:
     return Lark(_GRAMMAR, parser="lalr", lexer="basic", transformer=_Statements())
 
 
-def parse_dot(source: Source) -> Graph:
+def parse_dot(source: Source) -> DotGraph:
     """The one graph in a file."""
     parser = _parser().parse_interactive()
     token = None
@@ -155,8 +155,8 @@ def parse_dot(source: Source) -> Graph:
         cure = "; keep one graph in a file" if error.token.type == "DIGRAPH" else ""
         found = f"unexpected {quoted(str(error.token))} at column {error.column}"
         raise source.error(f"not valid DOT: {found}{cure}", error.line) from None
-    graph = Graph(name or "", kind.type == "DIGRAPH", strict is not None)
-    _Builder(graph, source).run(statements, _Scope(ChainMap(), ChainMap(), graph.attributes))
+    graph = DotGraph(name or "", kind.type == "DIGRAPH", strict is not None)
+    _DotGraphBuilder(graph, source).run(statements, _Scope(ChainMap(), ChainMap(), graph.attributes))
     return graph
 
 
@@ -183,8 +183,8 @@ class _Scope:
 
 
 @dataclass
-class _Builder:
-    graph: Graph
+class _DotGraphBuilder:
+    graph: DotGraph
     source: Source
 
     def run(self, statements: list[_Defaults | _Chain], scope: _Scope) -> None:

@@ -15,7 +15,13 @@ from automata.alphabet import Alphabet
 from automata.dfa import DFA
 from automata.errors import FormatError, LimitError
 from automata.formats._edge_labels import EMPTY_WORD_SIGNS, UnreadableLabel, range_members, symbols_of
-from automata.formats._machine import Machine, declare_alphabet, declared_alphabet, spellings, texts_of
+from automata.formats._machine import (
+    ParsedAutomaton,
+    declare_alphabet,
+    declared_alphabet,
+    spellings,
+    texts_of,
+)
 from automata.formats._text import Source, quoted
 
 MAX_NESTING = 100
@@ -79,7 +85,7 @@ class _Document(TreeBuilder):
 @dataclass
 class _Reader:
     document: _Document
-    machine: Machine = field(default_factory=Machine)
+    machine: ParsedAutomaton = field(default_factory=ParsedAutomaton)
     ids: set[str] = field(default_factory=set)
 
     def declare(self, name: str | None, element: Element) -> str:
@@ -114,7 +120,7 @@ class _Reader:
                 self.machine.edges.append((before, symbol, after))
 
 
-def read_jflap(source: Source, given: Alphabet | None) -> Machine:
+def read_jflap(source: Source, given: Alphabet | None) -> ParsedAutomaton:
     document = _Document(source)
     root = document.root
     if root.tag != "structure":
@@ -124,7 +130,7 @@ def read_jflap(source: Source, given: Alphabet | None) -> Machine:
     return _version_8(document, given) if "type" in root.attrib else _version_7(document, given)
 
 
-def _version_7(document: _Document, given: Alphabet | None) -> Machine:
+def _version_7(document: _Document, given: Alphabet | None) -> ParsedAutomaton:
     root, reader = document.root, _Reader(document)
     kind = document.text(root, "type").strip()
     if kind != "fa":
@@ -151,7 +157,7 @@ def _version_7(document: _Document, given: Alphabet | None) -> Machine:
     return reader.machine
 
 
-def _version_8(document: _Document, given: Alphabet | None) -> Machine:
+def _version_8(document: _Document, given: Alphabet | None) -> ParsedAutomaton:
     root, reader = document.root, _Reader(document)
     found = [element for element in root.iter("structure") if element.get("type") == "fsa"]
     if len(found) != 1:

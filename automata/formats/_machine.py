@@ -19,7 +19,7 @@ MAX_TABLE_ENTRIES = 2**28
 
 
 @dataclass
-class Machine:
+class ParsedAutomaton:
     """A finite automaton as a file has it: perhaps partial, perhaps nondeterministic.
 
     An edge is (source, symbol, target), and the symbol ``None`` is the empty move. ``states`` holds every

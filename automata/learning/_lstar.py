@@ -11,12 +11,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from automata._shared.arrays import BoolArray, IntArray
+from automata._shared.arrays import BoolArray, IntArray, with_room
 from automata._shared.jit import kernel
 from automata._splice import product, product_in_parts, splice
 from automata.dfa import DFA
 from automata.equivalence import EquivalenceOracle
-from automata.learning._growth import with_room
 from automata.learning._run import LearningResult, Run
 from automata.oracles import MembershipOracle
 from automata.words import Words

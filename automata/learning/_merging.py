@@ -22,7 +22,7 @@ from automata.dfa import DFA
 from automata.equivalence._evidence import LimitReached
 from automata.errors import InputError
 from automata.formats import Samples
-from automata.learning._prefix_tree import CONFLICT, ROOT, PrefixTree
+from automata.learning._prefix_tree import CONFLICT, ROOT, PrefixTreeAcceptor
 from automata.words import WordsLike
 
 # EDSM weighs at most this many blue nodes at a time, which bounds a step over a large alphabet.
@@ -122,13 +122,13 @@ def _samples(
 
 
 def _fit(
-    strategy: Callable[[PrefixTree, Deadline], None], samples: Samples, time_limit: float | None
+    strategy: Callable[[PrefixTreeAcceptor, Deadline], None], samples: Samples, time_limit: float | None
 ) -> MergingResult:
     deadline = Deadline(time_limit)
     unlabelled, negatives, positives = np.bincount(samples.labels + 1, minlength=3).tolist()
     if not positives + negatives:
         raise InputError("no word has a label, so there is nothing to learn; label words with 1 and 0")
-    tree = PrefixTree(samples)
+    tree = PrefixTreeAcceptor(samples)
     reason: Literal["merged", "time_limit"] = "merged"
     try:
         strategy(tree, deadline)
@@ -140,7 +140,7 @@ def _fit(
 class _Fringe:
     """The blue nodes that wait their turn, breadth-first."""
 
-    def __init__(self, tree: PrefixTree) -> None:
+    def __init__(self, tree: PrefixTreeAcceptor) -> None:
         self._tree = tree
         self._heap: list[tuple[tuple[int, int], int]] = []
         self.add(tree.promote(ROOT))
@@ -153,7 +153,7 @@ class _Fringe:
         return np.array([heapq.heappop(self._heap)[1] for _ in range(min(count, len(self._heap)))], np.int32)
 
 
-def _merge_in_order(tree: PrefixTree, deadline: Deadline) -> None:
+def _merge_in_order(tree: PrefixTreeAcceptor, deadline: Deadline) -> None:
     fringe = _Fringe(tree)
     while len(blue := fringe.take(1)):
         scores = _scores(tree, tree.reds, blue.repeat(len(tree.reds)), deadline, until_success=True)
@@ -163,7 +163,7 @@ def _merge_in_order(tree: PrefixTree, deadline: Deadline) -> None:
             fringe.add(tree.merge(tree.reds[len(scores) - 1], blue[0]))
 
 
-def _merge_by_evidence(tree: PrefixTree, deadline: Deadline) -> None:
+def _merge_by_evidence(tree: PrefixTreeAcceptor, deadline: Deadline) -> None:
     fringe = _Fringe(tree)
     window = np.zeros(0, np.int32)
     # The merges not yet ruled out, as rows of reds and blues. A conflict stays one whatever is merged
@@ -196,7 +196,7 @@ def _every_pair(reds: IntArray, blues: IntArray) -> IntArray:
 
 
 def _scores(
-    tree: PrefixTree, reds: IntArray, blues: IntArray, deadline: Deadline, until_success: bool = False
+    tree: PrefixTreeAcceptor, reds: IntArray, blues: IntArray, deadline: Deadline, until_success: bool = False
 ) -> IntArray:
     scores = np.zeros(0, np.int32)
     while len(scores) < len(reds):

@@ -24,7 +24,7 @@ _REJECTS, _ACCEPTS = 1, 2
 _STEPS_A_CALL = 2**22
 
 
-class PrefixTree:
+class PrefixTreeAcceptor:
     def __init__(self, samples: Samples) -> None:
         known = samples.labelled()
         self._alphabet, self._k = samples.alphabet, len(samples.alphabet)

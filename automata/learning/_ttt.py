@@ -21,10 +21,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from automata._shared.arrays import IntArray
+from automata._shared.arrays import IntArray, with_room
 from automata.dfa import DFA
 from automata.equivalence import EquivalenceOracle
-from automata.learning._growth import with_room
 from automata.learning._run import LearningResult, Run
 from automata.oracles import MembershipOracle
 from automata.words import Words

@@ -15,7 +15,7 @@ from automata.alphabet import Alphabet
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError
 from automata.markov._rows import checked_rows, rows_of_matrix
-from automata.markov._sampling import Sampler, check_room, with_states
+from automata.markov._sampling import WalkSampler, check_room, with_states
 from automata.markov._shifts import ShiftKind, shifted_rows
 from automata.markov._walk import Walk, check_entries
 from automata.words import Words, WordsLike
@@ -185,8 +185,8 @@ class EdgeMarkovChain:
         return self._walk.flow()
 
     @cached_property
-    def _sampler(self) -> Sampler:
-        return Sampler(self._walk)
+    def _sampler(self) -> WalkSampler:
+        return WalkSampler(self._walk)
 
     def __eq__(self, other: object) -> bool:
         """Whether the tables are the same. ``l1_distance`` compares the distributions."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from automata._algorithms.product import MAX_PRODUCT_STATES, product
+from automata._algorithms.product import MAX_PRODUCT_STATES, reachable_product
 from automata._shared.arrays import FloatArray, IntArray
 from automata.dfa import DFA
 from automata.markov._chain import EdgeMarkovChain
@@ -21,7 +21,7 @@ def side_by_side(dfas: Sequence[DFA]) -> tuple[IntArray, list[IntArray]]:
     joint = dfas[0]
     states: list[IntArray] = [np.arange(joint.n_states)]
     for dfa in dfas[1:]:
-        pairs = product(joint, dfa, 4 * MAX_PRODUCT_STATES // max(len(dfa.alphabet), 4))
+        pairs = reachable_product(joint, dfa, 4 * MAX_PRODUCT_STATES // max(len(dfa.alphabet), 4))
         states = [*(earlier[pairs.left] for earlier in states), pairs.right]
         joint = DFA._adopt(pairs.transitions, np.zeros(len(pairs.left), np.bool_), joint.alphabet)
     return joint.transitions, states

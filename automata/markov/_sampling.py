@@ -54,7 +54,7 @@ def _memory() -> int:
         return memory
 
 
-class Sampler:
+class WalkSampler:
     """The alias tables of one chain."""
 
     def __init__(self, walk: Walk) -> None:

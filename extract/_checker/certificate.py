@@ -13,7 +13,7 @@ from automata._shared.arrays import FloatArray, IntArray, frozen
 from automata._shared.files import PathLike, write_atomically
 from automata.dfa import DFA
 from automata.errors import FormatError, InputError, LimitError
-from automata.formats._json import dfa_from_dict, member, read_document
+from automata.formats._internal import dfa_from_dict, member, read_document
 from extract._checker.claim import Relation
 from neural.weights import Weights
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from automata._algorithms.counting import Sampler
+from automata._algorithms import UniformSampler
 from automata._shared.arrays import BoolArray, IntArray
 from automata._shared.clock import Deadline
 from automata._shared.results import Result
 from automata.alphabet import Word
-from automata.datasets._dyck import Balanced, NearMisses
+from automata.datasets._internal import Balanced, NearMisses
 from automata.dfa import DFA
 from automata.errors import OracleError, WordLengthError
 from automata.languages import Dyck
@@ -197,9 +197,9 @@ class BalancedWords:
     """
 
     def __init__(self, language: DFA | Dyck, max_length: int) -> None:
-        self._classes: list[Sampler | Balanced | NearMisses]
+        self._classes: list[UniformSampler | Balanced | NearMisses]
         if isinstance(language, DFA):
-            self._classes = [Sampler(language, max_length), Sampler(~language, max_length)]
+            self._classes = [UniformSampler(language, max_length), UniformSampler(~language, max_length)]
         else:
             balanced = Balanced(language, max_length)
             self._classes = [balanced, NearMisses(balanced)]

@@ -17,8 +17,8 @@ from markupsafe import Markup
 from automata._shared.results import counted
 from automata.alphabet import Word
 from automata.dfa import DFA
-from automata.drawing._diagram import MAX_STATES, to_svg, too_large
-from automata.drawing._summary import show_symbol, summary
+from automata.drawing import summary, to_svg
+from automata.drawing._internal import MAX_STATES, show_symbol, too_large
 from automata.errors import MissingExtraError
 from nerode._audit import figures, wording
 from nerode._phrases import METHODS

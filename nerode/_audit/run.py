@@ -21,10 +21,9 @@ from automata.datasets import Dataset
 from automata.dfa import DFA
 from automata.errors import InputError, NerodeError, UnknownSymbolError
 from automata.formats import Samples, read_samples
-from automata.formats._labelled_words import UNLABELLED
-from automata.formats._text import quoted
+from automata.formats._internal import UNLABELLED, quoted
 from automata.languages import Dyck
-from automata.markov._shifts import ShiftKind
+from automata.markov._internal import ShiftKind
 from automata.words import Words
 from extract._diagnostics.comparison import LONGEST_WORD, BalancedWords, Comparison, LengthBin, Share
 from extract._diagnostics.margin_curve import pump

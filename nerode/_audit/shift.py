@@ -10,7 +10,7 @@ from automata._shared.results import Result
 from automata.dfa import DFA
 from automata.errors import LimitError
 from automata.markov import Distribution, default_mixture, fit_chain
-from automata.markov._shifts import ShiftKind
+from automata.markov._internal import ShiftKind
 from automata.words import Words
 from bounds import ShiftReport, WorstCase, shift_report, worst_case_risk
 from extract._diagnostics.comparison import Comparison, Scores, Share

@@ -9,7 +9,7 @@ import numpy as np
 
 from automata._shared.results import counted
 from automata.alphabet import Alphabet, Word
-from automata.drawing._summary import show_symbol
+from automata.drawing._internal import show_symbol
 from automata.languages import Dyck
 from extract._diagnostics.comparison import Share
 from extract._diagnostics.margin_curve import Shape

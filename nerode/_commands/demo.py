@@ -91,7 +91,7 @@ def _report(
     """Train until a network with a perfect test score gets this verdict, and audit it from its files."""
     from automata.datasets import make_splits
     from automata.formats import Samples, write_samples
-    from automata.formats._labelled_words import stack
+    from automata.formats._internal import stack
     from extract import verify
     from nerode._audit.files import audit_file
     from nerode._spec import read_regular

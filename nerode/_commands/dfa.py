@@ -69,7 +69,7 @@ def info(
 
     Example: nerode dfa info "(ab|ba)*"
     """
-    from automata.drawing._summary import Facts
+    from automata.drawing._internal import Facts
 
     with status("Reading"):
         facts = Facts.of(_read(language, alphabet, symbol_table))
@@ -145,7 +145,7 @@ def compare(
 
     Example: nerode dfa compare tomita3 tomita3-adjacent
     """
-    from automata.drawing._summary import show_word
+    from automata.drawing._internal import show_word
     from nerode._spec import read_pair
 
     with status("Comparing"):
@@ -197,7 +197,7 @@ def draw(
     Example: nerode dfa draw tomita3 --word 1101 -o tomita3.svg
     """
     from automata import drawing
-    from automata.drawing._diagram import too_large
+    from automata.drawing._internal import too_large
     from automata.errors import InputError
     from nerode._spec import read_language
 
@@ -250,7 +250,7 @@ def learn(
 
     from automata import learning
     from automata.errors import InputError
-    from automata.formats._labelled_words import stack, union_of
+    from automata.formats._internal import stack, union_of
 
     check_dfa_destination(output, to)
     given = [(path, None) for path in files or ()] + [(positive, 1), (negative, 0)]

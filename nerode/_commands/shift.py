@@ -96,7 +96,7 @@ def command(
     from automata._shared.extras import require
     from automata._shared.files import write_atomically
     from automata.errors import InputError
-    from automata.formats._text import choose_format
+    from automata.formats._internal import choose_format
     from bounds import shift_curve, shift_report, worst_case_risk
     from nerode._destinations import check_destination, protect_inputs
 
@@ -109,7 +109,7 @@ def command(
     if plot is not None:
         check_destination(plot)
         protect_inputs(plot, "plot", p, q, spec, classifier)
-        picture_format, canvas = choose_format(plot, None, _PICTURES), require("automata.drawing._figure")
+        picture_format, canvas = choose_format(plot, None, _PICTURES), require("automata._shared.figure")
     if save is not None:
         if save.exists() and not save.is_dir():
             raise InputError(f"{save} is a file; --save takes a folder")
@@ -152,7 +152,7 @@ def _languages(
     """The classifier and the truth. A pattern's symbols are those of the chain files, if not given."""
     from automata.errors import InputError
     from automata.markov import read_chain
-    from automata.markov._mixture import joint_alphabet
+    from automata.markov._internal import joint_alphabet
     from nerode._models import split_symbols
     from nerode._spec import is_pattern, read_pair, read_regular
 
@@ -172,7 +172,7 @@ def _languages(
 
 def _holds_chain(path: Path) -> bool:
     """Whether a file is meant as a chain rather than as words, which may be JSON too."""
-    from automata.formats._text import read_source
+    from automata.formats._internal import read_source
 
     text = read_source(path).text if not path.is_dir() else ""
     return text.lstrip().startswith("{") and any(

@@ -135,7 +135,7 @@ def _source(
     """What to train on, and the options of ``train`` that go with it."""
     from automata.datasets import Dataset
     from automata.formats import read_samples
-    from automata.formats._labelled_words import union_of
+    from automata.formats._internal import union_of
     from nerode._models import split_symbols
     from nerode._spec import read_language
 

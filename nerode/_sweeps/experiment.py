@@ -14,7 +14,7 @@ from typing import Any
 from automata import languages
 from automata.datasets import Bin, make_splits
 from automata.errors import InputError
-from automata.formats._json import dfa_from_dict
+from automata.formats._internal import dfa_from_dict
 from nerode._models import open_cell
 from nerode._sweeps.devices import own_device
 from nerode._sweeps.scores import Scores

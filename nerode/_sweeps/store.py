@@ -18,8 +18,7 @@ from typing import Any
 
 from automata._shared.files import PathLike, write_atomically
 from automata.errors import FormatError, LimitError
-from automata.formats._json import check_document, member, parse_json
-from automata.formats._text import read_source
+from automata.formats._internal import check_document, member, parse_json, read_source
 
 FORMAT = "nerode-job"
 VERSION = 1

@@ -18,8 +18,7 @@ from automata._shared.files import PathLike
 from automata.datasets import Bin
 from automata.dfa import DFA
 from automata.errors import FormatError, InputError, LimitError
-from automata.formats._json import check_version
-from automata.formats._text import quoted, read_source
+from automata.formats._internal import check_version, quoted, read_source
 from nerode._phrases import METHODS
 from nerode._spec import read_language
 from nerode._sweeps.experiment import registered

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from automata._shared.files import PathLike, write_atomically
-from automata.formats._text import read_source
+from automata.formats._internal import read_source
 
 # A leading apostrophe marks a cell as text. Text that has one of its own gets another, so none is lost.
 _NEEDS_MARK = re.compile(r"['\t\r\n]|\s*[=+\-@＝＋－＠]")

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from automata import strategies
-from automata._algorithms.product import product
+from automata._algorithms.product import reachable_product
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError
 from automata.fa.nfa import NFA as PeerNFA
@@ -72,7 +72,7 @@ def test_the_product_holds_each_reachable_pair_once():
             rows[-1].append(number.setdefault(target, len(number)))
             if len(number) > len(pairs):
                 pairs.append(target)
-    found = product(left, right)
+    found = reachable_product(left, right)
     assert list(zip(found.left, found.right, strict=True)) == pairs
     assert found.transitions.tolist() == rows
 

@@ -89,9 +89,9 @@ def test_edsm_needs_fewer_words_than_rpni():
 def test_pausing_for_the_clock_changes_nothing(learn, monkeypatch):
     samples = sparse_sample(300)[1]
     whole = learn(samples).dfa
-    scores = _prefix_tree.PrefixTree.scores
+    scores = _prefix_tree.PrefixTreeAcceptor.scores
     monkeypatch.setattr(
-        _prefix_tree.PrefixTree,
+        _prefix_tree.PrefixTreeAcceptor,
         "scores",
         lambda tree, reds, blues, stop: scores(tree, reds[:7], blues[:7], stop),
     )
