@@ -135,8 +135,10 @@ def _quotas(urns: Sequence[_Urn], bins: Sequence[Bin], rng: np.random.Generator)
     end = max(request.max_length for request in bins) + 1
 
     def dealt(label: int, sizes: Sequence[int]) -> IntArray:
-        claims = [WordRequest(size, b.min_length, b.max_length) for size, b in zip(sizes, bins, strict=True)]
-        return deal(urns[label].left[:end], claims, rng)
+        requests = [
+            WordRequest(size, b.min_length, b.max_length) for size, b in zip(sizes, bins, strict=True)
+        ]
+        return deal(urns[label].left[:end], requests, rng)
 
     halves = [[(b.size + 1) // 2 for b in bins], [b.size // 2 for b in bins]]
     first = [dealt(label, halves[label]) for label in (0, 1)]
