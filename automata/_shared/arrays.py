@@ -10,6 +10,7 @@ from automata.errors import InputError
 BoolArray: TypeAlias = NDArray[np.bool_]
 IntArray: TypeAlias = NDArray[np.integer[Any]]
 FloatArray: TypeAlias = NDArray[np.floating[Any]]
+RecordArray: TypeAlias = NDArray[np.void]
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
 
@@ -37,3 +38,8 @@ def with_room(array: NDArray[Any], length: int, axis: int = 0) -> NDArray[Any]:
     larger = np.zeros(shape, array.dtype)
     larger[tuple(map(slice, array.shape))] = array
     return larger
+
+
+def records(n: int, **columns: type) -> RecordArray:
+    """``n`` rows of zeros with named columns, which a kernel reads as ``table[row].column``."""
+    return np.zeros(n, np.dtype(list(columns.items()), align=True))

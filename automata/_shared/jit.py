@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast, overload
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 from automata._shared import clock, compile_notice
 
@@ -78,3 +79,8 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
         return cast(_Function, compiled)
 
     return decorate if function is None else decorate(function)
+
+
+def subroutine(function: _Function) -> _Function:
+    """A step of a kernel, which is compiled into it. It keeps no reference counts, so it cannot allocate."""
+    return cast(_Function, register_jitable(error_model="numpy", forceinline=True, _nrt=False)(function))

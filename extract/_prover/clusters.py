@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from automata._shared.arrays import FloatArray, IntArray
 
-_PADDING = 0.02
-_FIRST_TOLERANCE = 2.0
+_PADDING, _LEAST_PADDING = 0.02, 1e-4  # Around a hull: a share of its width, and a constant.
+_FIRST_TOLERANCE, _TIGHTENING, _LEAST_TOLERANCE = 2.0, 0.6, 1e-3
+
+
+class _Cluster(NamedTuple):
+    tag: int
+    rows: IntArray
+    hull: FloatArray
 
 
 class Clusters:
@@ -22,7 +29,7 @@ class Clusters:
         self._points = np.empty((0, width))
         self._roots: dict[int, int] = {}
         self._cuts: dict[int, tuple[int, float, int, int]] = {}  # A unit, a threshold, and two cells.
-        self._leaves: dict[int, tuple[int, IntArray, FloatArray]] = {}  # A DFA state, rows, and their hull.
+        self._leaves: dict[int, _Cluster] = {}
         self._order: list[int] = []
         self._tolerances: list[float] = []
 
@@ -46,9 +53,9 @@ class Clusters:
                     high = self._points[rows, unit] > threshold
                     waiting += [pair for pair in ((below, rows[~high]), (above, rows[high])) if len(pair[1])]
                 else:
-                    self._fill(
-                        cell, tag, np.append(self._leaves[cell][1], rows) if cell in self._leaves else rows
-                    )
+                    if cell in self._leaves:
+                        rows = np.append(self._leaves[cell].rows, rows)
+                    self._fill(cell, tag, rows)
         return len(new)
 
     def _new_cell(self, tolerance: float = _FIRST_TOLERANCE) -> int:
@@ -58,25 +65,26 @@ class Clusters:
     def tighten(self, boxes: set[int]) -> None:
         """Let these boxes grow less from now on."""
         for box in boxes:
-            self._tolerances[self._order[box]] = max(0.6 * self._tolerances[self._order[box]], 1e-3)
+            cell = self._order[box]
+            self._tolerances[cell] = max(_TIGHTENING * self._tolerances[cell], _LEAST_TOLERANCE)
 
     def _fill(self, cell: int, tag: int, rows: IntArray) -> None:
         points = self._points[rows]
-        self._leaves[cell] = tag, rows, np.column_stack([points.min(axis=0), points.max(axis=0)])
+        self._leaves[cell] = _Cluster(tag, rows, np.column_stack([points.min(axis=0), points.max(axis=0)]))
 
     def hulls(self) -> tuple[IntArray, FloatArray, FloatArray]:
         """Each box's DFA state, its padded bounds ``[box, unit, side]``, and how far it may grow."""
-        self._order = sorted(self._leaves, key=lambda cell: self._leaves[cell][0])
-        tags = np.array([self._leaves[cell][0] for cell in self._order], np.int64)
+        self._order = sorted(self._leaves, key=lambda cell: self._leaves[cell].tag)
+        tags = np.array([self._leaves[cell].tag for cell in self._order], np.int64)
         hulls = np.reshape(
-            [self._leaves[cell][2] for cell in self._order], (len(tags), self._points.shape[1], 2)
+            [self._leaves[cell].hull for cell in self._order], (len(tags), self._points.shape[1], 2)
         )
-        padding = np.array([-1, 1]) * (_PADDING * np.minimum(np.diff(hulls), 1) + 1e-4)
+        padding = np.array([-1, 1]) * (_PADDING * np.minimum(np.diff(hulls), 1) + _LEAST_PADDING)
         return tags, np.sinh(hulls + padding), np.array(self._tolerances)[self._order]
 
     def members(self, boxes: list[int]) -> IntArray:
         """Up to 16 rows from each of these boxes."""
-        rows = [self._leaves[self._order[box]][1] for box in boxes]
+        rows = [self._leaves[self._order[box]].rows for box in boxes]
         return np.concatenate([np.empty(0, np.int64), *(some[:: 1 + len(some) // 16] for some in rows)])
 
     def split(self, influences: Mapping[int, FloatArray], grown: FloatArray) -> None:

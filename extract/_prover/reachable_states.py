@@ -13,32 +13,66 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automata._shared.arrays import BoolArray, FloatArray, IntArray
-from automata._shared.jit import kernel
+from automata._shared.arrays import BoolArray, FloatArray, IntArray, RecordArray, records
+from automata._shared.jit import kernel, subroutine
 from automata.words import Words
 from extract._checker.claim import Claim
-from extract._prover.circuit import MIX, PRODUCT, RELU, SIGMOID, SUM, Circuit
+from extract._prover.circuit import Circuit
+from extract._prover.evaluate import LANES, evaluate
 
-LANES = 32
+_QUOTA = 512  # A DFA state's grid coarsens whenever it has given the archive this many more states.
+_FINEST_CELL = 0.02
+_DRAWS_A_WALK = 5
+_HASH_BASE, _HASH_MIXER = 1000003, 6364136223846793005
 
-# The columns of a record: the DFA's state, and how the archived state was reached.
-_TAG, _PARENT, _PATTERN, _STEPS, _LENGTH, _GOAL = range(6)
-_FINEST = 0.02
+# A step's estimated microseconds: in itself, for each instruction, and for each term of a sum.
+_STEP_COST, _INSTRUCTION_COST, _TERM_COST = 0.1, 0.002, 1.5e-4
+
+# Where a walk may start, each entry as likely as the next.
+_SUSPECT, _RECENT, _EARLY, _RARE_TAG, _LOW_MARGIN = range(5)
+_ORIGINS = (_SUSPECT, _SUSPECT, _RECENT, _EARLY, _RARE_TAG, _LOW_MARGIN)
+
+# A walk leaves the archived state ``origin`` to repeat a ``pattern`` for ``goal`` symbols. After ``steps`` of
+# them, the DFA is in state ``tag`` and the whole word has ``length`` symbols.
+_WALK = dict.fromkeys(["origin", "pattern", "goal", "steps", "tag", "length"], int)
+
+
+class _Terrain(NamedTuple):
+    """What never changes: the circuit in float32, the arrays of the ``Claim``, and the patterns."""
+
+    code: IntArray
+    sources: IntArray
+    factors: FloatArray
+    outputs: IntArray
+    inputs: FloatArray
+    table: IntArray
+    demand: IntArray
+    free: BoolArray
+    symbols: IntArray
+    offsets: IntArray
 
 
 class _Archive(NamedTuple):
     points: FloatArray
-    records: IntArray
-    margins: FloatArray
-    counts: IntArray
-    seen: IntArray
-    lanes: IntArray
-    rows: FloatArray
-    tally: IntArray  # States archived, random numbers used, steps taken.
+    walks: RecordArray  # How each point was reached.
+    margins: FloatArray  # How far each point is from a wrong answer.
+    counts: IntArray  # The points of each DFA state.
+    cells: IntArray  # A hash table of the grid cells that hold a point.
+    scales: FloatArray  # Cells in a unit of length, for each unit and for the margin.
+    tally: RecordArray  # One record: ``points`` archived, random ``draws`` used, ``rounds`` of steps taken.
 
 
-class Explorer:
-    """A tour from ``start``. Each DFA state's grid coarsens whenever it has given ``quota`` more states."""
+class _Lanes(NamedTuple):
+    """The walks under way, which step together."""
+
+    walks: RecordArray
+    rows: FloatArray  # The rows of the circuit, with a column for each lane.
+    cells: IntArray  # The hash of each lane's grid cell.
+    fineness: FloatArray  # How fine its grid is, from 1 down.
+
+
+class Tour:
+    """A tour from ``start``, which each call of ``run`` continues."""
 
     def __init__(
         self,
@@ -47,207 +81,188 @@ class Explorer:
         start: FloatArray,
         claim: Claim,
         patterns: Words,
-        quota: int,
         rng: np.random.Generator,
     ) -> None:
-        self._circuit, self._claim, self._quota, self._rng = circuit, claim, quota, rng
-        self._factors = circuit.factors[:, 0].astype(np.float32)
-        self._inputs = inputs.astype(np.float32)
-        self._symbols, self._offsets = np.array(patterns.symbols), np.array(patterns.offsets)
-        width = len(start)
-        capacity = min(8 * quota * claim.dfa.n_states, 2**23 // width, 2**18) + 1
-        self._archive = _Archive(
-            np.empty((capacity, width), np.float32),
-            np.zeros((capacity, 6), np.int64),
-            np.full(capacity, np.inf),
-            np.zeros(claim.dfa.n_states, np.int64),
-            np.zeros(1 << (4 * capacity).bit_length(), np.int64),
-            np.zeros((LANES, 6), np.int64),
-            np.ones((width + inputs.shape[1] + 1 + len(circuit.code), LANES), np.float32),
-            np.array([1, 0, 0]),
+        self._rng = rng
+        self.step_cost = (
+            _STEP_COST + _INSTRUCTION_COST * len(circuit.code) + _TERM_COST * len(circuit.sources)
         )
-        self._archive.points[0] = start
-        self._scales = rng.uniform(0.7, 1.4, width + 1) / _FINEST
+        self._terrain = _Terrain(
+            code=circuit.code,
+            sources=circuit.sources,
+            factors=circuit.factors[:, 0].astype(np.float32),
+            outputs=circuit.outputs,
+            inputs=inputs.astype(np.float32),
+            table=claim.table,
+            demand=claim.demand,
+            free=claim.free,
+            symbols=np.array(patterns.symbols),
+            offsets=np.array(patterns.offsets),
+        )
+        width = len(start)
+        capacity = min(8 * _QUOTA * claim.dfa.n_states, 2**23 // width, 2**18) + 1
+        self._archive = _Archive(
+            points=np.empty((capacity, width), np.float32),
+            walks=records(capacity, **_WALK),
+            margins=np.full(capacity, np.inf),
+            counts=np.zeros(claim.dfa.n_states, np.int64),
+            cells=np.zeros(1 << (4 * capacity).bit_length(), np.int64),
+            scales=rng.uniform(0.7, 1.4, width + 1) / _FINEST_CELL,
+            tally=records(1, points=int, draws=int, rounds=int),
+        )
+        self._tally = self._archive.tally[0]
+        self._archive.points[0], self._tally["points"] = start, 1
+        self._lanes = _Lanes(
+            walks=records(LANES, **_WALK),
+            rows=np.ones((width + inputs.shape[1] + 1 + len(circuit.code), LANES), np.float32),
+            cells=np.empty(LANES, np.int64),
+            fineness=np.empty(LANES),
+        )
 
     @property
     def points(self) -> FloatArray:
         """The archived states. The first is the start."""
-        return self._archive.points[: self._archive.tally[0]]
+        return self._archive.points[: self._tally["points"]]
 
     @property
     def tags(self) -> IntArray:
         """The DFA's state at each archived state."""
-        return self._archive.records[: self._archive.tally[0], _TAG]
+        return np.asarray(self._archive.walks["tag"][: self._tally["points"]])
 
     @property
     def steps(self) -> int:
-        return int(self._archive.tally[2]) * LANES
+        return int(self._tally["rounds"]) * LANES
 
     def run(self, steps: int, longest: int, suspects: IntArray) -> IntArray | None:
         """Walk on for about ``steps`` symbols, and return the columns of a word that seems to be wrong.
 
         No word has more than ``longest`` symbols. A third of the walks start at ``suspects``.
         """
-        circuit, claim = self._circuit, self._claim
-        self._archive.tally[1] = 0
         rounds = max(1, steps // LANES)
-        lane = _walk(
-            circuit.code,
-            circuit.sources,
-            self._factors,
-            circuit.outputs,
-            self._inputs,
-            claim.table,
-            claim.demand,
-            claim.free,
-            self._symbols,
-            self._offsets,
-            self._archive,
-            self._scales,
-            self._quota,
-            self._rng.random(rounds * LANES // 2 + 6 * LANES),
-            suspects.astype(np.int64),
-            rounds,
-            longest,
-        )
+        draws, self._tally["draws"] = self._rng.random(rounds * LANES // 2 + 6 * LANES), 0
+        suspects = suspects.astype(np.int64)
+        lane = _walk(self._terrain, self._archive, self._lanes, draws, suspects, rounds, longest)
         if lane < 0:
             return None
-        record = self._archive.lanes[lane].copy()
-        self._archive.lanes[lane, _GOAL] = 0
-        pieces = []
-        while record[_LENGTH]:
-            pattern = self._symbols[self._offsets[record[_PATTERN]] : self._offsets[record[_PATTERN] + 1]]
-            pieces.append(np.resize(pattern, record[_STEPS]))
-            record = self._archive.records[record[_PARENT]]
-        return np.concatenate(pieces[::-1])
-
-
-@kernel(fastmath=True, error_model="numpy")
-def evaluate(code: IntArray, sources: IntArray, factors: FloatArray, rows: FloatArray) -> None:
-    """Run the circuit on every lane."""
-    first, single = len(rows) - len(code), np.float32
-    out = np.empty(LANES, np.float32)
-    for i in range(len(code)):
-        operation, a, b, c = code[i, 0], code[i, 1], code[i, 2], code[i, 3]
-        if operation == SUM:
-            for lane in range(rows.shape[1]):
-                out[lane] = 0
-            for term in range(a, b):
-                factor, source = factors[term], np.uint32(sources[term])
-                for lane in range(rows.shape[1]):
-                    out[lane] += factor * rows[source, lane]
-        elif operation == PRODUCT:
-            for lane in range(rows.shape[1]):
-                out[lane] = rows[a, lane] * rows[b, lane]
-        elif operation == MIX:
-            for lane in range(rows.shape[1]):
-                out[lane] = rows[b, lane] + rows[a, lane] * (rows[c, lane] - rows[b, lane])
-        elif operation == RELU:
-            for lane in range(rows.shape[1]):
-                out[lane] = min(max(rows[a, lane], single(0)), single(1e30))
-        else:
-            scale = 0.5 if operation == SIGMOID else 1.0
-            for lane in range(rows.shape[1]):
-                # Lambert's continued fraction for tanh(x / 2), then the double-angle formula.
-                x = min(max(0.5 * scale * rows[a, lane], -5.0), 5.0)
-                s = x * x
-                p = x * (135135 + s * (17325 + s * (378 + s)))
-                q = 135135 + s * (62370 + s * (3150 + 28 * s))
-                out[lane] = 1 - scale + scale * 2 * p * q / (p * p + q * q)
-        for lane in range(rows.shape[1]):
-            rows[first + i, lane] = out[lane]
+        walk = self._lanes.walks[lane]
+        walk["goal"] = 0
+        symbols, offsets, stretches = self._terrain.symbols, self._terrain.offsets, []
+        while walk["length"]:
+            pattern = symbols[offsets[walk["pattern"]] : offsets[walk["pattern"] + 1]]
+            stretches.append(np.resize(pattern, walk["steps"]))
+            walk = self._archive.walks[walk["origin"]]
+        return np.concatenate(stretches[::-1])
 
 
 @kernel(error_model="numpy")
 def _walk(
-    code: IntArray,
-    sources: IntArray,
-    factors: FloatArray,
-    outputs: IntArray,
-    inputs: FloatArray,
-    table: IntArray,
-    demand: IntArray,
-    free: BoolArray,
-    symbols: IntArray,
-    offsets: IntArray,
+    terrain: _Terrain,
     archive: _Archive,
-    scales: FloatArray,
-    quota: int,
-    dice: FloatArray,
+    lanes: _Lanes,
+    draws: FloatArray,
     suspects: IntArray,
     rounds: int,
     longest: int,
 ) -> int:
     """Step every lane ``rounds`` times. Return a lane whose margin is wrong, or -1."""
-    points, records, margins, counts, seen, lanes, rows, tally = archive
-    width, mask = len(outputs), len(seen) - 1
-    keys, fineness = np.empty(LANES, np.int64), np.empty(LANES, np.float64)
     for _ in range(rounds):
         for lane in range(LANES):
-            if lanes[lane, _STEPS] >= lanes[lane, _GOAL]:
-                at = tally[1] % (len(dice) - 5)
-                tally[1] += 5
-                origin, rival = int(dice[at] * tally[0]), int(dice[at + 1] * tally[0])
-                taste = int(dice[at + 2] * 6)
-                if taste < 2 and len(suspects):
-                    origin = suspects[int(dice[at] * len(suspects))]
-                elif taste == 2:
-                    origin = tally[0] - 1 - int(dice[at] ** 4 * tally[0])
-                elif taste == 3:
-                    origin = int(dice[at] ** 4 * tally[0])
-                elif taste == 4:
-                    origin = rival if counts[records[rival, _TAG]] < counts[records[origin, _TAG]] else origin
-                elif margins[rival] < margins[origin]:
-                    origin = rival
-                lanes[lane, _TAG], lanes[lane, _LENGTH] = records[origin, _TAG], records[origin, _LENGTH]
-                lanes[lane, _PARENT], lanes[lane, _STEPS] = origin, 0
-                lanes[lane, _PATTERN] = int(dice[at + 3] * (len(offsets) - 1))
-                # With this heavy tail, every scale of length gets the same share of the steps.
-                lanes[lane, _GOAL] = int(4 / (dice[at + 4] + 8 / max(tally[2], 512)))
-                for j in range(width):
-                    rows[j, lane] = points[origin, j]
-            first, last = offsets[lanes[lane, _PATTERN]], offsets[lanes[lane, _PATTERN] + 1]
-            symbol = symbols[first + np.uint32(lanes[lane, _STEPS]) % np.uint32(last - first)]
-            for j in range(inputs.shape[1]):
-                rows[width + j, lane] = inputs[symbol, j]
-            tag = table[lanes[lane, _TAG], symbol]
-            lanes[lane, _TAG] = tag
-            lanes[lane, _STEPS] += 1
-            lanes[lane, _LENGTH] += 1
-            level = counts[tag] // quota
-            keys[lane], fineness[lane] = (
-                1 + tag + len(table) * level,
-                1 / (1 + level * (1 + level * level / 8)),
-            )
-        evaluate(code, sources, factors, rows)
-        tally[2] += 1
-        for j in range(width + 1):
-            source = outputs[j] if j < width else len(rows) - 1
-            for lane in range(LANES):
-                # Cells widen far from 0, or a counter would fill the archive alone.
-                size = 1 + abs(rows[source, lane])
-                x = rows[source, lane] * (1.5 / size + 0.01 / math.sqrt(size))
-                keys[lane] = keys[lane] * 1000003 + math.floor(x * scales[j] * fineness[lane] + 0.5)
-            if j < width:
-                for lane in range(LANES):
-                    rows[j, lane] = rows[source, lane]
+            if lanes.walks[lane].steps >= lanes.walks[lane].goal:
+                _restart(lanes, lane, archive, len(terrain.offsets) - 1, draws, suspects)
+            _read_symbol(lanes, lane, terrain, archive.counts)
+        evaluate(terrain.code, terrain.sources, terrain.factors, lanes.rows)
+        archive.tally[0].rounds += 1
+        _move_and_hash(lanes, terrain.outputs, archive.scales)
         for lane in range(LANES):
-            tag, margin = lanes[lane, _TAG], rows[len(rows) - 1, lane]
-            if lanes[lane, _LENGTH] > longest or free[tag]:
-                lanes[lane, _GOAL] = 0
-                continue
-            if demand[tag] == (-1 if margin > 0 else 1):
+            walk, margin = lanes.walks[lane], lanes.rows[-1, lane]
+            demand = terrain.demand[walk.tag]
+            if walk.length > longest or terrain.free[walk.tag]:
+                walk.goal = 0
+            elif demand == (-1 if margin > 0 else 1):
                 return lane
-            slot = ((keys[lane] * 6364136223846793005) >> 32) & mask
-            while seen[slot] != 0 and seen[slot] != keys[lane]:
-                slot = (slot + 1) & mask
-            if seen[slot] == 0 and tally[0] < len(points):
-                new, seen[slot] = tally[0], keys[lane]
-                for j in range(width):
-                    points[new, j] = rows[j, lane]
-                for j in range(6):
-                    records[new, j] = lanes[lane, j]
-                margins[new] = demand[tag] * margin if demand[tag] else np.inf
-                counts[tag] += 1
-                tally[0] += 1
+            else:
+                _archive_if_new(lanes, lane, archive, demand * margin if demand else np.inf)
     return -1
+
+
+@subroutine
+def _restart(
+    lanes: _Lanes, lane: int, archive: _Archive, n_patterns: int, draws: FloatArray, suspects: IntArray
+) -> None:
+    """Start a new walk in a lane."""
+    walk, tally = lanes.walks[lane], archive.tally[0]
+    at = tally.draws % (len(draws) - _DRAWS_A_WALK)
+    tally.draws += _DRAWS_A_WALK
+    kind = _ORIGINS[int(draws[at + 2] * len(_ORIGINS))]
+    walk.origin = _choose_origin(archive, suspects, kind, draws[at], draws[at + 1])
+    walk.pattern = int(draws[at + 3] * n_patterns)
+    # With this heavy tail, every scale of length up to half the rounds so far gets the same share of steps.
+    walk.goal = int(4 / (draws[at + 4] + 8 / max(tally.rounds, 512)))
+    walk.steps, walk.tag, walk.length = 0, archive.walks[walk.origin].tag, archive.walks[walk.origin].length
+    for unit in range(archive.points.shape[1]):
+        lanes.rows[unit, lane] = archive.points[walk.origin, unit]
+
+
+@subroutine
+def _choose_origin(archive: _Archive, suspects: IntArray, kind: int, draw: float, rival_draw: float) -> int:
+    """An archived state of this kind. With no suspects, a low margin stands in."""
+    size: int = archive.tally[0].points
+    if kind == _SUSPECT and len(suspects):
+        return int(suspects[int(draw * len(suspects))])
+    if kind == _RECENT:
+        return size - 1 - int(draw**4 * size)
+    if kind == _EARLY:
+        return int(draw**4 * size)
+    point, rival = int(draw * size), int(rival_draw * size)
+    if kind == _RARE_TAG:
+        is_rarer = archive.counts[archive.walks[rival].tag] < archive.counts[archive.walks[point].tag]
+        return rival if is_rarer else point
+    return rival if archive.margins[rival] < archive.margins[point] else point
+
+
+@subroutine
+def _read_symbol(lanes: _Lanes, lane: int, terrain: _Terrain, counts: IntArray) -> None:
+    """Give the pattern's next symbol to the circuit and to the DFA, and choose the new tag's grid."""
+    walk = lanes.walks[lane]
+    first, last = terrain.offsets[walk.pattern], terrain.offsets[walk.pattern + 1]
+    symbol = terrain.symbols[first + np.uint32(walk.steps) % np.uint32(last - first)]
+    for j in range(terrain.inputs.shape[1]):
+        lanes.rows[len(terrain.outputs) + j, lane] = terrain.inputs[symbol, j]
+    walk.tag = terrain.table[walk.tag, symbol]
+    walk.steps += 1
+    walk.length += 1
+    level = counts[walk.tag] // _QUOTA
+    lanes.cells[lane] = 1 + walk.tag + len(terrain.table) * level
+    lanes.fineness[lane] = 1 / (1 + level * (1 + level * level / 8))
+
+
+@subroutine
+def _move_and_hash(lanes: _Lanes, outputs: IntArray, scales: FloatArray) -> None:
+    """Take the circuit's next state as the current one, and hash its grid cell with the margin's."""
+    rows, width = lanes.rows, len(outputs)
+    for unit in range(width + 1):
+        source = outputs[unit] if unit < width else len(rows) - 1
+        for lane in range(LANES):
+            # Cells widen far from 0, or a counter would fill the archive alone.
+            size = 1 + abs(rows[source, lane])
+            squeezed = rows[source, lane] * (1.5 / size + 0.01 / math.sqrt(size))
+            cell = math.floor(squeezed * scales[unit] * lanes.fineness[lane] + 0.5)
+            lanes.cells[lane] = lanes.cells[lane] * _HASH_BASE + cell
+        if unit < width:
+            for lane in range(LANES):
+                rows[unit, lane] = rows[source, lane]
+
+
+@subroutine
+def _archive_if_new(lanes: _Lanes, lane: int, archive: _Archive, margin: float) -> None:
+    """Keep a lane's state if it is the first in its grid cell, and there is room."""
+    cell, mask, new = lanes.cells[lane], len(archive.cells) - 1, archive.tally[0].points
+    slot = ((cell * _HASH_MIXER) >> 32) & mask
+    while archive.cells[slot] != 0 and archive.cells[slot] != cell:
+        slot = (slot + 1) & mask
+    if archive.cells[slot] == 0 and new < len(archive.points):
+        archive.cells[slot], archive.walks[new], archive.margins[new] = cell, lanes.walks[lane], margin
+        for unit in range(archive.points.shape[1]):
+            archive.points[new, unit] = lanes.rows[unit, lane]
+        archive.counts[lanes.walks[lane].tag] += 1
+        archive.tally[0].points += 1

@@ -12,7 +12,8 @@ from extract._checker.claim import Claim
 from extract._checker.rounding import obstacle
 from extract._checker.weights import start_state
 from extract._prover.circuit import compile_step
-from extract._prover.reachable_states import LANES, Explorer
+from extract._prover.evaluate import LANES
+from extract._prover.reachable_states import Tour
 from extract._prover.search import Prover
 from extract._refutation.pumped_words import LassoSampler
 from extract._refutation.tester import ClaimTester
@@ -20,7 +21,10 @@ from neural.weights import Weights
 
 _WIDEST_STATE = 256
 _MOST_WEIGHTS = 2**19
-_WORK_AT_ONCE = 3e4
+_PATTERNS = 256
+
+# Estimated microseconds: the most for one leg of the tour, its overhead, and sorting a state into a cluster.
+_WORK_AT_ONCE, _LEG_COST, _SORTING_COST = 3e4, 100, 2
 
 
 def out_of_reach(weights: Weights[FloatArray] | None) -> str | None:
@@ -45,15 +49,14 @@ class ProofSearch:
         self._weights, self._claim = weights, claim
         circuit = compile_step(weights)
         start = opening(weights).centre[0]
-        self._explorer = Explorer(circuit, weights.inputs, start, claim, lassos.patterns(256), 512, rng)
-        self._step_cost = 0.1 + 0.002 * len(circuit.code) + 1.5e-4 * len(circuit.sources)
+        self._tour = Tour(circuit, weights.inputs, start, claim, lassos.patterns(_PATTERNS), rng)
         self._prover = Prover(weights, circuit, claim)
         self.obstacle = None if empty_word_holds(weights, claim) else "the empty word's margin is too near 0"
         self.image_cost = self._prover.image_cost
 
     @property
     def steps(self) -> int:
-        return self._explorer.steps
+        return self._tour.steps
 
     @property
     def n_boxes(self) -> int:
@@ -62,9 +65,9 @@ class ProofSearch:
     def explore(self, tester: ClaimTester, budget: Budget) -> IntArray | None:
         """Go on with the tour, and return a confirmed wrong word if it finds one."""
         while not budget.spent:
-            steps, before = int(min(budget.left, _WORK_AT_ONCE) / self._step_cost), self.steps
-            word = self._explorer.run(steps, tester.confirmable(budget.whole), self._prover.suspects)
-            budget.charge(100 + max(self.steps - before, LANES) * self._step_cost)
+            steps, before = int(min(budget.left, _WORK_AT_ONCE) / self._tour.step_cost), self.steps
+            word = self._tour.run(steps, tester.confirmable(budget.whole), self._prover.suspects)
+            budget.charge(_LEG_COST + max(self.steps - before, LANES) * self._tour.step_cost)
             if word is not None and tester.confirms(word, budget):
                 return word
         return None
@@ -73,7 +76,7 @@ class ProofSearch:
         """Go on with the proof, and return a certificate only if the checker has accepted it."""
         if self.obstacle is not None:
             return None
-        budget.charge(2 * self._prover.clusters.observe(self._explorer.points, self._explorer.tags))
+        budget.charge(_SORTING_COST * self._prover.clusters.observe(self._tour.points, self._tour.tags))
         certificate = self._prover.attempt(budget)
         if certificate is None:
             return None

@@ -10,7 +10,7 @@ import neural
 from automata._shared.checks import whole_number
 from automata._shared.clock import Deadline
 from automata._shared.extras import require
-from automata._shared.results import Result
+from automata._shared.results import Result, counted
 from automata.alphabet import Word
 from automata.dfa import DFA
 from automata.errors import InputError
@@ -21,8 +21,10 @@ from neural.network import as_oracle
 from neural.protocols import Inspectable
 
 _STEPS_A_ROUND = 1000
-_LONGEST_LESSON = 1000
-_LESSON_SYMBOLS = 20_000
+_EFFORT_A_ROUND = 0.3  # Each verification gets this much more than the last.
+_FIRST_PENALTY = 0.03  # It doubles each round, up to 1.
+_LONGEST_HARD_WORD = 1000
+_MOST_COPIES, _HARD_SYMBOLS = 16, 20_000  # Hard words are repeated, up to either limit.
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +49,7 @@ class Repair(Result):
 
     def __str__(self) -> str:
         limit = "" if self.stop_reason == "proved" else f", at the {self.stop_reason.replace('_', ' ')}"
-        return f"after {self.rounds} round{'s' * (self.rounds != 1)} of repair{limit}:\n{self.verification}"
+        return f"after {counted(self.rounds, 'round')} of repair{limit}:\n{self.verification}"
 
 
 def repair(
@@ -75,15 +77,15 @@ def repair(
     language = Claim.of(dfa, weights_of(network).alphabet, "equal").dfa
     verdicts: list[str] = []
     counterexamples: list[Word] = []
-    lessons: list[Word] = []
+    hard_words: list[Word] = []
     while True:
         done = len(verdicts)
         # The last network gets a verdict even if training has used up the time.
-        check = verify(network, dfa, max(deadline.remaining, 0.5), seed, effort=0.3 * (1 + done))
+        check = verify(network, dfa, max(deadline.remaining, 0.5), seed, effort=_EFFORT_A_ROUND * (1 + done))
         verdicts.append(check.verdict)
         if check.counterexample is not None:
             counterexamples.append(check.counterexample)
-            lessons += _lessons(check.counterexample, check)
+            hard_words += _hard_words(check.counterexample, check)
         if check.verdict == "proved" or done == max_rounds or deadline.expired:
             limit = "time_limit" if deadline.expired else "round_limit"
             reason = "proved" if check.verdict == "proved" else limit
@@ -93,14 +95,14 @@ def repair(
         recipe = neural.Recipe(
             learning_rate=0.02, max_steps=_STEPS_A_ROUND, margin=None, patience=None, prefix_decay=0
         )
-        copies = min(16, 1 + _LESSON_SYMBOLS // (1 + sum(map(len, lessons))))
+        copies = min(_MOST_COPIES, 1 + _HARD_SYMBOLS // (1 + sum(map(len, hard_words))))
         network = neural.train(
             language,
             seed=seed + 1 + done,
             recipe=recipe,
             initial=_without_memory_gate(network) if done == 1 else network,
-            extra=lessons * copies or None,
-            tighten=min(0.03 * 2**done, 1.0),
+            extra=hard_words * copies or None,
+            tighten=min(_FIRST_PENALTY * 2**done, 1.0),
             device=getattr(network, "device", None),
             time_limit=deadline.remaining,
         ).network
@@ -124,7 +126,7 @@ def _without_memory_gate(network: Any) -> Any:
     )
 
 
-def _lessons(word: Word, check: Verification) -> list[Word]:
+def _hard_words(word: Word, check: Verification) -> list[Word]:
     """The word and a longer one of its family. Of a very long word, the start shows how the drift begins."""
     longer = [] if check.family is None else [check.family.word(min(2 * check.family.first + 2, 200))]
-    return [lesson[:_LONGEST_LESSON] for lesson in (word, *longer)]
+    return [hard[:_LONGEST_HARD_WORD] for hard in (word, *longer)]

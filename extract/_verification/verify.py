@@ -12,7 +12,7 @@ import numpy as np
 from automata._shared.arrays import IntArray
 from automata._shared.checks import real_number, whole_number
 from automata._shared.clock import Deadline
-from automata._shared.results import Result
+from automata._shared.results import Result, counted
 from automata.alphabet import Alphabet, Word
 from automata.dfa import DFA
 from extract._budget import Budget
@@ -29,11 +29,19 @@ from neural.network import Network, as_oracle
 from neural.protocols import Inspectable
 
 _DEFAULT_EFFORT = 30.0
-_FIRST_ROUND = 1e4
-_THOROUGH_ROUND = 1e5
-_LARGEST_ROUND = 3e7
-_FAMILY_SHARE = 0.1
-_POLISH = 4e6
+
+# Work is in estimated microseconds.
+_WORK_AN_EFFORT = 1e6
+_FIRST_ROUND, _LARGEST_ROUND, _ROUND_COST = 1e4, 3e7, 100
+_THOROUGH_ROUND = 1e5  # The first round of this size also tests the forward pass.
+_POLISH = 4e6  # For shrinking a counterexample and finding its family.
+_CHEAP_IMAGE = 100  # The dearer one image of a box is, the less likely it is that a proof is within reach.
+
+# Shares of a round. The prover and the other searches split the rest.
+_EXHAUSTIVE_SHARE, _TOUR_SHARE, _REST = 0.1, 0.2, 0.7
+_PUMP_SHARE, _BEAM_SHARE = 0.65, 0.35  # Of those searches' part.
+_CHEAP_PROOF_SHARE, _DEAR_PROOF_SHARE = 0.6, 0.15
+_FAMILY_SHARE = 0.1  # Of the whole effort.
 
 
 @dataclass(frozen=True)
@@ -80,21 +88,22 @@ class Verification(Result):
 
     def __str__(self) -> str:
         if self.verdict == "proved":
-            boxes = f"{self.boxes:,} box{'es' * (self.boxes != 1)}"
+            boxes = counted(self.boxes, "box")
             lines = [f"proved: the network {WORDING[self.relation]}, at every length ({boxes}, checked)"]
         elif self.counterexample is not None:
             does, should = ("accepts", "is not") if self.network_accepts else ("rejects", "is")
-            size = len(self.counterexample)
-            word = spell(self.counterexample) + f" ({size:,} symbols)" * (size > 8)
+            word = spell(self.counterexample)
+            if len(self.counterexample) > 8:
+                word += f" ({len(self.counterexample):,} symbols)"
             lines = [f"refuted: the network {does} {word}, which {should} in the language"]
-            lines += [f"it is wrong on {self.family}"] * (self.family is not None)
+            if self.family is not None:
+                lines.append(f"it is wrong on {self.family}")
         else:
             limit = "time" if self.stop_reason == "time_limit" else "effort"
-            tour = f"; {self.simulated_steps:,} more steps simulated" * (self.simulated_steps > 0)
-            lines = [
-                f"unknown: no proof and no wrong word within the {limit} limit",
-                f"{self.words_tested:,} words tried, of up to {self.longest_tested:,} symbols{tour}",
-            ]
+            tried = f"{self.words_tested:,} words tried, of up to {self.longest_tested:,} symbols"
+            if self.simulated_steps:
+                tried += f"; {self.simulated_steps:,} more steps simulated"
+            lines = [f"unknown: no proof and no wrong word within the {limit} limit", tried]
         if self.exhaustive_length >= 0 and self.verdict != "proved":
             lines.append(f"it is right on every word up to length {self.exhaustive_length}")
         return "\n".join(lines + [f"note: {note}" for note in self.notes])
@@ -136,58 +145,59 @@ def verify(
     deadline, seed = Deadline(time_limit), whole_number("seed", seed)
     if effort is None:
         effort = math.inf if math.isfinite(deadline.remaining) else _DEFAULT_EFFORT
-    budget = Budget(deadline, 1e6 * real_number("effort", effort))
+    budget = Budget(deadline, _WORK_AN_EFFORT * real_number("effort", effort))
     network = as_oracle(network)
-    rounds = _Rounds(network, Claim.of(dfa, Alphabet(network.alphabet), relation), seed, budget)
+    verifier = _Verifier(network, Claim.of(dfa, Alphabet(network.alphabet), relation), seed, budget)
     work = _FIRST_ROUND
-    while (found := rounds.play(work)) is None and not budget.spent:
+    while (found := verifier.run_round(work)) is None and not budget.spent:
         work = min(2 * work, _LARGEST_ROUND)
         if progress is not None:
-            progress(rounds.summary())
-    return rounds.report(found)
+            progress(verifier.summary())
+    return verifier.report(found)
 
 
-class _Rounds:
+class _Verifier:
+    """The state of the searches and of the prover, which each round continues."""
+
     def __init__(self, network: Any, claim: Claim, seed: int, budget: Budget) -> None:
         self._claim, self._budget, self._rng = claim, budget, np.random.default_rng(seed)
         self._weights = weights_of(network) if isinstance(network, Inspectable) else None
-        self._tester, self._lassos = (
-            ClaimTester(network, claim, self._weights),
-            LassoSampler(claim, self._rng),
-        )
+        self._tester = ClaimTester(network, claim, self._weights)
+        self._lassos = LassoSampler(claim, self._rng)
         self._enumeration = Enumeration(self._tester)
         self._proof_search: ProofSearch | None = None
         self._obstacle = out_of_reach(self._weights)
-        self._untested = self._tester.source is not None
+        self._forward_unchecked = self._tester.source is not None
 
-    def play(self, work: float) -> IntArray | Certificate | None:
-        """One round. Without weights the searches get all the work."""
+    def run_round(self, work: float) -> IntArray | Certificate | None:
+        """A wrong word or a checked proof, if this much more work finds one."""
         budget, tester = self._budget, self._tester
         work = min(work, budget.left, budget.deadline.remaining / tester.pace + _FIRST_ROUND)
-        budget.charge(100)
-        if (word := self._enumeration.search(budget.part(0.1 * work))) is not None:
+        budget.charge(_ROUND_COST)
+        if (word := self._enumeration.search(budget.part(_EXHAUSTIVE_SHARE * work))) is not None:
             return word
         if budget.spent or not len(tester.alphabet):
             return None
-        share, certificate = 0.45, None
+        search_share, certificate = 1 - _EXHAUSTIVE_SHARE, None
         if self._obstacle is None and self._weights is not None:
             if self._proof_search is None:
                 self._proof_search = ProofSearch(self._weights, self._claim, self._lassos, self._rng)
-            # The dearer one image of a box is, the less likely it is that a proof is within reach.
-            proving = 0.6 if self._proof_search.image_cost < 100 else 0.15
-            if (word := self._proof_search.explore(tester, budget.part(0.2 * work))) is not None:
+            is_cheap = self._proof_search.image_cost < _CHEAP_IMAGE
+            proof_share = _CHEAP_PROOF_SHARE if is_cheap else _DEAR_PROOF_SHARE
+            if (word := self._proof_search.explore(tester, budget.part(_TOUR_SHARE * work))) is not None:
                 return word
-            certificate = self._proof_search.prove(budget.part(proving * work))
-            share = (0.7 - proving) / 2
-        if certificate is not None or (work >= _THOROUGH_ROUND and self._untested):
-            self._untested, weights = False, self._weights if self._obstacle is None else None
+            certificate = self._proof_search.prove(budget.part(proof_share * work))
+            search_share = _REST - proof_share
+        if certificate is not None or (work >= _THOROUGH_ROUND and self._forward_unchecked):
+            self._forward_unchecked = False
+            weights = self._weights if self._obstacle is None else None
             if (word := departure(tester, weights, certificate is not None, budget)) is not None:
                 return self._keep_to_forward_pass(word)
         if certificate is not None:
             return certificate
-        shares = (2 * share, 0.0) if tester.source is None else (1.3 * share, 0.7 * share)
-        for search, fraction in zip((pump, beam), shares, strict=True):
-            part = budget.part(fraction * work)
+        shares = (1.0, 0.0) if tester.source is None else (_PUMP_SHARE, _BEAM_SHARE)
+        for search, share in zip((pump, beam), shares, strict=True):
+            part = budget.part(share * search_share * work)
             if not part.spent and (word := search(tester, self._lassos, self._rng, part)) is not None:
                 return word
         return None
@@ -201,6 +211,20 @@ class _Rounds:
         self._enumeration = Enumeration(self._tester)
         return word if self._tester.confirms(word, self._budget) else None
 
+    def _polish(self, found: IntArray) -> tuple[IntArray, Family | None]:
+        """A shorter counterexample, and its family."""
+        tester, budget = self._tester, self._budget
+        polish = budget.part(max(_POLISH, 10 * tester.cost(len(found), 0)))
+        if len(found) > self._enumeration.exhaustive_length + 1:
+            found = shrink(tester, found, self._rng, polish.part(0.8 * polish.left))
+        # The family is an illustration, so a caller with little effort to spend gets a short one.
+        pumped = family(tester, found, polish.part(_FAMILY_SHARE * (budget.used + budget.left)))
+        if pumped is not None:
+            least = np.array(tester.alphabet.encode(pumped.word(pumped.first)), np.int32)
+            if len(least) < len(found) and not polish.spent and tester.confirms(least, polish):
+                found = least
+        return found, pumped
+
     def summary(self) -> str:
         boxes = f", a proof tried with {self._proof_search.n_boxes:,} boxes" if self._proof_search else ""
         return f"Right on {self._tester.words_tested:,} words so far{boxes}"
@@ -213,34 +237,27 @@ class _Rounds:
         if isinstance(found, Certificate):
             verdict, certificate = "proved", found
         elif found is not None:
-            polish = budget.part(max(_POLISH, 10 * tester.cost(len(found), 0)))
-            if len(found) > self._enumeration.exhaustive_length + 1:
-                found = shrink(tester, found, self._rng, polish.part(0.8 * polish.left))
-            # The family is an illustration, so a caller with little effort to spend gets a short one.
-            pumped = family(tester, found, polish.part(_FAMILY_SHARE * (budget.used + budget.left)))
-            if pumped is not None:
-                least = np.array(tester.alphabet.encode(pumped.word(pumped.first)), np.int32)
-                if len(least) < len(found) and not polish.spent and tester.confirms(least, polish):
-                    found = least
+            found, pumped = self._polish(found)
             verdict, word = "refuted", tester.alphabet.decode(found.tolist())
             accepts = not self._claim.dfa.accepts(word)
         elif reason := self._obstacle or (proof_search and proof_search.obstacle):
             notes.append(reason)
         limit = "effort_limit" if budget.left <= 0 else "time_limit"
+        boxes_tried = proof_search.n_boxes if proof_search else 0
         return Verification(
-            verdict,
-            self._claim.relation,
-            limit if found is None else verdict,
-            word,
-            accepts,
-            pumped,
-            certificate,
-            self._enumeration.exhaustive_length,
-            tester.words_tested,
-            tester.longest_tested,
-            proof_search.steps if proof_search else 0,
-            certificate.n_boxes if certificate else proof_search.n_boxes if proof_search else 0,
-            budget.used / 1e6,
-            budget.deadline.elapsed,
-            (*notes, *tester.notes.values()),
+            verdict=verdict,
+            relation=self._claim.relation,
+            stop_reason=limit if found is None else verdict,
+            counterexample=word,
+            network_accepts=accepts,
+            family=pumped,
+            certificate=certificate,
+            exhaustive_length=self._enumeration.exhaustive_length,
+            words_tested=tester.words_tested,
+            longest_tested=tester.longest_tested,
+            simulated_steps=proof_search.steps if proof_search else 0,
+            boxes=certificate.n_boxes if certificate else boxes_tried,
+            effort=budget.used / _WORK_AN_EFFORT,
+            seconds=budget.deadline.elapsed,
+            notes=(*notes, *tester.notes.values()),
         )
