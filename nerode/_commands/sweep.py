@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from automata._shared.results import counted
 from automata.errors import InputError
 from nerode import _options
 from nerode._console import emit, table
@@ -114,6 +113,7 @@ def _check_output(output: Path) -> None:
 
 
 def _preview(study: Study, report: Report, as_json: bool) -> None:
+    from automata._shared.results import counted
     from nerode._sweeps.experiment import point_of
 
     points = [point_of(job, study.varied) for job in study.jobs]
@@ -127,6 +127,8 @@ def _preview(study: Study, report: Report, as_json: bool) -> None:
 
 
 def _summarize(report: Report, deed: str, output: Path, folder: Path, as_json: bool) -> None:
+    from automata._shared.results import counted
+
     total = len(report.records) + report.missing
     errors = Counter(record.error for record in report.failed)
     lines = [f"{len(report.finished):,} of {counted(total, 'job')} finished; this run {deed}."]
