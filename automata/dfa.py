@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from automata._algorithms import builders, counting, determinize, minimize, operations, product, regex
+from automata._algorithms import builders, counting, determinize, minimize, operations, product, regex, search
 from automata._algorithms.tables import NFATables
 from automata._shared.arrays import BoolArray, IntArray, frozen
 from automata._shared.checks import whole_number
@@ -233,7 +233,7 @@ class DFA:
 
     def live_states(self) -> BoolArray:
         """For each state, whether some word leads from it to acceptance. Linear time."""
-        return counting.live_states(self._transitions, self._accepting)
+        return search.live_states(self._transitions, self._accepting)
 
     def count(self, length: int | None = None) -> int:
         """The exact number of accepted words of one length, or of all lengths if the language is finite.

@@ -4,8 +4,6 @@ State ``i`` of a DFA becomes node or state ``i``. In the other direction determi
 their states, with a dead state added if a transition is missing, and the others are determinized.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable
 from typing import Any
 

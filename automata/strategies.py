@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from automata._algorithms.search import steps_to
 from automata._shared.checks import whole_number
 from automata._shared.extras import require
 from automata.alphabet import Alphabet, Symbol, Word
 from automata.dfa import DFA
 from automata.markov import EdgeMarkovChain, Mixture
-from automata.markov._graph import steps_to
 
 if TYPE_CHECKING:
     from hypothesis import strategies as st

@@ -45,18 +45,19 @@ class Bound(Result):
     def __str__(self) -> str:
         if not self.applicable:
             return f"{self.name}: not applicable, as {self.note}"
-        return f"{self.name}: {self.quantity} <= {self._figure}" + " (vacuous)" * self.vacuous
+        text = f"{self.name}: {self.quantity} <= {self._figure}"
+        return f"{text} (vacuous)" if self.vacuous else text
 
 
 def bound(name: str, quantity: Quantity, formula: str, value: float, log10: float | None = None) -> Bound:
     if log10 is None:
         log10 = math.log10(value) if value > 0 else -math.inf
-    trivial = 2 if quantity == "distance" else 1
-    return Bound(name, quantity, True, value, log10, value >= trivial * (1 - _ROUNDING), formula)
+    vacuous = value >= (2 if quantity == "distance" else 1) * (1 - _ROUNDING)
+    return Bound(name, quantity, applicable=True, value=value, log10=log10, vacuous=vacuous, note=formula)
 
 
 def not_applicable(name: str, quantity: Quantity, reason: object) -> Bound:
-    return Bound(name, quantity, False, None, None, False, str(reason))
+    return Bound(name, quantity, applicable=False, value=None, log10=None, vacuous=False, note=str(reason))
 
 
 def if_applicable(name: str, quantity: Quantity, formula: str, compute: Callable[[], float]) -> Bound:

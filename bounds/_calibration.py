@@ -54,7 +54,8 @@ def reliability_curve(
     if (bins := whole_number("bins", bins, 1)) > _MAX_BINS:
         raise LimitError(f"bins must be at most {_MAX_BINS:,}, not {bins:,}")
     if top_label:
-        predicted, actual = np.maximum(predicted, 1 - predicted), 1.0 * ((predicted > 0.5) == actual)
+        actual = ((predicted > 0.5) == actual).astype(np.float64)
+        predicted = np.maximum(predicted, 1 - predicted)
     edges = np.arange(bins + 1) / bins
     index = np.searchsorted(edges[1:-1], predicted)
     counts = np.bincount(index, minlength=bins)

@@ -67,7 +67,9 @@ def bounded_estimate(
     radius = math.sqrt(2 * variance * level / n) + 7 * level / (3 * (n - 1))
     lower, upper = 2 * max(mean - radius, 0.0), 2 * min(mean + radius, 1.0)
     note = f"{100 * confidence:g}% interval {lower:.4g} to {upper:.4g}"
-    return Estimate("bounded estimate", 2 * mean + 0.0, n, note, False, lower, upper, confidence)
+    return Estimate(
+        "bounded estimate", 2 * mean + 0.0, n, note, lower=lower, upper=upper, confidence=confidence
+    )
 
 
 def stepwise_estimate(
@@ -89,7 +91,7 @@ def stepwise_estimate(
         value = float(samples[0].lengths.mean() * by_edge + by_state)
         return Estimate("Theorem 4.7 estimate, pooled", value, n, "a heuristic, not a bound", heuristic=True)
     steps = 1 + max(int(words.lengths.max()) for words in samples)
-    check_entries(steps * p._rows.size)
+    check_entries(steps * (p.emit.size + p.stop.size))
     first, second = (_step_frequencies(p, words, steps) for words in samples)
     ends = [np.bincount(p.dfa.run(words), minlength=states) / n for words in samples]
     edges = next(step_gaps(p, q, iter([(first, second)])))[1]

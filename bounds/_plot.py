@@ -61,7 +61,7 @@ def _draw_bounds(
         if any(bound.applicable for bound in series[1:]):
             # A huge value is cut to one that still leaves the picture at once.
             values = [math.nan if bound.value is None else min(bound.value, 1e6) for bound in series]
-            label = name + " (vacuous)" * all(bound.vacuous for bound in series[1:])
+            label = f"{name} (vacuous)" if all(bound.vacuous for bound in series[1:]) else name
             axes.plot(x, values, style, color=colour, label=label)
     axes.axhspan(most, most * _HEADROOM, color="0.92", zorder=0)
     axes.text(x[-1] * 0.99, most * (1 + _HEADROOM) / 2, "vacuous", color="0.4", ha="right", va="center")

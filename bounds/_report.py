@@ -14,7 +14,7 @@ from automata._shared.results import Result
 from automata.dfa import DFA
 from automata.distance import Distance, hellinger_distance, kl_divergence, l1_distance
 from automata.errors import InputError, LimitError
-from automata.markov import Distribution, Mixture
+from automata.markov import Distribution, EdgeMarkovChain, Mixture
 from automata.markov._internal import parts_of
 from bounds._bound import Bound, NotApplicable, Quantity, not_applicable
 from bounds._estimators import Estimate, bounded_estimate, importance_estimate, stepwise_estimate
@@ -68,7 +68,7 @@ class ShiftReport(Result):
 
     def _rows(self, quantity: Quantity) -> list[tuple[str, str, str]]:
         return [
-            (f"  {bound.name}", bound._figure, "VACUOUS: " * bound.vacuous + bound.note)
+            (f"  {bound.name}", bound._figure, f"VACUOUS: {bound.note}" if bound.vacuous else bound.note)
             for bound in self.bounds
             if bound.quantity == quantity
         ]
@@ -87,7 +87,7 @@ class ShiftCurve(Result):
         return figure
 
     def __str__(self) -> str:
-        rows = [("fraction", "L1 distance", "risk" * (self.reports[0].risk_q is not None))]
+        rows = [("fraction", "L1 distance", "" if self.reports[0].risk_q is None else "risk")]
         for fraction, report in zip(self.fractions, self.reports, strict=True):
             found = report.distance
             span = found._figure if found.converged else f"{found.lower:.6g} to {found.upper:.6g}"
@@ -119,9 +119,9 @@ def shift_report(
     if (classifier is None) != (truth is None):
         raise InputError("a risk needs both a classifier and the truth; give both or neither")
     samples, seed = whole_number("samples", samples), whole_number("seed", seed)
-    risks = (
-        (exact_risk(classifier, truth, p), exact_risk(classifier, truth, q)) if classifier and truth else None
-    )
+    risk_p = risk_q = None
+    if classifier and truth:
+        risk_p, risk_q = exact_risk(classifier, truth, p), exact_risk(classifier, truth, q)
     distance = l1_distance(p, q, tol, time_limit=time_limit)
     chain_rule = _within_limits("chain rule", "distance", partial(chain_rule_bound, p, q))
     bounds = [
@@ -130,31 +130,31 @@ def shift_report(
         lemma_4_2(p, q),
         _within_limits("Theorem 4.4", "distance", partial(theorem_4_4, p, q, distance)),
     ]
-    if classifier and truth and risks:
+    if classifier and truth and risk_p is not None:
         by_chain_rule = replace(chain_rule, quantity="risk")
         if chain_rule.value is not None:
-            halved = total_variation_bound(risks[0], chain_rule.value)
+            halved = total_variation_bound(risk_p, chain_rule.value)
             by_chain_rule = replace(halved, name=chain_rule.name, note="risk under P + chain rule / 2")
         bounds += [
-            total_variation_bound(risks[0], distance),
+            total_variation_bound(risk_p, distance),
             by_chain_rule,
             union_bound(classifier, truth, q),
-            lemma_4_1(risks[0], distance),
-            theorem_4_3(risks[0], p, q),
+            lemma_4_1(risk_p, distance),
+            theorem_4_3(risk_p, p, q),
             theorem_4_6(classifier, truth, p, q),
             theorem_4_7(classifier, truth, p, q),
         ]
     return ShiftReport(
-        distance,
-        _if_defined(partial(row_distance, p, q)),
-        _if_defined(partial(kl_divergence, p, q)),
-        _if_defined(partial(hellinger_distance, p, q)),
-        p.mean_length,
-        q.mean_length,
-        risks[0] if risks else None,
-        risks[1] if risks else None,
-        tuple(bounds),
-        _estimates(p, q, samples, seed),
+        distance=distance,
+        epsilon=_if_defined(partial(row_distance, p, q)),
+        kl_divergence=_if_defined(partial(kl_divergence, p, q)),
+        hellinger_distance=_if_defined(partial(hellinger_distance, p, q)),
+        mean_length_p=p.mean_length,
+        mean_length_q=q.mean_length,
+        risk_p=risk_p,
+        risk_q=risk_q,
+        bounds=tuple(bounds),
+        estimates=_estimates(p, q, samples, seed),
     )
 
 
@@ -220,5 +220,8 @@ def _between(p: Distribution, q: Distribution, fraction: float) -> Distribution:
             (share * w, c) for share, side in ((1 - fraction, p), (fraction, q)) for w, c in parts_of(side)
         ]
         return Mixture([chain for _, chain in parts], [weight for weight, _ in parts])
-    chains = [a._with_rows(a._rows + fraction * (b._rows - a._rows)) for a, b in pairs]
+    chains = []
+    for a, b in pairs:
+        emit, stop = a.emit + fraction * (b.emit - a.emit), a.stop + fraction * (b.stop - a.stop)
+        chains.append(EdgeMarkovChain(a.dfa, emit, stop, length=a.length))
     return Mixture(chains, [weight for weight, _ in parts_of(p)])

@@ -9,12 +9,10 @@ from automata._shared.checks import whole_number
 from automata.markov import Distribution, EdgeMarkovChain
 from automata.markov._internal import (
     check_entries,
+    joint_rows,
     parts_of,
     parts_of_both,
-    possible_edges,
-    rows_at,
     same_edges,
-    side_by_side,
     steps_to,
     unrolled,
 )
@@ -47,13 +45,18 @@ def one_length(p: EdgeMarkovChain, q: EdgeMarkovChain) -> int:
     return p.length
 
 
+def rows_of(chain: EdgeMarkovChain) -> FloatArray:
+    """Each state's probabilities, with that of stopping last."""
+    return np.column_stack([chain.emit, chain.stop])
+
+
 def row_distance(p: Distribution, q: Distribution) -> float:
     """The paper's epsilon: the largest L1 distance between the two rows of a state, stopping included.
 
     The chains must share a DFA. For mixtures it is the largest over their chains, taken in order.
     """
     pairs = [on_one_dfa(first, second) for _, first, second in matched_parts(p, q)]
-    return max(float(np.abs(a._rows - b._rows).sum(axis=1).max()) for a, b in pairs)
+    return max(float(np.abs(rows_of(a) - rows_of(b)).sum(axis=1).max()) for a, b in pairs)
 
 
 def stepwise_distances(
@@ -91,8 +94,7 @@ def covers(p: Distribution, q: Distribution) -> bool:
     if len({chain.length for chain in chains}) > 1:
         chains = [unrolled(chain) for chain in chains]
     length = chains[0].length
-    table, states = side_by_side([possible_edges(chain) for chain in chains])
-    rows = [rows_at(chain, at) for chain, at in zip(chains, states, strict=True)]
+    table, rows, _ = joint_rows(chains)
     # A chain of fixed length can always go on to its end, unless it has left its possible edges.
     ends = np.array([row[:, -1] > 0 if length is None else row.any(axis=1) for row in rows])
     lacking = np.asarray(ends[len(ours) :].any(axis=0) & ~ends[: len(ours)].any(axis=0))

@@ -8,7 +8,7 @@ from automata._shared.checks import real_number
 from automata.dfa import DFA
 from automata.distance import Distance, hellinger_distance
 from automata.markov import Distribution, EdgeMarkovChain
-from automata.markov._internal import Walk, alike_in_length, paired_rows
+from automata.markov._internal import Walk, paired_rows
 from bounds._bound import Bound, bound, if_applicable
 from bounds._compositional import stepwise_losses
 from bounds._rows import matched_parts
@@ -29,11 +29,10 @@ def chain_rule_bound(p: Distribution, q: Distribution) -> Bound:
 
 
 def _chain_rule(first: EdgeMarkovChain, second: EdgeMarkovChain) -> float:
-    first, second = alike_in_length(first, second)
-    table, p, q = paired_rows(first, second)
+    table, p, q, length = paired_rows(first, second)
     # Once one chain has taken an edge that the other lacks, the two have parted and that is counted.
     gaps = np.abs(p - q).sum(axis=1) * (p.any(axis=1) & q.any(axis=1))
-    return min(float(Walk(table, r[:, :-1], r[:, -1], 0, first.length).flow()[0] @ gaps) for r in (p, q))
+    return min(float(Walk(table, r[:, :-1], r[:, -1], 0, length).flow()[0] @ gaps) for r in (p, q))
 
 
 def hellinger_bound(p: Distribution, q: Distribution) -> Bound:

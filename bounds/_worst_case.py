@@ -23,6 +23,7 @@ from automata.markov._internal import (
     unrolled,
 )
 from bounds._risk import aligned
+from bounds._rows import rows_of
 
 _CLOSE = 1e-9
 _MAX_ASCENT_STEPS = 200
@@ -88,21 +89,31 @@ def worst_case_risk(
         raise InputError(f"over must be 'product' or 'chain', not {over!r}")
     deadline, found = Deadline(time_limit), []
     for number, (_, chain) in enumerate(parts):
-        game = _Game(classifier, truth, chain, epsilon, floor * (chain.length is None), keep_support)
+        game = _Game(classifier, truth, chain, epsilon, floor, keep_support)
         found.append(game.solve(over, deadline.share(1 / (len(parts) - number))))
     weights = [weight for weight, _ in parts]
     risk, upper, before = np.minimum(np.array(weights) @ [part[:3] for part in found], 1.0).tolist()
     chains = [part.chain for part in found]
     fixed = [chain.length is not None for _, chain in parts]
-    scope = "the product of the chain's DFA, the truth" + ", the step" * any(fixed) + " and the classifier"
-    ranges_over = (
-        f"chains on {scope if over == 'product' else 'the same DFA'} whose rows move by at most {epsilon:g}"
-        + f", keep at least {floor:.3g} of each probability" * (not all(fixed))
-        + (" and allow no new word" if keep_support else " and may allow new words")
-    )
+    step = ", the step" if any(fixed) else ""
+    scope = f"the product of the chain's DFA, the truth{step} and the classifier"
+    if over == "chain":
+        scope = "the same DFA"
+    ranges_over = f"chains on {scope} whose rows move by at most {epsilon:g}"
+    if not all(fixed):
+        ranges_over += f", keep at least {floor:.3g} of each probability"
+    ranges_over += " and allow no new word" if keep_support else " and may allow new words"
     reason = max((part.stop_reason for part in found), key=_REASONS.index)
     worst = Mixture(chains, weights) if isinstance(p, Mixture) else chains[0]
-    return WorstCase(risk, upper, before, epsilon, ranges_over, reason, worst)
+    return WorstCase(
+        risk=risk,
+        upper=upper,
+        unshifted_risk=before,
+        epsilon=epsilon,
+        ranges_over=ranges_over,
+        stop_reason=reason,
+        chain=worst,
+    )
 
 
 class _Found(NamedTuple):
@@ -119,14 +130,16 @@ class _Game:
     def __init__(
         self, classifier: DFA, truth: DFA, chain: EdgeMarkovChain, epsilon: float, floor: float, keep: bool
     ) -> None:
-        self._chain, self._epsilon, self._floor = chain, epsilon, floor
+        self._chain, self._epsilon = chain, epsilon
+        self._floor = floor if chain.length is None else 0.0
         flat = unrolled(chain)
-        allowed = flat._rows > 0 if keep else _open_outcomes(flat, fixed=chain.length is not None)
+        rows = rows_of(flat)
+        allowed = rows > 0 if keep else _open_outcomes(flat, fixed=chain.length is not None)
         table, (own, true, guessed) = side_by_side([flat.dfa, truth, classifier])
-        self._product = DFA._adopt(table, truth.accepting[true], truth.alphabet)
+        self._product = DFA(table, truth.accepting[true], truth.alphabet)
         self._kept = kept = reached(table, allowed[own, :-1], 0)
         self._table, self._own = renumbered(table, kept), own % chain.dfa.n_states
-        self._base, self._allowed = flat._rows[own[kept]], allowed[own[kept]]
+        self._base, self._allowed = rows[own[kept]], allowed[own[kept]]
         self._wrong = (truth.accepting[true] != classifier.accepting[guessed])[kept].astype(np.float64)
         # The last step of a fixed length only stops, whatever the row of its state.
         self._free = (self._base[:, -1] == 0) | (chain.length is None)
@@ -137,14 +150,17 @@ class _Game:
         rows, risk = self._iterate_policies(share)
         upper, late = self._ceiling(rows, share), share.expired
         if over == "product":
-            whole, reason = self._chain._rows[self._own], "rounding"
+            dfa, whole, reason = self._product, rows_of(self._chain)[self._own], "rounding"
             whole[self._kept[self._free]] = rows[self._free]
-            chain = EdgeMarkovChain(self._product, whole[:, :-1], whole[:, -1], length=self._chain.length)
         else:
-            starts = self._chain._rows, self._tied_response(rows)
-            tied, risk = max((self._ascend(start, deadline) for start in starts), key=lambda end: end[1])
-            chain, reason = self._chain._with_rows(tied), "local_optimum"
-        reason = "optimal" if upper - risk <= _CLOSE else "time_limit" if late or deadline.expired else reason
+            starts = rows_of(self._chain), self._tied_response(rows)
+            whole, risk = max((self._ascend(start, deadline) for start in starts), key=lambda end: end[1])
+            dfa, reason = self._chain.dfa, "local_optimum"
+        chain = EdgeMarkovChain(dfa, whole[:, :-1], whole[:, -1], length=self._chain.length)
+        if upper - risk <= _CLOSE:
+            reason = "optimal"
+        elif late or deadline.expired:
+            reason = "time_limit"
         return _Found(risk, max(upper, risk), before, reason, chain)
 
     def _evaluate(self, rows: FloatArray) -> tuple[float, FloatArray, Solver]:
@@ -217,7 +233,7 @@ class _Game:
     def _tied_response(self, rows: FloatArray) -> FloatArray:
         """The allowed rows on the chain's own DFA that the gradient of the risk at ``rows`` favours most."""
         _, outcomes, solver = self._evaluate(rows)
-        own, base = self._own[self._kept][self._free], self._chain._rows
+        own, base = self._own[self._kept][self._free], rows_of(self._chain)
         gradient, allowed = np.zeros(base.shape), base > 0
         # A state that is not visited yet still gets a say, for when a new edge leads to it.
         np.add.at(gradient, own, ((solver.visits()[:, None] + 1e-30) * outcomes)[self._free])

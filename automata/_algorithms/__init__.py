@@ -1,6 +1,3 @@
-"""The algorithms behind ``DFA``, on plain arrays. Our other packages use only the names below."""
+"""The algorithms behind ``DFA``, on plain arrays. The benchmarks time the one below by itself."""
 
-from automata._algorithms.counting import UniformSampler
-from automata._algorithms.product import reachable_product
-
-__all__ = ["UniformSampler", "reachable_product"]
+from automata._algorithms.product import reachable_product as reachable_product

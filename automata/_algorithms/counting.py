@@ -5,7 +5,8 @@ from itertools import count as count_from
 
 import numpy as np
 
-from automata._algorithms.minimize import predecessors, reachable
+from automata._algorithms.minimize import reachable
+from automata._algorithms.search import live_states
 from automata._algorithms.tables import HasTables
 from automata._shared.arrays import BoolArray, FloatArray, IntArray
 from automata._shared.jit import kernel
@@ -15,30 +16,6 @@ from automata.words import Words, offsets_of
 
 MAX_SAMPLER_CELLS = 2**27
 _UNIT = 2.0**512
-
-
-def live_states(table: IntArray, accepting: BoolArray) -> BoolArray:
-    """Which states can reach an accepting one."""
-    first, sources = predecessors(table.copy(), np.arange(len(table), dtype=np.int32))
-    live = accepting.copy()
-    _spread_back(first, sources, table.shape[1], live, np.empty(len(table), np.int32))
-    return live
-
-
-@kernel
-def _spread_back(first: IntArray, sources: IntArray, k: int, live: BoolArray, stack: IntArray) -> None:
-    height = 0
-    for state in range(len(live)):
-        if live[state]:
-            stack[height] = state
-            height += 1
-    while height:
-        height -= 1
-        state = stack[height]
-        for edge in range(first[state * k], first[state * k + k]):
-            if not live[sources[edge]]:
-                live[sources[edge]], stack[height] = True, sources[edge]
-                height += 1
 
 
 def _reachable_part(dfa: HasTables) -> tuple[IntArray, BoolArray]:

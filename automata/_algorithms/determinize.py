@@ -4,6 +4,8 @@ The subsets stand end to end in one pool, unsorted: their hash is a sum, and two
 marking the members of one. So the time is linear in the edges followed, plus k steps for each member.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from automata._algorithms.hashing import MIX, empty_slots, grown
@@ -17,6 +19,24 @@ from automata.words import offsets_of
 MAX_SUBSET_STATES = 1_000_000
 # Few states can still fill the memory if their subsets or the alphabet are large.
 _CELLS_PER_STATE = 128
+
+
+class _Moves(NamedTuple):
+    """State s has the edges ``first[s]:first[s + 1]``, empty moves first and then by column."""
+
+    first: IntArray
+    columns: IntArray
+    targets: IntArray
+    kept: BoolArray  # The states that a subset must hold.
+
+
+class _Subsets(NamedTuple):
+    """Subset i is ``pool[cuts[i]:cuts[i + 1]]``. Its hash is ``codes[i]``, its successors ``table[i]``."""
+
+    table: IntArray
+    pool: IntArray
+    cuts: IntArray
+    codes: IntArray
 
 
 def determinize(graph: NFATables, max_states: int | None = None) -> Tables:
@@ -34,14 +54,10 @@ def determinize(graph: NFATables, max_states: int | None = None) -> Tables:
     while done < count:
         used = int(cuts[count])
         room = min(max(4 * count, 64), limit + 1, max_cells // max(k, 1)) + 1
-        table, cuts, codes = (
-            grown(table[:done], room),
-            grown(cuts[: count + 1], room + 1),
-            grown(codes[:count], room),
-        )
+        table, codes = grown(table[:done], room), grown(codes[:count], room)
+        cuts = grown(cuts[: count + 1], room + 1)
         pool = grown(pool[:used], min(4 * used + 1024, max_cells) + n + 1)
-        slots = empty_slots(room)
-        done, count = _expand(*moves, k, table, pool, cuts, codes, slots, done, count)
+        done, count = _expand(moves, k, _Subsets(table, pool, cuts, codes), empty_slots(room), done, count)
         if count - 1 > limit:
             raise LimitError(f"determinizing gives more than {limit:,} states; raise max_states to go on")
         if cuts[count] + count * k > max_cells:
@@ -54,8 +70,7 @@ def determinize(graph: NFATables, max_states: int | None = None) -> Tables:
     return Tables(table[1:count, :k] - 1, accepting, graph.alphabet)
 
 
-def _by_source(graph: NFATables) -> tuple[IntArray, IntArray, IntArray, BoolArray]:
-    """Each state's edges, empty moves first and then by column, and which states a subset must hold."""
+def _by_source(graph: NFATables) -> _Moves:
     n = len(graph.accepting)
     entries = np.column_stack([np.full_like(graph.starts, n), np.zeros_like(graph.starts), graph.starts])
     sources, columns, targets = np.concatenate([graph.edges, entries], dtype=np.int64).T
@@ -66,25 +81,16 @@ def _by_source(graph: NFATables) -> tuple[IntArray, IntArray, IntArray, BoolArra
     kept[sources[columns != EMPTY_MOVE]] = True
     kept[:n] |= graph.accepting
     first = offsets_of(np.bincount(sources, minlength=n + 1))
-    return first, columns[order].astype(np.int32), targets[order].astype(np.int32), kept
+    return _Moves(first, columns[order].astype(np.int32), targets[order].astype(np.int32), kept)
 
 
 @kernel
 def _expand(
-    first: IntArray,
-    columns: IntArray,
-    targets: IntArray,
-    kept: BoolArray,
-    k: int,
-    table: IntArray,
-    pool: IntArray,
-    cuts: IntArray,
-    codes: IntArray,
-    slots: IntArray,
-    done: int,
-    count: int,
+    moves: _Moves, k: int, subsets: _Subsets, slots: IntArray, done: int, count: int
 ) -> tuple[int, int]:
     """Go on expanding subsets until none is left or an array is full. ``slots`` starts empty."""
+    first, columns, targets, kept = moves
+    table, pool, cuts, codes = subsets
     n, mask, stamp = len(kept), len(slots) - 1, 0
     seen, cursor, found = np.zeros(n, np.int64), np.zeros(n, np.int64), np.zeros(n, np.int64)
     for subset in range(1, count):

@@ -8,6 +8,8 @@ so once rounds stop paying, Hopcroft's algorithm (1971) takes over the partition
 Hashes only choose where to look: two states share a block after their signatures were compared.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from automata._algorithms.hashing import MIX
@@ -149,38 +151,34 @@ def predecessors(table: IntArray, states: IntArray) -> tuple[IntArray, IntArray]
     return first, sources
 
 
+class _Partition(NamedTuple):
+    """Block b is ``members[low[b]:high[b]]``. State s is ``members[place[s]]``, in block ``blocks[s]``."""
+
+    blocks: IntArray
+    members: IntArray
+    place: IntArray
+    low: IntArray
+    high: IntArray
+
+
 def _hopcroft(table: IntArray, crowded: IntArray, blocks: IntArray, count: int) -> int:
     """Refine ``blocks`` in place until it is stable, and return the number of blocks."""
     first, sources = predecessors(table, crowded)
-    members, place, low, high, marked, waiting, touched, found = np.zeros((8, len(table)), np.int32)
+    partition = _Partition(blocks, *np.zeros((4, len(table)), np.int32))
     sizes = np.bincount(blocks)
-    low[:count] = high[:count] = sizes.cumsum()
-    _arrange(blocks, members, place, low)
-    n_waiting = count - 1
-    waiting[:n_waiting] = np.delete(np.arange(count), sizes.argmax())
+    partition.low[:count] = partition.high[:count] = sizes.cumsum()
+    _arrange(partition)
+    work, n_waiting = np.zeros((4, len(table)), np.int32), count - 1
+    work[0, :n_waiting] = np.delete(np.arange(count), sizes.argmax())
     while n_waiting:
-        count, n_waiting = _refine(
-            first,
-            sources,
-            table.shape[1],
-            blocks,
-            members,
-            place,
-            low,
-            high,
-            marked,
-            waiting,
-            touched,
-            found,
-            count,
-            n_waiting,
-        )
+        count, n_waiting = _refine(first, sources, partition, work, count, n_waiting)
     return count
 
 
 @kernel
-def _arrange(blocks: IntArray, members: IntArray, place: IntArray, low: IntArray) -> None:
+def _arrange(partition: _Partition) -> None:
     """Sort the states by block, which moves each ``low`` from its block's end to its start."""
+    blocks, members, place, low, _ = partition
     for state in range(len(blocks)):
         low[blocks[state]] -= 1
         place[state] = low[blocks[state]]
@@ -189,26 +187,16 @@ def _arrange(blocks: IntArray, members: IntArray, place: IntArray, low: IntArray
 
 @kernel
 def _refine(
-    first: IntArray,
-    sources: IntArray,
-    k: int,
-    blocks: IntArray,
-    members: IntArray,
-    place: IntArray,
-    low: IntArray,
-    high: IntArray,
-    marked: IntArray,
-    waiting: IntArray,
-    touched: IntArray,
-    found: IntArray,
-    count: int,
-    n_waiting: int,
+    first: IntArray, sources: IntArray, partition: _Partition, work: IntArray, count: int, n_waiting: int
 ) -> tuple[int, int]:
     """Split by waiting blocks for a while. Returns the number of blocks, and of those still waiting.
 
-    Block b is ``members[low[b]:high[b]]``, and its first ``marked[b]`` states lead into the splitter.
-    The smaller half of a split always gets the new number, so it alone has to join ``waiting``.
+    The first ``marked[b]`` states of block b lead into the splitter. The smaller half of a split always
+    gets the new number, so it alone has to join ``waiting``, the first row of ``work``.
     """
+    blocks, members, place, low, high = partition
+    waiting, marked, touched, found = work[0], work[1], work[2], work[3]
+    k = (len(first) - 1) // len(blocks)
     steps = 0
     while n_waiting and steps < _STEPS_PER_CALL:
         n_waiting -= 1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from automata._algorithms.counting import live_states
+from automata._algorithms.search import live_states
 from automata._algorithms.tables import EMPTY_MOVE, HasTables, NFATables
 from automata._shared.arrays import BoolArray, IntArray
 

@@ -18,6 +18,11 @@ MAX_PRODUCT_STATES = 10_000_000
 _MAX_PRODUCT_CELLS = 2**27  # The default limit is lower where a large alphabet would pass this.
 
 
+class _Side(NamedTuple):
+    table: IntArray
+    accepts: BoolArray
+
+
 class Product(NamedTuple):
     """State ``s`` is the pair ``(left[s], right[s])``. States are numbered breadth-first from the start, 0.
 
@@ -138,9 +143,8 @@ def first_difference(left: HasTables, right: HasTables) -> Word | None:
     queue = np.empty((size + 1, 4), np.int32)
     queue[0] = left.start, right.start, 0, 0
     links = np.full(size, -1, np.int32)
-    at = _link_pairs(
-        left.transitions, left.accepting, right.transitions, right.accepting, columns, queue, links
-    )
+    ours, theirs = _Side(left.transitions, left.accepting), _Side(right.transitions, right.accepting)
+    at = _link_pairs(ours, theirs, columns, queue, links)
     if at < 0:
         return None
     word = []
@@ -151,25 +155,17 @@ def first_difference(left: HasTables, right: HasTables) -> Word | None:
 
 
 @kernel
-def _link_pairs(
-    left: IntArray,
-    left_accepts: BoolArray,
-    right: IntArray,
-    right_accepts: BoolArray,
-    columns: IntArray,
-    queue: IntArray,
-    links: IntArray,
-) -> int:
+def _link_pairs(left: _Side, right: _Side, columns: IntArray, queue: IntArray, links: IntArray) -> int:
     """The row of ``queue`` (left state, right state, parent row, column) that differs first, or -1.
 
     ``links`` is a union-find forest over the states of both, in which a root holds minus its size.
     """
-    shift = len(left)
+    shift = len(left.table)
     links[queue[0, 0]], links[shift + queue[0, 1]] = -2, queue[0, 0]
     done, count = 0, 1
     while done < count:
         for column in range(len(columns)):
-            p, q = left[queue[done, 0], column], right[queue[done, 1], columns[column]]
+            p, q = left.table[queue[done, 0], column], right.table[queue[done, 1], columns[column]]
             a, b = p, q + shift
             while links[a] >= 0:
                 a = links[a]
@@ -178,7 +174,7 @@ def _link_pairs(
             if a == b:
                 continue
             queue[count, 0], queue[count, 1], queue[count, 2], queue[count, 3] = p, q, done, column
-            if left_accepts[p] != right_accepts[q]:
+            if left.accepts[p] != right.accepts[q]:
                 return count
             count += 1
             if links[a] > links[b]:

@@ -68,7 +68,7 @@ def compile_pattern(pattern: str, symbols: Iterable[Symbol] | None) -> NFATables
 class _Parser:
     def __init__(self, pattern: str, alphabet: Alphabet | None) -> None:
         self.pattern, self.alphabet, self.at = pattern, alphabet, 0
-        self.name = f"the pattern {pattern[:60] + '...' * (len(pattern) > 60)!r}"
+        self.name = f"the pattern {pattern if len(pattern) <= 60 else pattern[:60] + '...'!r}"
         self.atoms: dict[str, _Atom] = {}
         self.has_long_symbols = alphabet is not None and not alphabet._characters
 
@@ -184,7 +184,7 @@ class _Parser:
             if text == "." or text.startswith("[^"):
                 matches += longer
             elif not matches and not _needs_alphabet(text):
-                hint = "; write a longer symbol as <symbol>" * self.has_long_symbols
+                hint = "; write a longer symbol as <symbol>" if self.has_long_symbols else ""
                 cause = f"{text!r} is no symbol of the alphabet {alphabet}{hint}"
                 raise UnknownSymbolError(str(self.error(cause, atom.position)))
             columns[text] = [column for match in matches for column in by_text[match]]

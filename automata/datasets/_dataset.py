@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from automata._shared.arrays import BoolArray, IntArray, flat_array, frozen
 from automata._shared.checks import whole_number
-from automata._shared.results import Result
+from automata._shared.results import Result, counted
 from automata.alphabet import Alphabet, Symbol
 from automata.dfa import DFA
 from automata.errors import InputError
@@ -133,7 +133,7 @@ class Dataset:
     def __str__(self) -> str:
         lengths = self._words.lengths
         span = f" of length {lengths.min():,} to {lengths.max():,}" if len(self) else ""
-        return f"{len(self):,} word{'s' * (len(self) != 1)}{span}, {int(self._labels.sum()):,} accepted"
+        return f"{counted(len(self), 'word')}{span}, {int(self._labels.sum()):,} accepted"
 
     def __repr__(self) -> str:
         return f"<Dataset over {self.alphabet}: {self}>"

@@ -9,6 +9,7 @@ import numpy as np
 from automata._algorithms.counting import UniformSampler
 from automata._shared.arrays import IntArray
 from automata._shared.checks import whole_number
+from automata._shared.results import counted
 from automata.datasets._dataset import Dataset, Splits, checked_language, split_names
 from automata.datasets._dyck import Balanced, NearMisses
 from automata.datasets._partition import word_keys
@@ -53,6 +54,14 @@ class _WordSampler(Protocol):
     def draw(self, lengths: IntArray, rng: np.random.Generator) -> Words: ...
 
 
+def class_samplers(language: DFA | Dyck, max_length: int) -> list[_WordSampler]:
+    """A source of accepted words and one of rejected words."""
+    if isinstance(language, DFA):
+        return [UniformSampler(language, max_length), UniformSampler(~language, max_length)]
+    balanced = Balanced(language, max_length)
+    return [balanced, NearMisses(balanced)]
+
+
 def make_splits(
     language: DFA | Dyck,
     train: Bin = _TRAIN,
@@ -82,13 +91,8 @@ def make_splits(
     shortest = min(train.min_length, validation.min_length)
     reserve = Bin(validation.size, shortest, max(train.max_length, validation.max_length))
     longest = max(request.max_length for request in bins)
-    if isinstance(language, DFA):
-        sources: list[_WordSampler] = [UniformSampler(language, longest), UniformSampler(~language, longest)]
-    else:
-        balanced = Balanced(language, longest)
-        sources = [balanced, NearMisses(balanced)]
     rng = generator(seed)
-    urns = [_Urn(source, rng) for source in sources]
+    urns = [_Urn(source, rng) for source in class_samplers(language, longest)]
 
     names, notes = split_names(len(bins) - 2), list[str]()
     quotas = _quotas(urns, [train, validation, reserve], rng)[:2]
@@ -163,7 +167,7 @@ def _class_sizes(name: str, request: Bin, distinct: Sequence[int], notes: list[s
             break
     for label in (0, 1):
         if distinct[label] < sizes[label]:
-            words = f"{distinct[label]:,} distinct {_CLASSES[label]} word{'s' * (distinct[label] > 1)}"
+            words = counted(distinct[label], f"distinct {_CLASSES[label]} word")
             notes.append(f"{name} repeats {words} to fill {sizes[label]:,} rows: there are too few {span}")
     return sizes
 

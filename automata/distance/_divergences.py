@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
+from automata._algorithms.search import reached, steps_to
 from automata._shared.arrays import FloatArray
 from automata.distance._terms import Term, netted, separated, terms_of
 from automata.errors import InputError
 from automata.markov._chain import EdgeMarkovChain
-from automata.markov._graph import reached, steps_to
-from automata.markov._joint import alike_in_length, paired_rows
+from automata.markov._joint import paired_rows
 from automata.markov._mixture import Distribution
 from automata.markov._walk import Walk
 
@@ -70,13 +70,12 @@ def _matched(
 
 
 def _kl(first: EdgeMarkovChain, second: EdgeMarkovChain) -> float:
-    first, second = alike_in_length(first, second)
-    table, p, q = paired_rows(first, second)
+    table, p, q, length = paired_rows(first, second)
     # The graph decides whether a word is lacking, since its probability may underflow.
     lacking = steps_to(table, p[:, :-1] > 0, ((p > 0) & (q == 0)).any(axis=1))[0]
-    if lacking >= 0 and (first.length is None or lacking < first.length):
+    if lacking >= 0 and (length is None or lacking < length):
         return math.inf
-    draws = Walk(table, p[:, :-1], p[:, -1], 0, first.length).flow()[0]
+    draws = Walk(table, p[:, :-1], p[:, -1], 0, length).flow()[0]
     return float(draws @ _row_divergences(p, q))
 
 
@@ -94,10 +93,9 @@ def _row_divergences(p: FloatArray, q: FloatArray) -> FloatArray:
 
 def _squared_hellinger(first: EdgeMarkovChain, second: EdgeMarkovChain) -> float:
     """A walk with the geometric means of the two rows loses, in each state, the rows' squared distance."""
-    first, second = alike_in_length(first, second)
-    table, p, q = paired_rows(first, second)
+    table, p, q, length = paired_rows(first, second)
     means, roots = np.sqrt(p) * np.sqrt(q), np.sqrt(p) + np.sqrt(q)
     loss = (((p - q) / np.where(roots > 0, roots, 1.0)) ** 2).sum(axis=1) / 2
     if not loss[reached(table, means[:, :-1] > 0, 0)].any():
         return 0.0
-    return float(Walk(table, means[:, :-1], means[:, -1] + loss, 0, first.length).flow()[0] @ loss)
+    return float(Walk(table, means[:, :-1], means[:, -1] + loss, 0, length).flow()[0] @ loss)

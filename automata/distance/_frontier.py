@@ -10,27 +10,35 @@ probabilities. On a grid, both errors fall with the square of the step.
 
 import math
 from collections.abc import Generator
+from typing import NamedTuple
 
 import numpy as np
 
+from automata._algorithms.hashing import MIX
 from automata._shared.arrays import BoolArray, FloatArray, IntArray
 from automata._shared.jit import kernel
 from automata.distance._path_sums import row_error
 from automata.distance._terms import Method, Progress, Term, Ties
-from automata.markov._joint import possible_edges, rows_at, side_by_side
+from automata.markov._joint import joint_rows
 from automata.markov._rows import EPS
 
 _EXACT = 2.0**36 * math.pi  # A grid so fine that only rounding is merged, with no edge at a round ratio.
-_LEVEL_WORK = 1e5
+_LEVEL_WORK = 1e5  # Nanoseconds of NumPy calls for each length,
+_CHILD_WORK = 30.0  # and for each mass of each extended prefix.
 _MAX_CHILDREN = 2**24  # In one call of the kernel.
-_MIX = -7046029254386353131
+
+
+class _Prefixes(NamedTuple):
+    """For each prefix, its state and its mass under each chain."""
+
+    states: IntArray
+    mass: FloatArray
 
 
 class _Frontier:
     def __init__(self, terms: list[Term], memory: int, ties: Ties | None = None) -> None:
-        table, states = side_by_side([possible_edges(term.chain) for term in terms])
-        self._table = np.array(table)
-        self._rows = np.stack([rows_at(t.chain, at) for t, at in zip(terms, states, strict=True)], axis=2)
+        table, rows, _ = joint_rows([term.chain for term in terms])
+        self._table, self._rows = np.array(table), np.stack(rows, axis=2)
         self._weights = np.array([term.weight for term in terms])
         self._lengths = [term.chain.length for term in terms]
         m, k = len(terms), max(table.shape[1], 1)
@@ -43,7 +51,7 @@ class _Frontier:
         """One pass, which gives up light prefixes worth about ``allowance``. Returns its rounding error."""
         k, m = self._table.shape[1], len(self._weights)
         signs, unit = np.sign(self._weights), row_error(k) + (4 * m + 64) * EPS
-        states, mass = np.zeros(1, np.int32), np.abs(self._weights)[None]
+        states, mass = _Prefixes(np.zeros(1, np.int32), np.abs(self._weights)[None])
         settled = doubt = merged = rounding = tied = untied = 0.0
         step = 0
         while True:
@@ -54,7 +62,7 @@ class _Frontier:
             upper = settled + doubt + total.sum() + merged + rounding
             if self._ties and tied > self._ties.mass:
                 self._ties.mass, self._ties.error = tied, untied + merged + rounding + step * EPS
-            work = _LEVEL_WORK + 30.0 * len(mass) * k * m * (m if split else 1)
+            work = _LEVEL_WORK + _CHILD_WORK * len(mass) * k * m * (m if split else 1)
             yield Progress(0.0 if split else lower, upper, work)
             if gaps.sum() <= allowance / 4:
                 return float(rounding + merged)
@@ -64,10 +72,8 @@ class _Frontier:
             states, mass = states[~light], mass[~light]
             last = np.array([length == step for length in self._lengths])
             room = min(len(mass) * k * m + k * m, self._capacity)
-            onward = np.empty(room, np.int32), np.empty((room, m))
-            used, count, lost, added = _advance(
-                self._table, self._rows, last, states, mass, resolution, split, *onward
-            )
+            now, onward = _Prefixes(states, mass), _Prefixes(np.empty(room, np.int32), np.empty((room, m)))
+            used, count, lost, added = _advance(self._table, self._rows, last, now, onward, resolution, split)
             ending = mass[:used] * np.where(last, 1.0, self._rows[states[:used], -1])
             apart, left = np.abs(ending @ signs), np.abs(mass[used:] @ signs).sum()
             level = apart <= 1e-13 * ending[:, 0]
@@ -75,7 +81,7 @@ class _Frontier:
             settled, doubt = settled + apart.sum() + left, doubt + mass[used:].sum() - left
             self.crowded, self.widest = self.crowded or used < len(mass), max(self.widest, count)
             merged, rounding = merged + lost * (1 + 1e-6), rounding + EPS * added
-            states, mass, step = onward[0][:count], onward[1][:count], step + 1
+            states, mass, step = onward.states[:count], onward.mass[:count], step + 1
 
 
 def enumerated(terms: list[Term], tol: float, memory: int, ties: Ties | None = None) -> Method:
@@ -104,18 +110,18 @@ def _advance(
     table: IntArray,
     rows: FloatArray,
     last: BoolArray,
-    states: IntArray,
-    mass: FloatArray,
+    now: _Prefixes,
+    onward: _Prefixes,
     resolution: float,
     split: bool,
-    new_states: IntArray,
-    new_mass: FloatArray,
 ) -> tuple[int, int, float, float]:
     """Extend prefixes by a symbol while there is room. Returns the prefixes used, the cells filled, the
     most that merging can have hidden, and the sum of all partial sums, which bounds their rounding.
 
     A direction's coordinates are the square roots of its masses over the largest, in grid steps.
     """
+    states, mass = now
+    new_states, new_mass = onward
     k, m = table.shape[1], mass.shape[1]
     size = 2
     while size < 2 * len(new_states):
@@ -149,10 +155,10 @@ def _advance(
                     corner = grid[i] + (1.0 if split and share[i] > level else 0.0)
                     if split:
                         child[i] = (following - level) * top * (corner / resolution) ** 2
-                    key = (key ^ (key >> 29)) * _MIX + np.int64(corner)
+                    key = (key ^ (key >> 29)) * MIX + np.int64(corner)
                     weight += child[i]
                 level = following
-                slot = ((key * _MIX) >> 32) & (size - 1)
+                slot = ((key * MIX) >> 32) & (size - 1)
                 while slots[slot] and (keys[slots[slot] - 1] != key or new_states[slots[slot] - 1] != state):
                     slot = (slot + 1) & (size - 1)
                 if slots[slot] == 0:

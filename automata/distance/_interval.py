@@ -92,7 +92,7 @@ def l1_distance(
     memory, given = whole_number("memory_limit", memory_limit), terms_of(p, q)
     terms = netted(given)
     # Mixing weights are rounded too, unless everything cancels because P and Q are the same.
-    pad = 4 * (len(given) + 2) * EPS * bool(terms or len(given) > 2)
+    pad = 4 * (len(given) + 2) * EPS if terms or len(given) > 2 else 0.0
     try:
         groups = separated(terms)
         searches = [_Narrowing(group, max(tol - 2 * pad, 0) / len(groups), memory) for group in groups]
@@ -149,16 +149,16 @@ class _Narrowing:
         elif len(terms) == 2 and (overlap := overlap_of(*terms)):
             ties = Ties()
             self._entries = [
-                _ScheduledMethod(spectral(overlap, mass, tol, memory // 3, ties), 0, 1),
-                _ScheduledMethod(enumerated(terms, tol, memory // 3, ties), 2e8, 4),
-                _ScheduledMethod(gridded(terms, memory // 3), 5e9, 20),
+                _ScheduledMethod(spectral(overlap, mass, tol, memory // 3, ties), turn=0, price=1),
+                _ScheduledMethod(enumerated(terms, tol, memory // 3, ties), turn=2e8, price=4),
+                _ScheduledMethod(gridded(terms, memory // 3), turn=5e9, price=20),
             ]
         else:
             overlaps = filter(None, map(overlap_of, ours, theirs))
             self.upper -= 2 * math.fsum(map(coupled_mass, overlaps))
             self._entries = [
-                _ScheduledMethod(enumerated(terms, tol, memory // 2), 0, 4),
-                _ScheduledMethod(gridded(terms, memory // 2), 0, 1),
+                _ScheduledMethod(enumerated(terms, tol, memory // 2), turn=0, price=4),
+                _ScheduledMethod(gridded(terms, memory // 2), turn=0, price=1),
             ]
 
     @property

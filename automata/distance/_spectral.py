@@ -25,6 +25,7 @@ from automata.distance._transform import Transform
 from automata.markov._rows import EPS
 
 _BYTES_A_FREQUENCY = 16
+_SOLVE_WORK, _EDGE_WORK = 3e5, 1000  # Nanoseconds for one linear solve, and for each of its edges.
 
 
 def coupled_mass(overlap: Overlap) -> float:
@@ -93,7 +94,7 @@ def spectral(overlap: Overlap, mass: float, tol: float, memory: int, ties: Ties)
 
 
 def _solved(overlap: Overlap) -> Progress:
-    return worked(3e5 + 1000 * overlap.table.size)
+    return worked(_SOLVE_WORK + _EDGE_WORK * overlap.table.size)
 
 
 def _tail(

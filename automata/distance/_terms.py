@@ -7,10 +7,10 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from automata._algorithms.search import reached, renumbered
 from automata._shared.arrays import FloatArray, IntArray
 from automata.markov._chain import EdgeMarkovChain
-from automata.markov._graph import reached, renumbered
-from automata.markov._joint import possible_edges, rows_at, side_by_side
+from automata.markov._joint import joint_rows
 from automata.markov._mixture import Distribution, parts_of_both
 
 
@@ -71,8 +71,7 @@ def overlap_of(first: Term, second: Term) -> Overlap | None:
     lengths = {first.chain.length, second.chain.length} - {None}
     if len(lengths) > 1:
         return None
-    table, states = side_by_side([possible_edges(first.chain), possible_edges(second.chain)])
-    p, q = rows_at(first.chain, states[0]), rows_at(second.chain, states[1])
+    table, (p, q), _ = joint_rows([first.chain, second.chain])
     for rows, term in ((p, first), (q, second)):
         rows[:, -1] = abs(term.weight) * (rows[:, -1] if term.chain.length is None else 1.0)
     common = (p > 0) & (q > 0)

@@ -1,6 +1,7 @@
 """The Fourier transform of the log-likelihood ratio: the sum over words of sqrt(PQ) (Q/P)^(it)."""
 
 from collections.abc import Generator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,19 @@ from automata.markov._rows import EPS
 
 _BATCH_WORK = 2**20  # Edges times frequencies.
 _CALL_WORK = 2**30
+_PHASE_WORK = 60  # Nanoseconds to turn one edge to one frequency,
+_ITERATION_WORK = 3000  # and for each edge of a sparse solve.
 _LANES = (2**5, 256), (2**10, 64), (2**17, 32), (np.inf, 4)  # Up to so many edges, so many at once.
+
+
+class _Lanes(NamedTuple):
+    """A group of frequencies. The arrays are indexed by edge or state, real or imaginary part, and lane."""
+
+    table: IntArray
+    weights: FloatArray
+    x: FloatArray
+    spare: FloatArray
+    residuals: FloatArray  # By lane alone.
 
 
 class Transform:
@@ -43,17 +56,21 @@ class Transform:
         floor = 2 * self._unit + frequencies * self.row_noise
         targets = np.maximum(allowed / steps, floor) * (steps if fixed else 1)
         dense = n <= DENSE_STATES
-        sweeps = min(40 + n * n // 8, 400) if not fixed else 1000 + n * n if dense else _CALL_WORK
+        # A frequency that has not settled after this many sweeps goes to ``_solve``.
+        sweeps = 1000 + n * n if dense else _CALL_WORK
+        if not fixed:
+            sweeps = min(40 + n * n // 8, 400)
         sweeps = min(sweeps, max(_CALL_WORK // (edges * max(len(allowed), self._lanes)), 30))
         found, work = self._sweep(frequencies, spacing, targets, sweeps)
         yield worked(work)
         values, residuals, sizes = found
         slow = np.flatnonzero(~(residuals <= targets)) if dense or not fixed else np.empty(0, np.int64)
         block = max(2**19 // (n * n + edges), 1) if dense else 1
+        solve_work = n**3 + 30 * n * n if dense else _ITERATION_WORK * edges
         for at in range(0, len(slow), block):
             rows = slow[at : at + block]
             found[:, rows] = self._solve(frequencies[rows], float(targets[rows].min()))
-            yield worked(len(rows) * (60 * edges + (n**3 + 30 * n * n if dense else 3000 * edges)))
+            yield worked(len(rows) * (_PHASE_WORK * edges + solve_work))
         if fixed:
             errors = residuals + 2 * steps * (floor + dense * n * EPS)
         else:
@@ -68,7 +85,6 @@ class Transform:
         """Values, residuals and sizes by iteration, for a group of frequencies at a time, and the work done.
 
         Away from zero the edges' phases disagree, so few sweeps suffice however long the words are.
-        The work arrays are indexed by edge or state, real or imaginary part, and lane.
         """
         (n, k), lanes, ratios = self._table.shape, self._lanes, self.log_ratios.reshape(-1, 1)
         turns = self.amplitudes.reshape(-1, 1) * np.exp(1j * (ratios * (spacing * np.arange(lanes))))
@@ -78,11 +94,11 @@ class Transform:
             turned = turns * np.exp(1j * (frequencies[first] * ratios))
             weights[:, 0], weights[:, 1] = turned.real, turned.imag
             x, (values, residuals, sizes) = weights[k :: k + 1].copy(), found[:, first : first + lanes]
-            arrays = self._table, weights, x, spare, residuals
+            group = _Lanes(self._table, weights, x, spare, residuals)
             if self._length is None:
-                sweeps += 8 + _settle(*arrays, sizes, targets[first], max_sweeps)
+                sweeps += 8 + _settle(group, sizes, targets[first], max_sweeps)
             else:
-                sweeps += 8 + _unroll(*arrays, self._length, targets[first], max_sweeps)
+                sweeps += 8 + _unroll(group, self._length, targets[first], max_sweeps)
             values[:] = x[0, 0]
         return found[:, : len(frequencies)], 2.0 * sweeps * turns.size
 
@@ -103,20 +119,12 @@ class Transform:
 
 
 @kernel(error_model="numpy")
-def _settle(
-    table: IntArray,
-    weights: FloatArray,
-    x: FloatArray,
-    gains: FloatArray,
-    residuals: FloatArray,
-    sizes: FloatArray,
-    target: float,
-    max_sweeps: int,
-) -> int:
+def _settle(group: _Lanes, sizes: FloatArray, target: float, max_sweeps: int) -> int:
     """Gauss-Seidel sweeps, with self-loops summed exactly. The last sweep only measures.
 
     Each inner loop writes to one row. With two, the compiler does not vectorize it.
     """
+    table, weights, x, gains, residuals = group
     (n, k), lanes = table.shape, len(sizes)
     real, imaginary = np.empty(lanes), np.empty(lanes)
     for state in range(n):
@@ -168,17 +176,9 @@ def _settle(
 
 
 @kernel
-def _unroll(
-    table: IntArray,
-    weights: FloatArray,
-    x: FloatArray,
-    before: FloatArray,
-    residuals: FloatArray,
-    length: int,
-    target: float,
-    max_sweeps: int,
-) -> int:
+def _unroll(group: _Lanes, length: int, target: float, max_sweeps: int) -> int:
     """Take ``length`` steps back from the end. No step enlarges ``x``, so once small it is left as 0."""
+    table, weights, x, before, residuals = group
     (n, k), lanes = table.shape, len(residuals)
     for step in range(length):
         for lane in range(lanes):

@@ -113,12 +113,14 @@ def _diagram(dfa: DFA, shown: set[int], path: list[int], caption: str) -> str:
         'node [fontname="Helvetica", fontsize=12, width=0.45, margin=0.02];',
         'edge [fontname="Helvetica", fontsize=12, arrowsize=0.7];',
         'start [shape=none, label="", width=0, height=0];',
-        f'start -> {dfa.start} [label=""{mark * bool(path)}];',
+        f'start -> {dfa.start} [label=""{mark if path else ""}];',
     ]
     for state in sorted(shown | visited):
         shape = "doublecircle" if dfa.accepting[state] else "circle"
-        end = ', style=filled, fillcolor="#ffedd5"' * (path[-1:] == [state])
-        lines.append(f"{state} [label={state}, shape={shape}{mark * (state in visited)}{end}];")
+        style = mark if state in visited else ""
+        if path[-1:] == [state]:
+            style += ', style=filled, fillcolor="#ffedd5"'
+        lines.append(f"{state} [label={state}, shape={shape}{style}];")
     texts = [show_symbol(symbol) for symbol in dfa.alphabet]
     for state, row in enumerate(dfa.transitions):
         for target in np.unique(row).tolist():
@@ -126,7 +128,7 @@ def _diagram(dfa: DFA, shown: set[int], path: list[int], caption: str) -> str:
                 continue
             label = quote(_edge_label([texts[column] for column in np.flatnonzero(row == target)]))
             label = label.replace("&#10;", "\\n")
-            lines.append(f"{state} -> {target} [label={label}{mark * ((state, target) in taken)}];")
+            lines.append(f"{state} -> {target} [label={label}{mark if (state, target) in taken else ''}];")
     return "\n".join([*lines, "}"])
 
 

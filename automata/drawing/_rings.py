@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -25,6 +25,7 @@ MAX_RING_WORDS = 2**20
 _DEFAULT_RINGS = 8
 _DEFAULT_RING_WORDS = 4096
 _PIXELS = 1000
+_REJECTED, _ACCEPTED, _OUTLINE = "#1e3a6e", "white", "#8a96a8"
 
 
 def rings(
@@ -46,12 +47,24 @@ def rings(
     alphabet = oracle_alphabet(oracle)
     format = None if path is None else choose_format(path, None, PICTURES)
     longest = _longest(len(alphabet), max_length)
-    canvas = require("automata.drawing._figure")
+    canvas = require("automata._shared.figure")
     answers = [ask(oracle, Words.up_to(n, alphabet, min_length=n)) for n in range(longest + 1)]
-    figure: Figure = canvas.show_rings(shares(answers, _PIXELS), len(answers), ax)
+    axes = canvas.NotebookFigure(figsize=(5, 5)).add_axes((0, 0, 1, 1)) if ax is None else ax
+    _show(shares(answers, _PIXELS), len(answers), axes)
+    figure = cast("Figure", axes.figure.figure)  # A subfigure's figure is the whole one.
     if path is not None:
-        write_atomically(path, require("automata._shared.figure").encode(figure, format))
+        write_atomically(path, canvas.encode(figure, format))
     return figure
+
+
+def _show(image: FloatArray, count: int, ax: Axes) -> None:
+    colours = require("matplotlib.colors").LinearSegmentedColormap.from_list("rings", [_REJECTED, _ACCEPTED])
+    ax.imshow(image, cmap=colours, vmin=0, vmax=1, extent=(-1, 1, -1, 1), origin="upper")
+    circle = require("matplotlib.patches").Circle
+    for ring in range(1, count + 1):
+        ax.add_patch(circle((0, 0), ring / count, fill=False, edgecolor=_OUTLINE, linewidth=0.6))
+    ax.set(xlim=(-1.02, 1.02), ylim=(-1.02, 1.02), aspect="equal")
+    ax.set_axis_off()
 
 
 def _longest(k: int, max_length: int | None) -> int:

@@ -4,8 +4,6 @@ Only ``ExactEquivalence`` can prove that there is none. The others test words, a
 that says how far the test went.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from typing import Protocol, runtime_checkable

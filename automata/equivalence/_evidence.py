@@ -1,7 +1,5 @@
 """What an equivalence oracle reports, and the batching that every test of words shares."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -73,7 +71,8 @@ class Evidence(Result):
             where = f" on {self.distribution}" if self.distribution else ""
             facts.append(f"error at most {self.epsilon:g}{where}, with confidence {1 - self.delta:.12g}")
         facts += self.notes
-        return "; ".join((facts or ["no counterexample found"]) + ["cut short"] * (not self.complete))
+        text = "; ".join(facts or ["no counterexample found"])
+        return text if self.complete else f"{text}; cut short"
 
 
 def combined(first: Evidence, second: Evidence) -> Evidence:
@@ -137,7 +136,8 @@ def _batches(plan: Iterable[Words | Evidence]) -> Iterator[tuple[Words | None, E
     A poor hypothesis fails in a small first batch. A good one meets ever larger batches, so few calls.
     """
     held: list[Words] = []
-    claim, size, count, volume = Evidence(), _FIRST_BATCH, 0, 0
+    claim, size = Evidence(), _FIRST_BATCH
+    count = volume = 0
     for step in plan:
         if isinstance(step, Evidence):
             claim = step
@@ -145,7 +145,8 @@ def _batches(plan: Iterable[Words | Evidence]) -> Iterator[tuple[Words | None, E
         while len(step):
             if count == size or volume >= BATCH_VOLUME:
                 yield Words.stack(held), claim
-                held, size, count, volume = [], min(size * _GROWTH, _LARGEST_BATCH), 0, 0
+                held, size = [], min(size * _GROWTH, _LARGEST_BATCH)
+                count = volume = 0
             held.append(step[: size - count])
             step = step[size - count :]
             count += len(held[-1])

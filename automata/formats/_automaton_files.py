@@ -11,7 +11,7 @@ from automata.dfa import DFA
 from automata.errors import InputError, LimitError, UnknownSymbolError
 from automata.formats._att import first_arc, read_att, to_att, to_symbol_table
 from automata.formats._dot_writer import to_dot
-from automata.formats._json import read_json, to_json
+from automata.formats._json import laid_out, read_json
 from automata.formats._text import MAX_BYTES, Source, choose_format, path_name, quoted, read_source
 
 SUFFIXES = {
@@ -113,7 +113,7 @@ def write_dfa(
     if symbol_table is not None and Path(path_name(symbol_table)).resolve() == Path(path).resolve():
         raise InputError(f"the automaton and its symbol table need two files, not just {path_name(path)}")
     if format == "json":
-        text = to_json(dfa)
+        text = laid_out(dfa.to_dict()) + "\n"
     elif format == "dot":
         text = to_dot(dfa, Path(path).stem if name is None else name)
     elif format == "att":

@@ -42,7 +42,10 @@ def find_layout(source: Source, format: str | None) -> ColumnLayout | None:
     """The delimiter and the columns that put a label in most rows, if any do."""
     head = list(islice(source.lines(), GLANCE))
     best: tuple[int, ColumnLayout] | None = None
-    for delimiter in _DELIMITERS[format] if format else "\t,;:|" + " " * _is_spaced(head):
+    delimiters = _DELIMITERS[format] if format else "\t,;:|"
+    if not format and _is_spaced(head):
+        delimiters += " "
+    for delimiter in delimiters:
         rows = [
             (line, _cells(text, delimiter)) for line, text in head if delimiter in text or delimiter == " "
         ]

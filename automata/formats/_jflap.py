@@ -227,7 +227,7 @@ def to_jflap(dfa: DFA) -> str:
     for state, accepts in enumerate(dfa.accepting.tolist()):
         angle = 2 * math.pi * (state - dfa.start) / dfa.n_states
         x, y = 80 + radius * (1 - math.cos(angle)), 80 + radius * (1 - math.sin(angle))
-        marks = "<initial/>" * (state == dfa.start) + "<final/>" * accepts
+        marks = ("<initial/>" if state == dfa.start else "") + ("<final/>" if accepts else "")
         lines.append(f'\t\t<state id="{state}" name="q{state}"><x>{x:.1f}</x><y>{y:.1f}</y>{marks}</state>')
     reads = [f"<read>{escape(label)}</read>" for label in labels]
     for state, row in enumerate(dfa.transitions.tolist()):

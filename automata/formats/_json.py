@@ -95,9 +95,15 @@ def read_json(source: Source) -> DFA:
     return dfa_from_dict(document, source.name)
 
 
-def to_json(dfa: DFA) -> str:
-    """One member a line, and one line for each state's transitions, so that files compare well."""
-    document = dfa.to_dict()
-    rows = json.dumps(document.pop("transitions")).replace("], [", "],\n    [")[1:-1]
-    members = "".join(f'  "{key}": {json.dumps(value)},\n' for key, value in document.items())
-    return f'{{\n{members}  "transitions": [\n    {rows}\n  ]\n}}\n'
+def laid_out(value: Any, indent: str = "") -> str:
+    """JSON with one line for each member and each row of a table of numbers, so that files compare well."""
+    inner = indent + "  "
+    if isinstance(value, dict):
+        lines, brackets = [f'"{key}": {laid_out(item, inner)}' for key, item in value.items()], "{}"
+    elif isinstance(value, list) and value and isinstance(value[0], dict):
+        lines, brackets = [laid_out(item, inner) for item in value], "[]"
+    elif isinstance(value, list) and value and isinstance(value[0], list):
+        lines, brackets = [json.dumps(value)[1:-1].replace("], [", f"],\n{inner}[")], "[]"
+    else:
+        return json.dumps(value)
+    return f"{brackets[0]}\n{inner}" + f",\n{inner}".join(lines) + f"\n{indent}{brackets[1]}"

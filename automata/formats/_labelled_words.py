@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from automata._shared.arrays import flat_array, frozen
-from automata._shared.results import Result
+from automata._shared.results import Result, counted
 from automata.alphabet import Alphabet, Symbol, alphabet_of
 from automata.errors import InputError
 from automata.words import Words, WordsLike
@@ -78,8 +78,10 @@ class Samples(Result):
 
     def __repr__(self) -> str:
         unknown, negative, positive = np.bincount(self.labels + 1, minlength=3).tolist()
-        counts = f"{positive:,} positive, {negative:,} negative" + f", {unknown:,} unlabelled" * (unknown > 0)
-        return f"<{len(self):,} word{'s' * (len(self) != 1)} over {self.alphabet}: {counts}>"
+        counts = f"{positive:,} positive, {negative:,} negative"
+        if unknown:
+            counts += f", {unknown:,} unlabelled"
+        return f"<{counted(len(self), 'word')} over {self.alphabet}: {counts}>"
 
 
 def stack(parts: Sequence[Samples]) -> Samples:

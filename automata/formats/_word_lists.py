@@ -129,10 +129,8 @@ def _has_targets(source: Source, lines: list[tuple[int, str]], max_bytes: int) -
     other = match[1] + ("tgt" if match[2] == "src" else "src") + match[3]
     if not os.path.isfile(other):
         return False
-    here, there = (
-        [text for _, text in lines],
-        [text.strip() for _, text in read_source(other, max_bytes).lines()],
-    )
+    here = [text for _, text in lines]
+    there = [text.strip() for _, text in read_source(other, max_bytes).lines()]
     words, targets = (here, there) if match[2] == "src" else (there, here)
     if len(words) != len(targets) or not words or not words[0]:
         return False

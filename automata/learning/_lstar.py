@@ -5,9 +5,8 @@ of state ``s`` followed by symbol ``a``. Column 0 is the empty suffix. A state i
 with its content, so the states' rows all differ and the table is always consistent.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -60,6 +59,18 @@ def lstar(
     return Run(oracle, equivalence, max_states, time_limit, max_queries, on_hypothesis).learn(_Table)
 
 
+class _Sorter(NamedTuple):
+    """A decision tree that finds the one state a row can equal.
+
+    State s > 0 brings node s, which looks at column ``nodes[s, 2]`` and goes on to ``nodes[s, 0]`` or
+    ``nodes[s, 1]``. Node 0 leads to the root, and a negative link ``~s`` is the leaf of state s.
+    """
+
+    nodes: IntArray
+    state_rows: IntArray
+    row_states: IntArray
+
+
 class _Table:
     def __init__(self, run: Run) -> None:
         self._run, self._k = run, len(run.alphabet)
@@ -68,12 +79,7 @@ class _Table:
         self._rows = Words.stack([self._suffixes, self._letters])
         self._cells = np.zeros((64, 8), np.bool_)
         self._n = 1
-        self._state_rows = np.zeros(64, np.int64)
-        self._row_states = np.zeros(64, np.int32)
-        # A decision tree that finds the one state a row can equal. State s > 0 brings node s, which looks
-        # at column nodes[s, 2] and goes on to nodes[s, 0] or nodes[s, 1]. Node 0 leads to the root, and
-        # a negative link ~s is the leaf of state s.
-        self._nodes = np.full((64, 3), ~0, np.int64)
+        self._sorter = _Sorter(np.full((64, 3), ~0, np.int64), np.zeros(64, np.int64), np.zeros(64, np.int32))
         # For each suffix, its bytes, and the column of the longest other suffix that it ends with.
         self._spellings, self._endings = [b""], [0]
         self._close(0)
@@ -105,32 +111,31 @@ class _Table:
         while first_row < len(self._rows):
             height = len(self._rows)
             self._cells = with_room(with_room(self._cells, height), width, axis=1)
-            self._nodes = with_room(self._nodes, height)
-            self._state_rows = with_room(self._state_rows, height)
-            self._row_states = with_room(self._row_states, height)
+            self._sorter = _Sorter(*(with_room(array, height) for array in self._sorter))
             batches = product_in_parts(self._rows[first_row:], self._suffixes[first_column:])
             answers = np.concatenate([self._run.query(batch) for batch in batches])
             self._cells[first_row:height, first_column:width] = answers.reshape(height - first_row, -1)
             known = self._n
-            tree = self._nodes, self._state_rows, self._row_states
-            self._n = _match_rows(self._cells, first_row, height, first_column, width, *tree, known)
+            self._n = _match_rows(
+                self._cells, self._sorter, (first_row, height), (first_column, width), known
+            )
             if self._n > known:
                 self._run.admit(self._n)
-                access = self._rows[self._state_rows[known : self._n]]
+                access = self._rows[self._sorter.state_rows[known : self._n]]
                 self._rows = Words.stack([self._rows, product(access, self._letters)])
             first_row, first_column = height, 0
-        transitions = self._row_states[1 : len(self._rows)].reshape(self._n, self._k).copy()
-        accepting = self._cells[self._state_rows[: self._n], 0]
+        transitions = self._sorter.row_states[1 : len(self._rows)].reshape(self._n, self._k).copy()
+        accepting = self._cells[self._sorter.state_rows[: self._n], 0]
         self._hypothesis = DFA._adopt(transitions, accepting, self._run.alphabet)
         self._run.propose(self._hypothesis)
 
     def _suffix_from_table(self) -> Words | None:
         """A new suffix, if the hypothesis contradicts its own table. If it does not, it is minimal."""
-        suffixes = self._suffixes
+        suffixes, table = self._suffixes, self._hypothesis.transitions
         state, column, head = _contradiction(
             self._cells,
-            self._state_rows,
-            self._hypothesis.transitions,
+            self._sorter.state_rows,
+            table,
             suffixes.symbols,
             suffixes.offsets,
             np.array(self._endings),
@@ -149,7 +154,7 @@ class _Table:
         states = hypothesis.with_start(start).trace(word)
 
         def answers_at(cuts: IntArray) -> BoolArray:
-            rows = self._state_rows[states[cuts]]
+            rows = self._sorter.state_rows[states[cuts]]
             return self._run.query(splice(self._rows, rows, word, np.zeros(len(cuts), np.int64), cuts))
 
         cuts = np.concatenate([[end], end - _FIRST_PROBES[end > _FIRST_PROBES], [0]])
@@ -170,21 +175,15 @@ class _Table:
 
 @kernel
 def _match_rows(
-    cells: BoolArray,
-    first: int,
-    last: int,
-    first_column: int,
-    width: int,
-    nodes: IntArray,
-    state_rows: IntArray,
-    row_states: IntArray,
-    n: int,
+    cells: BoolArray, sorter: _Sorter, rows: tuple[int, int], columns: tuple[int, int], n: int
 ) -> int:
     """Give each row the state with the same content, or make it a new state. Returns the new count.
 
-    Each row is known to equal some state in the columns before ``first_column``.
+    ``rows`` and ``columns`` are ranges. Each row is known to equal some state in the columns before those.
     """
-    for row in range(first, last):
+    nodes, state_rows, row_states = sorter
+    first_column, width = columns
+    for row in range(rows[0], rows[1]):
         node, side = 0, 0
         while nodes[node, side] >= 0:
             node = nodes[node, side]

@@ -4,8 +4,6 @@ The smallest DFA that fits a sample is NP-hard to find. Both learners are greedy
 every label, but a smaller DFA may do so too.
 """
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -134,7 +132,7 @@ def _fit(
         strategy(tree, deadline)
     except LimitReached:
         reason = "time_limit"
-    return MergingResult(tree.to_dfa(), reason, positives, negatives, unlabelled, deadline.elapsed)
+    return MergingResult(tree.to_dfa(), reason, positives, negatives, unlabelled, seconds=deadline.elapsed)
 
 
 class _Fringe:

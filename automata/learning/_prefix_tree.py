@@ -5,7 +5,7 @@ means "none" in both, so node 0 is never used and the root is node 1. *Red* node
 result so far. Their other children are *blue*, and below each blue node hangs an untouched tree.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,13 +24,22 @@ _REJECTS, _ACCEPTS = 1, 2
 _STEPS_A_CALL = 2**22
 
 
+class _Folding(NamedTuple):
+    """The tree, and the space in which a merge is tried."""
+
+    table: IntArray
+    entries: IntArray  # The cell that leads to each node that is not red.
+    stack: IntArray  # The pairs of nodes still to be laid over each other.
+    trail: IntArray  # The cells written, so that the merge can be undone.
+
+
 class PrefixTreeAcceptor:
     def __init__(self, samples: Samples) -> None:
         known = samples.labelled()
         self._alphabet, self._k = samples.alphabet, len(samples.alphabet)
         capacity = min(len(known.words.symbols) + 2, MAX_CELLS // (self._k + 1))
         table = np.zeros((capacity, self._k + 1), np.int32)
-        self._entries = np.zeros(capacity, np.int32)  # The cell that leads to each node that is not red.
+        self._entries = np.zeros(capacity, np.int32)
         ends = np.empty(len(known), np.int32)
         n = _insert(table, self._entries, known.words.symbols, known.words.offsets, ends)
         if n < 0:
@@ -44,7 +53,8 @@ class PrefixTreeAcceptor:
         if contested.any():
             raise _conflict(samples, ends, contested)
         self._red_ranks = np.full(n, -1, np.int32)
-        self._stack, self._trail = np.empty((n, 2), np.int32), np.empty(2 * n, np.int32)
+        stack, trail = np.empty((n, 2), np.int32), np.empty(2 * n, np.int32)
+        self._folding = _Folding(self._table, self._entries, stack, trail)
         self.reds = np.zeros(0, np.int32)
 
     def rank(self, blue: int) -> tuple[int, int]:
@@ -65,16 +75,13 @@ class PrefixTreeAcceptor:
         Only as many leading pairs are scored as take a few hundredths of a second, and one at least.
         """
         scores = np.empty(len(reds), np.int32)
-        done = _score(
-            self._table, self._entries, reds, blues, scores, until_success, self._stack, self._trail
-        )
-        return scores[:done]
+        return scores[: _score(self._folding, reds, blues, scores, until_success)]
 
     def merge(self, red: int, blue: int) -> IntArray:
         """Make a merge that has no conflict. Returns the new blue nodes."""
         pair: Any = np.int32(red), np.int32(blue)  # The types for which the kernel is already compiled.
-        written = _fold(self._table, self._entries[blue], pair[0], pair[1], self._stack, self._trail)[1]
-        cells = self._trail[:written]
+        written = _fold(self._folding, pair[0], pair[1])[1]
+        cells = self._folding.trail[:written]
         parents, columns = np.divmod(cells, self._k + 1)
         edges = columns < self._k
         grafts: IntArray = self._table[parents[edges], columns[edges]]
@@ -117,17 +124,17 @@ def _insert(table: IntArray, entries: IntArray, symbols: IntArray, offsets: IntA
 
 
 @kernel
-def _fold(
-    table: IntArray, entry: int, red: int, blue: int, stack: IntArray, trail: IntArray
-) -> tuple[int, int, int]:
+def _fold(folding: _Folding, red: int, blue: int) -> tuple[int, int, int]:
     """Lead the blue node's entry to the red node, and lay the blue node's tree over what is there.
 
     Returns the score, how many cells that were zero it wrote and listed in ``trail``, and its steps.
     """
-    width = table.shape[1]
+    table, entries, stack, trail = folding
+    width, entry = table.shape[1], entries[blue]
     table[entry // width, entry % width] = red
     stack[0, 0], stack[0, 1] = red, blue
-    depth, score, written, steps = 1, 0, 0, 0
+    depth = 1
+    score = written = steps = 0
     while depth:
         depth -= 1
         steps += width
@@ -151,21 +158,12 @@ def _fold(
 
 
 @kernel
-def _score(
-    table: IntArray,
-    entries: IntArray,
-    reds: IntArray,
-    blues: IntArray,
-    scores: IntArray,
-    until_success: bool,
-    stack: IntArray,
-    trail: IntArray,
-) -> int:
+def _score(folding: _Folding, reds: IntArray, blues: IntArray, scores: IntArray, until_success: bool) -> int:
+    table, entries, _, trail = folding
     cells, work = table.reshape(-1), 0
     for pair in range(len(reds)):
-        entry = entries[blues[pair]]
-        scores[pair], written, steps = _fold(table, entry, reds[pair], blues[pair], stack, trail)
-        cells[entry] = blues[pair]
+        scores[pair], written, steps = _fold(folding, reds[pair], blues[pair])
+        cells[entries[blues[pair]]] = blues[pair]
         for index in range(written):
             cells[trail[index]] = 0
         work += steps

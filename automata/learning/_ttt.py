@@ -221,8 +221,7 @@ class _Tree:
         self._run.propose(self._hypothesis)
 
     def _trace(self, start: int, word: _Packed) -> IntArray:
-        dfa = self._hypothesis
-        return dfa.with_start(start).trace(self._unpack([word]))
+        return self._hypothesis.with_start(start).trace(self._unpack([word]))
 
     def _ask(self, words: Sequence[_Packed]) -> list[bool]:
         answers: list[bool] = self._run.query(self._unpack(words)).tolist()

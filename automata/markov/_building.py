@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
+from automata._algorithms.search import steps_to
 from automata._shared.arrays import BoolArray, IntArray
 from automata._shared.checks import real_number
 from automata._shared.extras import require
 from automata.dfa import DFA
 from automata.errors import InputError
 from automata.markov._chain import EdgeMarkovChain, checked_dfa
-from automata.markov._graph import steps_to
 from automata.markov._mixture import Mixture
 from automata.words import Words, WordsLike
 
@@ -76,7 +76,7 @@ def default_mixture(dfa: DFA, mean_length: float = 20.0) -> Mixture:
 
     If one of the two has no words, the mixture holds the other alone.
     """
-    complement = DFA(checked_dfa("dfa", dfa).transitions, ~dfa.accepting, dfa.alphabet, dfa.start)
+    complement = checked_dfa("dfa", dfa).complement()
     return Mixture(default_chain(side, mean_length) for side in (dfa, complement) if not side.is_empty())
 
 

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from automata._shared.arrays import FloatArray, IntArray, frozen
 from automata._shared.checks import real_number, whole_number
 from automata._shared.jit import kernel
+from automata._shared.results import counted
 from automata.alphabet import Alphabet
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError
@@ -154,16 +155,14 @@ class EdgeMarkovChain:
         A state that lacks one of the two sides stays as it is.
         """
         epsilon, seed = real_number("epsilon", epsilon, 0, 2), whole_number("seed", seed)
-        return self._with_rows(shifted_rows(self._dfa.transitions, self._rows, epsilon, kind, seed))
+        rows = shifted_rows(self._dfa.transitions, self._rows, epsilon, kind, seed)
+        return EdgeMarkovChain(self._dfa, rows[:, :-1], rows[:, -1], length=self._length)
 
     def to_dict(self) -> dict[str, Any]:
         """The chain in the versioned JSON format that ``write_chain`` saves."""
         ending = {"stop": self.stop.tolist()} if self._length is None else {"length": self._length}
         head = {"format": JSON_FORMAT, "version": JSON_VERSION, "dfa": self._dfa.to_dict()}
         return head | {"emit": self.emit.tolist()} | ending
-
-    def _with_rows(self, rows: FloatArray) -> EdgeMarkovChain:
-        return EdgeMarkovChain(self._dfa, rows[:, :-1], rows[:, -1], length=self._length)
 
     def _over(self, alphabet: Alphabet) -> EdgeMarkovChain:
         """The same distribution over these symbols, in their order. A new symbol is never emitted."""
@@ -205,7 +204,7 @@ class EdgeMarkovChain:
         self.__dict__.update(state, _rows=frozen(state["_rows"]))
 
     def __repr__(self) -> str:
-        states = f"{self._dfa.n_states:,} state{'s' * (self._dfa.n_states != 1)}"
+        states = counted(self._dfa.n_states, "state")
         ending = "stopping" if self._length is None else f"length {self._length:,}"
         return f"<EdgeMarkovChain over {self.alphabet}: {states}, {ending}>"
 

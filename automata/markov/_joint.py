@@ -27,22 +27,28 @@ def side_by_side(dfas: Sequence[DFA]) -> tuple[IntArray, list[IntArray]]:
     return joint.transitions, states
 
 
-def possible_edges(chain: EdgeMarkovChain) -> DFA:
+def joint_rows(
+    chains: Sequence[EdgeMarkovChain], *dfas: DFA
+) -> tuple[IntArray, list[FloatArray], list[IntArray]]:
+    """The product of some chains and DFAs, and in its states each chain's row and each DFA's state.
+
+    After an edge that a chain never takes, its row is all zeros.
+    """
+    table, states = side_by_side([*map(_possible_edges, chains), *dfas])
+    rows = [np.pad(chain._rows, ((0, 1), (0, 0)))[at] for chain, at in zip(chains, states, strict=False)]
+    return table, rows, states[len(chains) :]
+
+
+def _possible_edges(chain: EdgeMarkovChain) -> DFA:
     """The chain's DFA, with the edges that it never takes led to one more state, to keep products small."""
     n, k = chain.emit.shape
     table = np.vstack([np.where(chain.emit > 0, chain.dfa.transitions, n), np.full((1, k), n)])
     return DFA._adopt(table, np.zeros(n + 1, np.bool_), chain.alphabet, chain.dfa.start)
 
 
-def rows_at(chain: EdgeMarkovChain, states: IntArray) -> FloatArray:
-    """The rows of states of ``possible_edges``. That of the added state is all zeros."""
-    return np.pad(chain._rows, ((0, 1), (0, 0)))[states]
-
-
 def walk_beside(chain: EdgeMarkovChain, *dfas: DFA) -> tuple[Walk, list[IntArray]]:
     """The chain on its product with some DFAs, and each one's state in the states of that walk."""
-    table, (own, *states) = side_by_side([possible_edges(chain), *dfas])
-    rows = rows_at(chain, own)
+    table, [rows], states = joint_rows([chain], *dfas)
     return Walk(table, rows[:, :-1], rows[:, -1], 0, chain.length), states
 
 
@@ -63,15 +69,14 @@ def unrolled(chain: EdgeMarkovChain) -> EdgeMarkovChain:
     return EdgeMarkovChain(dfa, rows[:, :-1], rows[:, -1])
 
 
-def paired_rows(p: EdgeMarkovChain, q: EdgeMarkovChain) -> tuple[IntArray, FloatArray, FloatArray]:
-    """The product of two chains over one alphabet, and both rows in each of its states.
+def paired_rows(
+    p: EdgeMarkovChain, q: EdgeMarkovChain
+) -> tuple[IntArray, FloatArray, FloatArray, int | None]:
+    """The product of two chains over one alphabet, both rows in each of its states, and its fixed length.
 
-    Both must stop at random or have the same length. Where ``p`` cannot be, its row is all zeros.
+    Chains that differ in how they end are unrolled first. Where ``p`` cannot be, its row is all zeros.
     """
-    table, (first, second) = side_by_side([possible_edges(p), possible_edges(q)])
-    return table, rows_at(p, first), rows_at(q, second)
-
-
-def alike_in_length(p: EdgeMarkovChain, q: EdgeMarkovChain) -> tuple[EdgeMarkovChain, EdgeMarkovChain]:
-    """The same two distributions, in the form that ``paired_rows`` needs."""
-    return (p, q) if p.length == q.length else (unrolled(p), unrolled(q))
+    if p.length != q.length:
+        p, q = unrolled(p), unrolled(q)
+    table, (ours, theirs), _ = joint_rows([p, q])
+    return table, ours, theirs, p.length

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from automata._algorithms.search import reached, steps_to
 from automata._shared.arrays import FloatArray
 from automata.dfa import DFA
 from automata.errors import InputError
-from automata.markov._graph import reached, steps_to
 
 EPS = float(np.finfo(np.float64).eps)
 

@@ -148,7 +148,8 @@ def _draw(
     Indices are unsigned, which spares Numba's test for a negative one.
     """
     u = np.uint64
-    word, at, state, counter = cursor[0], cursor[1], cursor[2], u(cursor[3])
+    word, at, state = cursor[0], cursor[1], cursor[2]
+    counter = u(cursor[3])
     words, mask = len(offsets) - 1, u((1 << bits) - 1)
     while word < words and at < end:
         counter += u(0x9E3779B97F4A7C15)  # SplitMix64.
@@ -169,4 +170,5 @@ def _draw(
             word += 1
             at = offsets[word] = word * length
             state = cursor[4]
-    cursor[0], cursor[1], cursor[2], cursor[3] = word, at, state, np.int64(counter)
+    cursor[0], cursor[1], cursor[2] = word, at, state
+    cursor[3] = np.int64(counter)

@@ -1,11 +1,10 @@
 """Chains and mixtures as versioned JSON."""
 
-import json
 from typing import Any
 
 from automata._shared.files import PathLike, write_atomically
 from automata.errors import FormatError, InputError
-from automata.formats._json import check_document, dfa_from_dict, member, read_document
+from automata.formats._json import check_document, dfa_from_dict, laid_out, member, read_document
 from automata.formats._text import path_name, quoted
 from automata.markov._chain import JSON_FORMAT, JSON_VERSION, EdgeMarkovChain
 from automata.markov._mixture import Distribution, Mixture, parts_of
@@ -28,7 +27,7 @@ def read_chain(path: PathLike) -> Distribution:
 def write_chain(chain: Distribution, path: PathLike) -> None:
     """Save a chain or a mixture so that it reads back equal, to the last bit."""
     parts_of(chain)
-    write_atomically(path_name(path), _layout(chain.to_dict(), "") + "\n")
+    write_atomically(path_name(path), laid_out(chain.to_dict()) + "\n")
 
 
 def _chain(document: Any, place: str) -> EdgeMarkovChain:
@@ -50,15 +49,3 @@ def _refuse_other_keys(document: dict[str, Any], known: tuple[str, ...], place: 
     for key in document:
         if key not in ("format", "version", *known):
             raise FormatError(f"{place}: {quoted(key)} does not belong here; the keys are {', '.join(known)}")
-
-
-def _layout(value: Any, indent: str) -> str:
-    """JSON with one line for each member and for each row of a table."""
-    inner = indent + "  "
-    if isinstance(value, dict):
-        lines, brackets = [f'"{key}": {_layout(item, inner)}' for key, item in value.items()], "{}"
-    elif isinstance(value, list) and value and isinstance(value[0], list | dict):
-        lines, brackets = [_layout(item, inner) for item in value], "[]"
-    else:
-        return json.dumps(value)
-    return f"{brackets[0]}\n{inner}" + f",\n{inner}".join(lines) + f"\n{indent}{brackets[1]}"

@@ -1,16 +1,14 @@
 """A chain reduced to arrays, and the sums over its words that everything else is built from."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from automata._algorithms.search import reached, renumbered
 from automata._shared.arrays import FloatArray, IntArray
 from automata._shared.jit import kernel
 from automata.errors import LimitError
-from automata.markov._graph import reached, renumbered
 from automata.markov._solver import Solver
 
 MAX_STEP_WORK = 2 * 10**10

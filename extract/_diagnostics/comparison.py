@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from automata._algorithms import UniformSampler
 from automata._shared.arrays import BoolArray, IntArray
 from automata._shared.clock import Deadline
 from automata._shared.results import Result
 from automata.alphabet import Word
-from automata.datasets._internal import Balanced, NearMisses
+from automata.datasets._internal import class_samplers
 from automata.dfa import DFA
 from automata.errors import OracleError, WordLengthError
 from automata.languages import Dyck
@@ -197,12 +196,7 @@ class BalancedWords:
     """
 
     def __init__(self, language: DFA | Dyck, max_length: int) -> None:
-        self._classes: list[UniformSampler | Balanced | NearMisses]
-        if isinstance(language, DFA):
-            self._classes = [UniformSampler(language, max_length), UniformSampler(~language, max_length)]
-        else:
-            balanced = Balanced(language, max_length)
-            self._classes = [balanced, NearMisses(balanced)]
+        self._classes = class_samplers(language, max_length)
 
     def draw(self, n: int, min_length: int, max_length: int, rng: np.random.Generator) -> Words:
         offers: list[tuple[Any, IntArray]] = [

@@ -198,3 +198,13 @@ def test_bad_input_is_named(call, error, cause):
 def test_ragged_accepting_flags_are_named():
     with pytest.raises(InputError, match="one True or False"):
         DFA([[1], [0]], [[1], [0, 1]], "a")
+
+
+def test_with_start_reads_on_from_a_prefix():
+    dfa, suffixes = DFA.random(12, "ab", seed=4), ["", "a", "ba", "abb", "bbab"]
+    for prefix in ("", "b", "aab"):
+        rest = dfa.with_start(dfa.run([prefix])[0])
+        assert rest.query(suffixes).tolist() == [dfa.accepts(prefix + suffix) for suffix in suffixes]
+    for state in (-1, 12, 0.5):
+        with pytest.raises(InputError, match="state"):
+            dfa.with_start(state)

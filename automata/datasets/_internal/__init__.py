@@ -1,3 +1,3 @@
 """What our other packages use of the data sets beyond the public names. It may change."""
 
-from automata.datasets._dyck import Balanced, NearMisses
+from automata.datasets._generate import class_samplers

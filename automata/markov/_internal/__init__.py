@@ -1,17 +1,8 @@
 """What our other packages use of the chains beyond the public names. It may change."""
 
+from automata._algorithms.search import reached, renumbered, steps_to
 from automata.markov._chain import checked_dfa
-from automata.markov._graph import reached, renumbered, steps_to
-from automata.markov._joint import (
-    alike_in_length,
-    paired_rows,
-    possible_edges,
-    rows_at,
-    same_edges,
-    side_by_side,
-    unrolled,
-    walk_beside,
-)
+from automata.markov._joint import joint_rows, paired_rows, same_edges, side_by_side, unrolled, walk_beside
 from automata.markov._mixture import Parts, joint_alphabet, parts_of, parts_of_both
 from automata.markov._rows import EPS
 from automata.markov._shifts import FLOOR, ShiftKind

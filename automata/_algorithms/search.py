@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from automata._algorithms.minimize import predecessors
 from automata._shared.arrays import BoolArray, IntArray
 from automata._shared.jit import kernel
 from automata.words import offsets_of
@@ -19,6 +20,13 @@ def steps_to(table: IntArray, open_edges: BoolArray, goals: BoolArray) -> IntArr
     sources = np.nonzero(open_edges)[0][np.argsort(targets)]
     rows = offsets_of(np.bincount(targets, minlength=len(table)))
     return _search(rows, sources, np.flatnonzero(goals))[1]
+
+
+def live_states(table: IntArray, accepting: BoolArray) -> BoolArray:
+    """Which states can reach an accepting one, by any edges."""
+    n, k = table.shape
+    first, sources = predecessors(table.copy(), np.arange(n, dtype=np.int32))
+    return _search(first[np.arange(n + 1) * k], sources, accepting.nonzero()[0])[1] >= 0
 
 
 def renumbered(table: IntArray, kept: IntArray) -> IntArray:
