@@ -18,7 +18,7 @@ _ITERATION_WORK = 3000  # and for each edge of a sparse solve.
 _LANES = (2**5, 256), (2**10, 64), (2**17, 32), (np.inf, 4)  # Up to so many edges, so many at once.
 
 
-class _Lanes(NamedTuple):
+class _FrequencyGroup(NamedTuple):
     """A group of frequencies. The arrays are indexed by edge or state, real or imaginary part, and lane."""
 
     table: IntArray
@@ -94,7 +94,7 @@ class Transform:
             turned = turns * np.exp(1j * (frequencies[first] * ratios))
             weights[:, 0], weights[:, 1] = turned.real, turned.imag
             x, (values, residuals, sizes) = weights[k :: k + 1].copy(), found[:, first : first + lanes]
-            group = _Lanes(self._table, weights, x, spare, residuals)
+            group = _FrequencyGroup(self._table, weights, x, spare, residuals)
             if self._length is None:
                 sweeps += 8 + _settle(group, sizes, targets[first], max_sweeps)
             else:
@@ -119,7 +119,7 @@ class Transform:
 
 
 @kernel(error_model="numpy")
-def _settle(group: _Lanes, sizes: FloatArray, target: float, max_sweeps: int) -> int:
+def _settle(group: _FrequencyGroup, sizes: FloatArray, target: float, max_sweeps: int) -> int:
     """Gauss-Seidel sweeps, with self-loops summed exactly. The last sweep only measures.
 
     Each inner loop writes to one row. With two, the compiler does not vectorize it.
@@ -176,7 +176,7 @@ def _settle(group: _Lanes, sizes: FloatArray, target: float, max_sweeps: int) ->
 
 
 @kernel
-def _unroll(group: _Lanes, length: int, target: float, max_sweeps: int) -> int:
+def _unroll(group: _FrequencyGroup, length: int, target: float, max_sweeps: int) -> int:
     """Take ``length`` steps back from the end. No step enlarges ``x``, so once small it is left as 0."""
     table, weights, x, before, residuals = group
     (n, k), lanes = table.shape, len(residuals)

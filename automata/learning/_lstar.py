@@ -15,7 +15,7 @@ from automata._shared.jit import kernel
 from automata._splice import product, product_in_parts, splice
 from automata.dfa import DFA
 from automata.equivalence import EquivalenceOracle
-from automata.learning._run import LearningResult, Run
+from automata.learning._run import LearningResult, ActiveRun
 from automata.oracles import MembershipOracle
 from automata.words import Words
 
@@ -56,7 +56,8 @@ def lstar(
     >>> run.dfa.n_states, run.stop_reason
     (4, 'proved')
     """
-    return Run(oracle, equivalence, max_states, time_limit, max_queries, on_hypothesis).learn(_Table)
+    run = ActiveRun(oracle, equivalence, max_states, time_limit, max_queries, on_hypothesis)
+    return run.learn(_ObservationTable)
 
 
 class _Sorter(NamedTuple):
@@ -71,8 +72,8 @@ class _Sorter(NamedTuple):
     row_states: IntArray
 
 
-class _Table:
-    def __init__(self, run: Run) -> None:
+class _ObservationTable:
+    def __init__(self, run: ActiveRun) -> None:
         self._run, self._k = run, len(run.alphabet)
         self._letters = Words._adopt(np.arange(self._k), np.arange(self._k + 1), run.alphabet)
         self._suffixes = Words._from_columns([[]], run.alphabet)

@@ -79,13 +79,13 @@ class LearningResult(Result):
 
 
 class Learner(Protocol):
-    """Built from a ``Run``, to which it proposes a first hypothesis."""
+    """Built from an ``ActiveRun``, to which it proposes a first hypothesis."""
 
     def refine(self, counterexample: Words) -> bool:
         """Propose a larger hypothesis, or return False if the oracle agrees with this one on the word."""
 
 
-class Run:
+class ActiveRun:
     """One run's limits, cache and hypotheses. It is the membership oracle of learner and teacher alike."""
 
     def __init__(
@@ -140,7 +140,7 @@ class Run:
         if self._on_hypothesis is not None:
             self._on_hypothesis(hypothesis)
 
-    def learn(self, start: Callable[[Run], Learner]) -> LearningResult:
+    def learn(self, start: Callable[[ActiveRun], Learner]) -> LearningResult:
         reason: StopReason
         try:
             reason = self._converge(start(self))

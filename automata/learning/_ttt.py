@@ -24,7 +24,7 @@ import numpy as np
 from automata._shared.arrays import IntArray, with_room
 from automata.dfa import DFA
 from automata.equivalence import EquivalenceOracle
-from automata.learning._run import LearningResult, Run
+from automata.learning._run import LearningResult, ActiveRun
 from automata.oracles import MembershipOracle
 from automata.words import Words
 
@@ -54,7 +54,8 @@ def ttt(
     >>> ttt(tomita(7), ExactEquivalence(tomita(7))).dfa.n_states
     5
     """
-    return Run(oracle, equivalence, max_states, time_limit, max_queries, on_hypothesis).learn(_Tree)
+    run = ActiveRun(oracle, equivalence, max_states, time_limit, max_queries, on_hypothesis)
+    return run.learn(_DiscriminationTree)
 
 
 @dataclass(eq=False, slots=True)
@@ -75,8 +76,8 @@ class _Node:
         self.children = tuple(_Node(self, self.depth + 1, accepting=self.accepting) for _ in range(2))
 
 
-class _Tree:
-    def __init__(self, run: Run) -> None:
+class _DiscriminationTree:
+    def __init__(self, run: ActiveRun) -> None:
         self._run, self._k = run, len(run.alphabet)
         self._letters = [np.int32(symbol).tobytes() for symbol in range(self._k)]
         self._root = _Node(None, 0)
