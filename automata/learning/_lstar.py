@@ -15,7 +15,7 @@ from automata._shared.jit import kernel
 from automata._splice import product, product_in_parts, splice
 from automata.dfa import DFA
 from automata.equivalence import EquivalenceOracle
-from automata.learning._run import LearningResult, ActiveRun
+from automata.learning._run import ActiveRun, LearningResult
 from automata.oracles import MembershipOracle
 from automata.words import Words
 

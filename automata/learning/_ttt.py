@@ -24,7 +24,7 @@ import numpy as np
 from automata._shared.arrays import IntArray, with_room
 from automata.dfa import DFA
 from automata.equivalence import EquivalenceOracle
-from automata.learning._run import LearningResult, ActiveRun
+from automata.learning._run import ActiveRun, LearningResult
 from automata.oracles import MembershipOracle
 from automata.words import Words
 
