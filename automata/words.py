@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
-from typing import Any, TypeAlias, overload
+from typing import Any, NamedTuple, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -23,6 +23,10 @@ from automata.errors import InputError, LimitError
 __all__ = ["Words", "WordsLike"]
 
 MAX_ENUMERATED_SYMBOLS = 2**29
+
+# Batches are cut at about this many symbols and words together. That bounds their memory, and the
+# time between two looks at the clock.
+BATCH_VOLUME = 2**22
 
 
 class Words(Sequence[Word]):
@@ -163,8 +167,7 @@ class Words(Sequence[Word]):
         starts, ends = self._offsets[:-1][index], self._offsets[1:][index]
         if starts.ndim == 0:
             return self._alphabet.decode(self._symbols[starts:ends].tolist())
-        offsets = offsets_of(ends - starts)
-        return Words._adopt(_gather(self._symbols, np.array(starts), offsets), offsets, self._alphabet)
+        return splice(self._alphabet, Slices(self._symbols, np.array(starts), ends - starts))
 
     def __iter__(self) -> Iterator[Word]:
         table: NDArray[np.object_] = np.array(self._alphabet, dtype=object)
@@ -189,17 +192,71 @@ class Words(Sequence[Word]):
         return Words, (self._symbols, self._offsets, tuple(self._alphabet))
 
     def __repr__(self) -> str:
-        shown = [self._alphabet.show(word[:40]) + "..." * (len(word) > 40) for word in self[:5]]
-        return f"<{len(self):,} words: {', '.join(shown + ['...'] * (len(self) > 5))}>"
+        shown = [self._alphabet.show(word[:40]) + ("..." if len(word) > 40 else "") for word in self[:5]]
+        return f"<{len(self):,} words: {', '.join([*shown, '...'] if len(self) > 5 else shown)}>"
 
 
 WordsLike: TypeAlias = Words | Iterable[WordLike]
 
 
+class Slices(NamedTuple):
+    """Stretches of a batch's symbols. Nothing checks that they lie inside it."""
+
+    symbols: IntArray
+    starts: IntArray
+    lengths: IntArray
+
+    @classmethod
+    def of(
+        cls, words: Words, rows: IntArray, start: IntArray | None = None, stop: IntArray | None = None
+    ) -> Slices:
+        """Stretch ``i`` is ``words[rows[i]][start[i] : stop[i]]``."""
+        first = words._offsets[rows]
+        ends = words._offsets[1:][rows] if stop is None else first + stop
+        starts = first if start is None else first + start
+        return cls(words._symbols, starts, ends - starts)
+
+
+def splice(alphabet: Alphabet, first: Slices, *others: Slices) -> Words:
+    """Word ``i`` is stretch ``i`` of each part in turn. No Python object is made for a word."""
+    offsets = offsets_of(sum((part.lengths for part in others), first.lengths))
+    symbols, filled = np.empty(offsets[-1], np.int32), offsets[:-1].copy()
+    for part in (first, *others):
+        _append(part.symbols, part.starts, part.lengths, symbols, filled)
+    return Words._adopt(symbols, offsets, alphabet)
+
+
+def product(heads: Words, tails: Words) -> Words:
+    """Each head in turn, followed by each tail."""
+    head_rows, tail_rows = np.divmod(np.arange(len(heads) * len(tails)), max(len(tails), 1))
+    return splice(heads.alphabet, Slices.of(heads, head_rows), Slices.of(tails, tail_rows))
+
+
+def product_in_parts(heads: Words, tails: Words) -> Iterator[Words]:
+    """The words of ``product`` in order, in parts of bounded size."""
+    tail_volume = len(tails.symbols) + len(tails)
+    if len(heads.symbols) * len(tails) + len(heads) * tail_volume <= BATCH_VOLUME:
+        yield product(heads, tails)
+        return
+    for first, last in spans(heads.lengths * len(tails) + tail_volume):
+        yield product(heads[first:last], tails)
+
+
+def spans(volumes: IntArray) -> Iterator[tuple[int, int]]:
+    """Cut a sequence into runs whose volumes sum to ``BATCH_VOLUME`` at most, or that hold one item."""
+    totals = np.cumsum(volumes)
+    first = 0
+    while first < len(totals):
+        room = totals[first] - volumes[first] + BATCH_VOLUME
+        last = max(first + 1, int(np.searchsorted(totals, room, side="right")))
+        yield first, last
+        first = last
+
+
 def offsets_of(lengths: IntArray) -> IntArray:
     """The offsets of words with the given lengths."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
+    np.add.accumulate(lengths, dtype=np.int64, out=offsets[1:])
     return offsets
 
 
@@ -231,13 +288,12 @@ def _plain_lengths(words: list[WordLike], alphabet: Alphabet) -> IntArray | None
 
 
 @kernel
-def _gather(symbols: IntArray, starts: IntArray, offsets: IntArray) -> IntArray:
-    out = np.empty(offsets[-1], np.int32)
+def _append(symbols: IntArray, starts: IntArray, lengths: IntArray, out: IntArray, filled: IntArray) -> None:
     for word in range(len(starts)):
-        shift = starts[word] - offsets[word]
-        for at in range(offsets[word], offsets[word + 1]):
-            out[at] = symbols[at + shift]
-    return out
+        source, target = symbols[starts[word] :], out[filled[word] :]
+        for at in range(lengths[word]):
+            target[at] = source[at]
+        filled[word] += lengths[word]
 
 
 @kernel

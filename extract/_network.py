@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,14 +11,16 @@ import numpy as np
 from automata._shared import clock
 from automata._shared.arrays import BoolArray, FloatArray, IntArray
 from automata._shared.clock import Deadline
-from automata.errors import OracleError
-from automata.oracles import CachedOracle, CountingOracle, name_word
+from automata.alphabet import Alphabet
+from automata.errors import OracleError, WordLengthError
+from automata.oracles import CachedOracle, CountingOracle, Pace, ask, refuse_contradictions
 from automata.words import Words
 from neural._running.prefixes import PrefixTree
 from neural.network import as_oracle
 from neural.protocols import RecurrentSource, Scorer
 
-_FIRST_CALL = 16
+_FEWEST_WORDS = 16  # In one call.
+_ROUNDING = 1e-4  # A margin this small may change sides from batch to batch.
 _AUDIT_WORDS = 256
 
 
@@ -52,41 +55,48 @@ class ObservedNetwork:
         """Whether a deadline has ever left words unasked."""
         self.labelled: list[Labelled] = []
         """All that ``label`` has returned, whether or not it was kept for a sample."""
-        self._pace = 0.0  # Words and symbols a second.
+        self._pace = Pace()
 
     def label(self, words: Words, deadline: Deadline) -> Labelled:
         """The answers for as many leading words as the time allows, and always for a few."""
-        volume = words.offsets + np.arange(len(words) + 1)
         answers, done = [self.nothing.labels], 0
         while done < len(words) and not (done and deadline.expired):
-            affordable = self._pace * deadline.remaining / 2 if self._pace else 0
-            end = int(np.searchsorted(volume, volume[done] + affordable, side="right")) - 1
-            end = min(max(end, done + _FIRST_CALL), len(words))
-            started, before = clock.now(), self.counter.queries + self.counter.symbols
-            answers.append(self.oracle.query(words[done:end]))
-            if asked := self.counter.queries + self.counter.symbols - before:
-                self._pace = asked / max(clock.now() - started, 1e-6)
-            done = end
+            size = max(self._pace.affordable(words[done:], deadline.remaining / 2), _FEWEST_WORDS)
+            started, queries, symbols = clock.now(), self.counter.queries, self.counter.symbols
+            answers.append(self.oracle.query(words[done : done + size]))
+            if self.counter.queries > queries:  # What the cache answered says nothing of the pace.
+                self._pace.record(self.counter.queries - queries, self.counter.symbols - symbols, started)
+            done += len(answers[-1])
         self.cut_short |= done < len(words)
         self.labelled.append(Labelled(words[:done], np.concatenate(answers)))
         return self.labelled[-1]
 
     def audit(self, known: Labelled) -> None:
-        """Ask some words again, past the cache, and refuse a network whose answers change.
-
-        Rounding can tip a word that lies on the threshold, so one change, or a tiny margin, is let pass.
-        """
+        """Ask some words again, past the cache, and refuse a network whose answers change."""
         again = known[: min(_AUDIT_WORDS, len(known) // 8 + 4)]
         changed = again[self.counter.query(again.words) != again.labels]
         if len(changed) and isinstance(self.network, Scorer):
-            changed = changed[np.abs(self.network.margins(changed.words)) > 1e-4]
-        if len(set(changed.words)) > 1:
-            row = int(changed.words.lengths.argmin())
-            first, then = ("accepted", "rejected") if changed.labels[row] else ("rejected", "accepted")
-            raise OracleError(
-                f"the oracle contradicts itself: it {first} {name_word(changed.words, row)} and later {then} "
-                f"it ({len(changed)} of {len(again)} repeated queries changed); turn off any randomness"
-            )
+            changed = changed[np.abs(self.network.margins(changed.words)) > _ROUNDING]
+        refuse_contradictions(changed.words, changed.labels, len(again))
+
+
+def own_margins(network: Any, words: Words) -> FloatArray:
+    """The margins from the network's own forward pass, or ±1 from an oracle that has none."""
+    if isinstance(network, Scorer):
+        return np.asarray(network.forward_margins(words))
+    return np.where(ask(network, words), 1.0, -1.0)
+
+
+def longest_readable(read: Callable[[Words], object], alphabet: Alphabet, works: int, fails: int) -> int:
+    """The length of the longest word that a model takes, by bisection between two lengths."""
+    while fails - works > 1:
+        middle = (works + fails) // 2
+        try:
+            read(Words(np.zeros(middle, np.int32), [0, middle], alphabet))
+            works = middle
+        except WordLengthError:
+            fails = middle
+    return works
 
 
 def hidden_states(source: RecurrentSource, words: Words) -> tuple[PrefixTree, FloatArray, BoolArray]:

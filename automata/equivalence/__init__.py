@@ -12,7 +12,6 @@ import numpy as np
 
 from automata._shared.checks import real_number, whole_number
 from automata._shared.clock import Deadline
-from automata._splice import BATCH_VOLUME
 from automata.alphabet import Alphabet, Word, WordLike
 from automata.dfa import DFA
 from automata.equivalence._conformance import ExhaustiveEquivalence, WMethodEquivalence, WpMethodEquivalence
@@ -26,7 +25,7 @@ from automata.equivalence._evidence import (
 )
 from automata.errors import InputError
 from automata.oracles import MembershipOracle
-from automata.words import Words, WordsLike
+from automata.words import BATCH_VOLUME, Words, WordsLike
 
 __all__ = [
     "ChainedEquivalence",

@@ -9,11 +9,10 @@ import numpy as np
 
 from automata._shared.arrays import IntArray
 from automata._shared.checks import whole_number
-from automata._splice import BATCH_VOLUME, product, product_in_parts, spans, splice
 from automata.alphabet import Alphabet
 from automata.dfa import DFA
 from automata.equivalence._evidence import MAX_TEST_WORDS, Evidence, WordTest, check_size
-from automata.words import Words, offsets_of
+from automata.words import BATCH_VOLUME, Slices, Words, offsets_of, product, product_in_parts, spans, splice
 
 _BLOCK = 4096
 
@@ -88,7 +87,7 @@ class WpMethodEquivalence(_ConformanceTest):
             rows = np.repeat(np.arange(first, last), counts[first:last])
             ranks = np.arange(len(rows)) - offsets_of(counts[first:last])[rows - first]
             chosen = suffixes.identifiers[suffixes.starts[states[rows]] + ranks]
-            yield splice(prefixes, rows, suffixes.words, chosen)
+            yield splice(prefixes.alphabet, Slices.of(prefixes, rows), Slices.of(suffixes.words, chosen))
 
 
 class _Suffixes:

@@ -9,12 +9,11 @@ import numpy as np
 
 from automata._shared.clock import Deadline
 from automata._shared.results import Result
-from automata._splice import BATCH_VOLUME
 from automata.alphabet import Word
 from automata.dfa import DFA
 from automata.errors import LimitError
 from automata.oracles import MembershipOracle, ask, oracle_alphabet
-from automata.words import Words
+from automata.words import BATCH_VOLUME, Words
 
 Limit: TypeAlias = Literal["state_limit", "time_limit", "query_limit"]
 

@@ -12,12 +12,11 @@ import numpy as np
 
 from automata._shared.arrays import BoolArray, IntArray, with_room
 from automata._shared.jit import kernel
-from automata._splice import product, product_in_parts, splice
 from automata.dfa import DFA
 from automata.equivalence import EquivalenceOracle
 from automata.learning._run import ActiveRun, LearningResult
 from automata.oracles import MembershipOracle
-from automata.words import Words
+from automata.words import Slices, Words, product, product_in_parts, splice
 
 # A call costs a network far more than a word, so a counterexample is cut in this many places at once.
 _PROBES = 16
@@ -155,8 +154,9 @@ class _ObservationTable:
         states = hypothesis.with_start(start).trace(word)
 
         def answers_at(cuts: IntArray) -> BoolArray:
-            rows = self._sorter.state_rows[states[cuts]]
-            return self._run.query(splice(self._rows, rows, word, np.zeros(len(cuts), np.int64), cuts))
+            heads = Slices.of(self._rows, self._sorter.state_rows[states[cuts]])
+            tails = Slices.of(word, np.zeros(len(cuts), np.int64), start=cuts)
+            return self._run.query(splice(word.alphabet, heads, tails))
 
         cuts = np.concatenate([[end], end - _FIRST_PROBES[end > _FIRST_PROBES], [0]])
         answers = answers_at(cuts)

@@ -13,13 +13,17 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from automata._shared import clock
 from automata._shared.arrays import BoolArray
+from automata._shared.results import counted
 from automata.alphabet import Alphabet, Symbol, Word
 from automata.errors import InputError, OracleError
 from automata.oracles._cache import AnswerTable
 from automata.words import Words, WordsLike
 
 __all__ = ["CachedOracle", "CountingOracle", "FunctionOracle", "MembershipOracle"]
+
+_FIRST_CALL = 8  # The words that an oracle of unknown pace is asked.
 
 
 @runtime_checkable
@@ -144,6 +148,39 @@ class CachedOracle:
         self._table.write(places[missing], answers[missing])
 
 
+class Pace:
+    """An oracle's speed in its latest call, which says how much the next call may hold."""
+
+    def __init__(self) -> None:
+        self._words = self._volume = 0.0  # Each second. Volume is words and symbols together.
+
+    def record(self, words: int, symbols: int, started: float) -> None:
+        seconds = max(clock.now() - started, 1e-6)
+        self._words, self._volume = words / seconds, (words + symbols) / seconds
+
+    def affordable(self, words: Words, seconds: float) -> int:
+        """How many leading words fit in the time, whether it is words or symbols that cost. At least 1."""
+        if not self._words:
+            return _FIRST_CALL
+        count, volume = self._words * seconds, self._volume * seconds
+        if len(words) <= count and len(words) + len(words.symbols) <= volume:
+            return len(words)
+        fitting = np.searchsorted(words.offsets + np.arange(len(words) + 1), volume, side="right") - 1
+        return max(1, int(min(count, int(fitting))))
+
+
+def refuse_contradictions(changed: Words, before: BoolArray, repeated: int) -> None:
+    """Refuse an oracle that changed its answers on these words. One is let pass, as rounding can tip it."""
+    if len(set(changed)) > 1:
+        row = int(changed.lengths.argmin())
+        first, then = ("accepted", "rejected") if before[row] else ("rejected", "accepted")
+        raise OracleError(
+            f"the oracle contradicts itself: it {first} {name_word(changed, row)} and later {then} it "
+            f"({len(changed)} of {repeated} repeated queries changed); "
+            "turn off dropout and other randomness, or compute in higher precision"
+        )
+
+
 def oracle_alphabet(oracle: MembershipOracle) -> Alphabet:
     """An oracle's alphabet, or advice if the object is no oracle."""
     if hasattr(oracle, "alphabet") and callable(getattr(oracle, "query", None)):
@@ -180,7 +217,7 @@ def _checked(reply: Any, words: Words) -> BoolArray:
     if answers.shape not in ((len(words),), (len(words), 1)):
         got = f"answers of shape {answers.shape}" if answers.ndim else reprlib.repr(reply)
         raise OracleError(
-            f"the oracle was asked about {len(words):,} word{'s' * (len(words) != 1)} and returned {got}; "
+            f"the oracle was asked about {counted(len(words), 'word')} and returned {got}; "
             "it must return one True or False for each word"
         )
     answers = answers.reshape(-1)

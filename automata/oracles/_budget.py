@@ -6,13 +6,9 @@ import numpy as np
 
 from automata._shared import clock
 from automata._shared.arrays import BoolArray
-from automata._splice import BATCH_VOLUME
 from automata.equivalence._evidence import Limit, LimitReached
-from automata.errors import OracleError
-from automata.oracles import MembershipOracle, ask, name_word, oracle_alphabet
-from automata.words import Words
-
-_FIRST_CALL = 8
+from automata.oracles import MembershipOracle, Pace, ask, oracle_alphabet, refuse_contradictions
+from automata.words import BATCH_VOLUME, Words
 
 
 class BudgetedOracle:
@@ -29,7 +25,7 @@ class BudgetedOracle:
         self.recent: deque[tuple[Words, BoolArray]] = deque()
         self._oracle, self._max_queries, self._timed = oracle, max_queries, time_limit is not None
         self._recent_volume = 0
-        self._pace: tuple[float, float] | None = None  # Words and volume a second, in the last call.
+        self._pace = Pace()
 
     def check_time(self) -> None:
         if self._timed and self.deadline.expired:
@@ -43,7 +39,9 @@ class BudgetedOracle:
         parts = []
         while True:
             self.check_time()
-            size = self._affordable(words) if self._timed else len(words)
+            size = len(words)
+            if self._timed:
+                size = self._pace.affordable(words, self.deadline.remaining / 2 + 0.01)
             if size >= len(words):
                 parts.append(self._call(words))
                 return np.concatenate(parts) if len(parts) > 1 else parts[0]
@@ -51,10 +49,7 @@ class BudgetedOracle:
             words = words[size:]
 
     def audit(self, size: int) -> None:
-        """Ask some recent words again, and refuse an oracle whose answers change.
-
-        One change is let pass, because rounding can tip a word that lies on a network's threshold.
-        """
+        """Ask some recent words again, and refuse an oracle whose answers change."""
         if not self.recent:
             return
         words = Words.stack([batch for batch, _ in self.recent])
@@ -65,31 +60,12 @@ class BudgetedOracle:
         if not len(rows):
             return
         changed = rows[self.query(words[rows]) != before[rows]]
-        if len(set(words[changed])) > 1:
-            row = int(changed[words.lengths[changed].argmin()])
-            first, then = ("accepted", "rejected") if before[row] else ("rejected", "accepted")
-            raise OracleError(
-                f"the oracle contradicts itself: it {first} {name_word(words, row)} and later {then} it "
-                f"({len(changed)} of {len(rows)} repeated queries changed); "
-                "turn off dropout and other randomness, or compute in higher precision"
-            )
-
-    def _affordable(self, words: Words) -> int:
-        """How many leading words fit in half of the time that is left, whether words or symbols cost."""
-        if self._pace is None:
-            return _FIRST_CALL
-        seconds = self.deadline.remaining / 2 + 0.01
-        count, volume = self._pace[0] * seconds, self._pace[1] * seconds
-        if len(words) <= count and _volume(words) <= volume:
-            return len(words)
-        fitting = np.searchsorted(words.offsets + np.arange(len(words) + 1), volume, side="right") - 1
-        return max(1, int(min(count, int(fitting))))
+        refuse_contradictions(words[changed], before[changed], len(rows))
 
     def _call(self, words: Words) -> BoolArray:
         started = clock.now()
         answers = ask(self._oracle, words)
-        seconds = max(clock.now() - started, 1e-6)
-        self._pace = len(words) / seconds, _volume(words) / seconds
+        self._pace.record(len(words), len(words.symbols), started)
         self.queries += len(words)
         self.calls += 1
         self.recent.append((words, answers))

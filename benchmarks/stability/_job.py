@@ -18,8 +18,7 @@ from automata.learning import lstar
 from automata.oracles import CachedOracle, MembershipOracle
 from automata.words import Words
 from benchmarks.stability._design import DIVERGED, IDENTITY, METHODS
-from extract._extraction.clustering import Clustering, Quantizer, kmeans, som
-from extract._extraction.refinement import RefinementEquivalence
+from extract._extraction import Clustering, Quantizer, RefinementEquivalence, kmeans, som
 from nerode._sweeps.scores import Scores
 from nerode._sweeps.store import Settings
 from neural.network import Network, RecurrentNetwork

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from automata._shared.arrays import BoolArray, IntArray
+from automata._shared.arrays import IntArray
 from automata._shared.clock import Deadline
 from automata._shared.results import Result
 from automata.alphabet import Word
@@ -18,9 +20,8 @@ from automata.errors import OracleError, WordLengthError
 from automata.languages import Dyck
 from automata.oracles import ask
 from automata.words import Words
-from extract._extraction.result import agreement
-from extract._network import Labelled, ObservedNetwork
-from neural.protocols import Scorer
+from extract._extraction import Share
+from extract._network import Labelled, ObservedNetwork, longest_readable, own_margins
 
 LONGEST_WORD = 4096
 """No longer word is drawn, so that one word cannot take all the time."""
@@ -35,25 +36,7 @@ _SURELY_QUICK = 64
 
 
 @dataclass(frozen=True)
-class Share(Result):
-    """A share of some sampled words, with Wilson's 95% interval."""
-
-    value: float
-    lower: float
-    upper: float
-    words: int
-
-    @classmethod
-    def of(cls, holds: BoolArray) -> Share:
-        found = agreement("", holds)
-        return cls(found.fidelity, found.lower, found.upper, found.words)
-
-    def complement(self) -> Share:
-        return Share(1 - self.value, 1 - self.upper, 1 - self.lower, self.words)
-
-
-@dataclass(frozen=True)
-class Scores(Result):
+class PairwiseShares(Result):
     """How often, on one batch of words, each two of the three agree.
 
     Attributes:
@@ -74,7 +57,7 @@ class LengthBin(Result):
     min_length: int
     max_length: int
     members: float
-    scores: Scores
+    scores: PairwiseShares
 
 
 class Comparison:
@@ -97,19 +80,19 @@ class Comparison:
 
     def _reach(self) -> tuple[int, int | None]:
         """Ask ever longer words, until one fails or the network turns slow."""
-        works, fails, deadline = 0, None, Deadline(_SECONDS_TO_REACH)
-        while works + 1 != fails:
-            if fails is None and (works == LONGEST_WORD or (deadline.expired and works >= _SURELY_QUICK)):
-                return works, None
-            length = min(4 * works + 16, LONGEST_WORD) if fails is None else (works + fails) // 2
-            try:
-                ask(self.observed.network, Words.random([length], self.observed.alphabet))
+        read, alphabet = partial(ask, self.observed.network), self.observed.alphabet
+        works, deadline = 0, Deadline(_SECONDS_TO_REACH)
+        with suppress(OracleError):  # NaN depends on the word, so it is left to the step that meets it.
+            while works < LONGEST_WORD and not (deadline.expired and works >= _SURELY_QUICK):
+                length = min(4 * works + 16, LONGEST_WORD)
+                try:
+                    read(Words.random([length], alphabet))
+                except WordLengthError:
+                    limit = longest_readable(read, alphabet, works, length)
+                    return limit, limit
                 works = length
-            except WordLengthError:
-                fails = length
-            except OracleError:  # NaN depends on the word, so it is left to the step that meets it.
-                return LONGEST_WORD, None
-        return works, works
+            return works, None
+        return LONGEST_WORD, None
 
     def label(self, words: Words, deadline: Deadline) -> Labelled:
         """The network's answers for as many leading words as the time allows."""
@@ -131,9 +114,7 @@ class Comparison:
 
     def accepts(self, word: Word) -> bool:
         """The answer of the network's own forward pass on the word alone, which has the last word."""
-        network, alone = self.observed.network, Words.of([word], self.observed.alphabet)
-        answers = network.forward_margins(alone) > 0 if isinstance(network, Scorer) else ask(network, alone)
-        return bool(answers[0])
+        return bool(own_margins(self.observed.network, Words.of([word], self.observed.alphabet))[0] > 0)
 
     def consider(self, word: Word | None) -> None:
         """Try one word that was found elsewhere."""
@@ -148,13 +129,13 @@ class Comparison:
         if accepted != self.reference.accepts(word):
             self.counterexample = _shorter(self.counterexample, word)
 
-    def scores(self, known: Labelled) -> Scores:
+    def scores(self, known: Labelled) -> PairwiseShares:
         guesses = self.dfa.query(known.words)
         fidelity = Share.of(guesses == known.labels)
         if self.language is None:
-            return Scores(fidelity, None, None)
+            return PairwiseShares(fidelity, None, None)
         truth = self.language.query(known.words)
-        return Scores(fidelity, Share.of(known.labels == truth), Share.of(guesses == truth))
+        return PairwiseShares(fidelity, Share.of(known.labels == truth), Share.of(guesses == truth))
 
     def exhaust(self, settled: int, deadline: Deadline) -> int:
         """Try all words, from one longer than ``settled``. Return the length up to which all are right."""

@@ -13,15 +13,14 @@ from automata.dfa import DFA
 from automata.words import Words
 from extract._checker.claim import Claim
 from extract._diagnostics.comparison import Comparison
-from extract._refutation.pumped_words import LassoSampler
-from extract._refutation.shrink import Family
+from extract._refutation import Family, LassoSampler
 
 Shape: TypeAlias = tuple[tuple[Word, bool], ...]
 """The parts of a word, each with whether it is repeated ``n`` times."""
 
-_LOOPS = 100
-_POINTS = 120
-_RIVALS = 24
+_LOOPS = 100  # The largest n, where no family says how far to go.
+_POINTS = 120  # On the curve.
+_RIVALS = 24  # Lassos, of which the weakest is shown.
 
 
 @dataclass(frozen=True)

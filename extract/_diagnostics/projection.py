@@ -60,10 +60,10 @@ def project(
     plane = np.pad(table @ np.transpose(axes), ((0, 0), (0, 2 - len(axes))))
     first, second = np.pad(spread**2 / ((spread**2).sum() or 1), (0, 1))[:2].tolist()
     return Projection(
-        table.shape[1],
-        (first, second),
-        bool(unbounded.any()),
-        plane[: len(kept)],
-        states[kept],
-        plane[len(kept) :],
+        dimensions=table.shape[1],
+        variance=(first, second),
+        compressed=bool(unbounded.any()),
+        points=plane[: len(kept)],
+        states=states[kept],
+        path=plane[len(kept) :],
     )

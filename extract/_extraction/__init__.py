@@ -1,1 +1,7 @@
 """``extract_dfa``: the methods, and the choice among their DFAs."""
+
+from extract._extraction.clustering import Clustering, Quantizer, kmeans, som
+from extract._extraction.refinement import RefinementEquivalence
+from extract._extraction.result import Candidate, Share
+
+__all__ = ["Candidate", "Clustering", "Quantizer", "RefinementEquivalence", "Share", "kmeans", "som"]

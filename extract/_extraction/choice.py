@@ -19,8 +19,8 @@ from automata._shared.arrays import BoolArray
 from automata.alphabet import Word
 from automata.dfa import DFA
 from automata.errors import WordLengthError
-from automata.words import Words
-from extract._extraction.pruning import prune
+from automata.words import Slices, Words, splice
+from extract._extraction.clustering import nearest
 from extract._extraction.result import Candidate
 from extract._extraction.sample import Sample
 from extract._network import Labelled, ObservedNetwork
@@ -33,10 +33,11 @@ _GROWTH_FOR_EXACTNESS = 2
 _SMALL = 64
 FEW_WORDS = 250
 _RIVALS = 8
+_SUFFIXES, _SUFFIX_LENGTHS = 256, 16  # Pruning compares states on so many suffixes, all shorter than this.
 
 
 @dataclass(eq=False)
-class Entry:
+class ScoredDFA:
     dfa: DFA
     wrong: BoolArray
     """Which validation words it gets wrong."""
@@ -57,25 +58,28 @@ class Pool:
         self._observed, self._validation = observed, sample.validation
         self._max_states, self._tolerance = max_states or math.inf, tolerance
         self._growth = _GROWTH_FOR_EXACTNESS if tolerance else math.inf
-        self._entries: dict[DFA, Entry] = {}
+        self._entries: dict[DFA, ScoredDFA] = {}
         loops = np.zeros((1, len(observed.alphabet)), np.int32)
         for accepts in (False, True):
             self._enter(DFA(loops, [accepts], observed.alphabet), "constant")
 
-    def add(self, dfa: DFA, method: str, clusters: int | None = None, error: float | None = None) -> Entry:
+    def add(
+        self, dfa: DFA, method: str, clusters: int | None = None, error: float | None = None
+    ) -> ScoredDFA:
         """Minimize and score a DFA. ``clusters`` and ``error`` describe the quantization behind it."""
         entry = self._enter(dfa.minimize(), method)
-        entry.method = method if entry.method == "constant" else entry.method
+        if entry.method == "constant":
+            entry.method = method
         fidelity = 1 - entry.errors / len(self._validation)
         self.curve.append(Candidate(method, entry.dfa.n_states, fidelity, entry.dfa, clusters, error))
         return entry
 
-    def _enter(self, dfa: DFA, method: str) -> Entry:
+    def _enter(self, dfa: DFA, method: str) -> ScoredDFA:
         if dfa not in self._entries:
             wrong = dfa.query(self._validation.words) != self._validation.labels
             flawed = bool(wrong.any()) or self.first_error(dfa) is not None
             rival = self.flawless()
-            self._entries[dfa] = Entry(dfa, wrong, int(wrong.sum()), flawed, method)
+            self._entries[dfa] = ScoredDFA(dfa, wrong, int(wrong.sum()), flawed, method)
             # Two languages differ on some word, and the network sides with one of them at most.
             if not flawed and rival is not None and (word := dfa.counterexample(rival.dfa)) is not None:
                 self.learn(word)
@@ -95,9 +99,8 @@ class Pool:
     def prune_to_budget(self, training: Labelled) -> None:
         """Add cut-down forms of the smallest candidates that are over the budget but more faithful."""
         errors = self.choice().errors
-        better = [
-            e for e in self._entries.values() if e.dfa.n_states > self._max_states and e.errors < errors
-        ]
+        too_large = [entry for entry in self._entries.values() if entry.dfa.n_states > self._max_states]
+        better = [entry for entry in too_large if entry.errors < errors]
         for entry in sorted(better, key=lambda entry: entry.dfa.n_states)[:_RIVALS]:
             self.add(prune(entry.dfa, int(self._max_states), training), entry.method)
 
@@ -112,11 +115,11 @@ class Pool:
         """The shortest known word on which a DFA differs from the network."""
         return shortest_error(dfa, self.known)
 
-    def flawless(self) -> Entry | None:
+    def flawless(self) -> ScoredDFA | None:
         """The one candidate, if any, with no known disagreement."""
         return next((entry for entry in self._entries.values() if not entry.flawed), None)
 
-    def choice(self, within_budget: bool = True) -> Entry:
+    def choice(self, within_budget: bool = True) -> ScoredDFA:
         """The candidate that the rule picks."""
         limit = self._max_states if within_budget else math.inf
         entries = [entry for entry in self._entries.values() if entry.dfa.n_states <= limit]
@@ -129,9 +132,9 @@ class Pool:
     def _room(self, n_states: int) -> float:
         """The size up to which a candidate with no known disagreement beats one of this size."""
         blind = n_states == 1 or len(self._validation) < FEW_WORDS
-        return max(self._growth * n_states, _SMALL * blind)
+        return max(self._growth * n_states, _SMALL if blind else 0)
 
-    def _clearly_below(self, entry: Entry, best: Entry) -> bool:
+    def _clearly_below(self, entry: ScoredDFA, best: ScoredDFA) -> bool:
         gap = entry.errors - best.errors
         if best.flawed and gap <= self._price(entry.dfa.n_states, best.dfa.n_states):
             return False
@@ -158,3 +161,24 @@ class Pool:
 def shortest_error(dfa: DFA, known: Labelled) -> Word | None:
     wrong = np.flatnonzero(dfa.query(known.words) != known.labels)
     return known.words[wrong[known.words.lengths[wrong].argmin()]] if len(wrong) else None
+
+
+def prune(dfa: DFA, n_states: int, training: Labelled) -> DFA:
+    """Keep the most visited states, and send each other one to the kept state that behaves most like it."""
+    words = training.words
+    visits = np.bincount(dfa.trace(words), minlength=dfa.n_states)
+    visits[dfa.start] = visits.max() + 1
+    kept = np.argsort(-visits, kind="stable")[:n_states]
+
+    some = words[:_SUFFIXES]
+    rows = np.arange(len(some))
+    starts = np.maximum(some.lengths - rows % _SUFFIX_LENGTHS, 0)
+    suffixes = splice(dfa.alphabet, Slices.of(some, rows, starts))
+    behaviour = np.array([dfa.with_start(state).query(suffixes) for state in range(dfa.n_states)], np.float32)
+    image = nearest(behaviour, behaviour[kept])
+    image[kept] = np.arange(len(kept))
+
+    table = image[dfa.transitions[kept]]
+    ends = DFA._adopt(table, dfa.accepting[kept], dfa.alphabet).run(words)
+    votes = np.bincount(ends, 2 * training.labels - 1, len(kept))
+    return DFA._adopt(table, np.where(votes == 0, dfa.accepting[kept], votes > 0), dfa.alphabet)

@@ -83,9 +83,8 @@ class Quantizer:
         fitting = np.searchsorted(words.offsets, min(_MAX_PREFIXES, _MAX_FLOATS // max(width, 1)))
         letters = Words.up_to(1, words.alphabet)
         self._source, self._alphabet = source, words.alphabet
-        self._tree, features, self._labels = hidden_states(
-            source, Words.stack([letters, words[: int(fitting)]])
-        )
+        words = Words.stack([letters, words[: int(fitting)]])
+        self._tree, features, self._labels = hidden_states(source, words)
         self._visits = _visits(self._tree)
         # An LSTM's unbounded cell, or a large relu, would otherwise decide every distance alone.
         self._scale = np.abs(features).max(0, initial=1)
@@ -100,9 +99,9 @@ class Quantizer:
             points = self._points[shuffled[: max(2000, _POINTS_A_CLUSTER * size)]]
             _, distinct = np.unique(points @ rng.standard_normal(points.shape[1]), return_index=True)
             enough = len(distinct) > size
-            centres = (
-                clustering(points, size, int(rng.integers(2**31)), deadline) if enough else points[distinct]
-            )
+            centres = points[distinct]
+            if enough:
+                centres = clustering(points, size, int(rng.integers(2**31)), deadline)
             used, cluster = np.unique(nearest(self._points[1:], centres), return_inverse=True)
             yield self._vote(centres[used], cluster), len(used), quantization_error(points, centres)
             if not enough:

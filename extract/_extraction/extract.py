@@ -14,7 +14,7 @@ from automata.dfa import DFA
 from automata.errors import InputError
 from automata.words import Words, WordsLike
 from extract._extraction.choice import CLEAR_GAP, FEW_WORDS, Pool, shortest_error
-from extract._extraction.methods import Search
+from extract._extraction.methods import ExtractionRun
 from extract._extraction.result import Extraction, StopReason, agreement, by_class, by_length
 from extract._extraction.sample import draw_sample
 from extract._network import ObservedNetwork
@@ -86,28 +86,39 @@ def extract_dfa(
     rng = np.random.default_rng(whole_number("seed", seed))
     sample = draw_sample(observed, own, max_length, rng, deadline.share(_SAMPLING_SHARE))
     pool = Pool(observed, sample, max_states, tolerance)
-    search = Search(observed, sample, pool, deadline, seed, max_states, max_queries, sizes, prove, report)
+    run = ExtractionRun(
+        observed=observed,
+        sample=sample,
+        pool=pool,
+        deadline=deadline,
+        seed=seed,
+        max_states=max_states,
+        max_queries=max_queries,
+        clusters=sizes,
+        prove=prove,
+        progress=report,
+    )
     if method == "auto":
-        _run_all(search)
+        _run_all(run)
     else:
-        search.run(method, deadline.share(_SHARES["lstar"]))
-    return _conclude(search)
+        run.apply(method, deadline.share(_SHARES["lstar"]))
+    return _conclude(run)
 
 
-def _run_all(search: Search) -> None:
+def _run_all(run: ExtractionRun) -> None:
     cut_short = []
     for name, share in _SHARES.items():
         # Clustering cannot beat a DFA that is as good as perfect, but L* may still find an exact one.
-        if not search.proved and not (name in ("kmeans", "som") and search.pool.settled):
-            search.run(name, search.deadline.share(share))
-            if name != "lstar" and search.limit == "time_limit":
+        if not run.proved and not (name in ("kmeans", "som") and run.pool.settled):
+            run.apply(name, run.deadline.share(share))
+            if name != "lstar" and run.limit == "time_limit":
                 cut_short.append(name)
     # What time L* leaves goes back to the methods that ran out of theirs.
     for done, name in enumerate(cut_short):
-        if not search.proved and not search.pool.settled:
-            limit = search.limit
-            search.run(name, search.deadline.share(_SHARES["lstar"] / (len(cut_short) - done)))
-            search.limit = limit or search.limit
+        if not run.proved and not run.pool.settled:
+            limit = run.limit
+            run.apply(name, run.deadline.share(_SHARES["lstar"] / (len(cut_short) - done)))
+            run.limit = limit or run.limit
 
 
 def _sizes(clusters: Iterable[int] | int) -> list[int]:
@@ -131,31 +142,31 @@ def _applicable(method: str, observed: ObservedNetwork) -> str:
     return "lstar" if observed.source is None else method
 
 
-def _conclude(search: Search) -> Extraction:
-    pool, sample = search.pool, search.sample
+def _conclude(run: ExtractionRun) -> Extraction:
+    pool, sample = run.pool, run.sample
     pool.prune_to_budget(sample.training)
     pool.cross_examine()
     # A refutation can take away the one reason for choosing a larger candidate, so choose again after it.
     entry = None
     while entry is not (choice := pool.choice()):
         entry = choice
-        check = search.verified(choice.dfa, share=0.8)
+        check = run.verified(choice.dfa, share=0.8)
     dfa = choice.dfa
     if choice.method == "constant":
         pool.add(dfa, "constant")
 
     agrees = dfa.query(sample.test.words) == sample.test.labels
     overall = agreement("all", agrees)
-    disagreement = _disagreement(search, dfa)
+    disagreement = _disagreement(run, dfa)
     exhaustive = max(sample.short_length, -1 if check is None else check.exhaustive_length)
     reason: StopReason
     if check is not None and check.verdict == "proved" and disagreement is None:
         reason = "proved"
-    elif search.limit is not None:
-        reason = search.limit
+    elif run.limit is not None:
+        reason = run.limit
     elif pool.choice(within_budget=False) is not choice:
         reason = "state_limit"
-    elif search.observed.cut_short:
+    elif run.observed.cut_short:
         reason = "time_limit"
     else:
         reason = "tested" if disagreement is None else "approximate"
@@ -172,25 +183,25 @@ def _conclude(search: Search) -> Extraction:
         disagreement=disagreement,
         verification=check,
         curve=tuple(pool.curve),
-        membership_queries=search.observed.counter.queries,
-        equivalence_queries=search.equivalence_queries,
-        seconds=search.deadline.elapsed,
-        assumptions=tuple(getattr(search.observed.network, "assumptions", ())),
-        notes=tuple(_notes(search, dfa, reason)),
+        membership_queries=run.observed.counter.queries,
+        equivalence_queries=run.equivalence_queries,
+        seconds=run.deadline.elapsed,
+        assumptions=tuple(getattr(run.observed.network, "assumptions", ())),
+        notes=tuple(_notes(run, dfa, reason)),
     )
 
 
-def _disagreement(search: Search, dfa: DFA) -> Word | None:
+def _disagreement(run: ExtractionRun, dfa: DFA) -> Word | None:
     """The shortest error so far. Words that were bred or thinned out of the sample count too."""
-    wrong = [shortest_error(dfa, known) for known in (search.pool.known, *search.observed.labelled)]
-    if dfa in search.verifications:
-        wrong.append(search.verifications[dfa].counterexample)
+    wrong = [shortest_error(dfa, known) for known in (run.pool.known, *run.observed.labelled)]
+    if dfa in run.verifications:
+        wrong.append(run.verifications[dfa].counterexample)
     return min((word for word in wrong if word is not None), key=len, default=None)
 
 
-def _notes(search: Search, dfa: DFA, reason: StopReason) -> Iterator[str]:
+def _notes(run: ExtractionRun, dfa: DFA, reason: StopReason) -> Iterator[str]:
     """Where the sample was too poor to choose or to measure well, and what was passed over."""
-    labels, choosers = search.sample.test.labels, len(search.sample.validation)
+    labels, choosers = run.sample.test.labels, len(run.sample.validation)
     if reason != "proved" and (labels.all() or not labels.any()):
         does, other = ("accepts", "rejected") if labels[0] else ("rejects", "accepted")
         yield f"the network {does} every word measured, so the fidelity says nothing about {other} words"
@@ -199,8 +210,8 @@ def _notes(search: Search, dfa: DFA, reason: StopReason) -> Iterator[str]:
             f"a larger DFA must be right on {CLEAR_GAP} more words to be clearly more faithful, and the "
             f"choice rests on only {choosers}; give more words, or none"
         )
-    rival = search.pool.flawless()
-    if rival is not None and rival.dfa != dfa and _disagreement(search, rival.dfa) is None:
+    rival = run.pool.flawless()
+    if rival is not None and rival.dfa != dfa and _disagreement(run, rival.dfa) is None:
         size = rival.dfa.n_states
-        room = f" and room for {size:,} states" * (size > (search.max_states or size))
+        room = f" and room for {size:,} states" if size > (run.max_states or size) else ""
         yield f"a {size:,}-state candidate has no known disagreement; it wins with a tolerance of 0{room}"

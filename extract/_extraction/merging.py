@@ -33,9 +33,8 @@ def merge_states(source: RecurrentSource, dissimilarity: float, deadline: Deadli
     targets: list[int] = []
     n = width = 1
     while width:
-        children = source.step(
-            source.select(frontier, np.repeat(np.arange(width), k)), np.tile(np.arange(k), width)
-        )
+        parents, symbols = np.divmod(np.arange(width * k), k)
+        children = source.step(source.select(frontier, parents), symbols)
         staying = []
         answers = source.margin(children) > 0
         for row, direction in enumerate(_directions(source.features(children))):

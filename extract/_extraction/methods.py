@@ -22,7 +22,7 @@ from automata.errors import WordLengthError
 from automata.learning import lstar
 from automata.oracles import MembershipOracle
 from extract._extraction import clustering
-from extract._extraction.choice import Entry, Pool
+from extract._extraction.choice import Pool, ScoredDFA
 from extract._extraction.merging import DISSIMILARITIES, merge_states
 from extract._extraction.refinement import RefinementEquivalence
 from extract._extraction.result import StopReason
@@ -40,8 +40,8 @@ class _Exhausted(Exception):
     """Ends L* once no further hypothesis could be chosen."""
 
 
-@dataclass
-class Search:
+@dataclass(kw_only=True)
+class ExtractionRun:
     observed: ObservedNetwork
     sample: Sample
     pool: Pool
@@ -57,7 +57,7 @@ class Search:
     equivalence_queries: int = 0
     verifications: dict[DFA, Verification] = field(default_factory=dict)
 
-    def run(self, method: str, deadline: Deadline) -> None:
+    def apply(self, method: str, deadline: Deadline) -> None:
         """Merging and clustering go on from where an earlier call ran out of time."""
         self.limit = None
         self.progress(method)
@@ -73,13 +73,9 @@ class Search:
         if self.prove and dfa not in self.verifications and not self.deadline.expired:
             self.progress(f"verifying a DFA of {dfa.n_states:,} states")
             seconds = share * self.deadline.remaining
-            self.verifications[dfa] = check = verify(
-                self.observed.network,
-                dfa,
-                None if seconds == np.inf else seconds,
-                self.seed,
-                effort=_VERIFY_EFFORT,
-            )
+            limit = None if seconds == np.inf else seconds
+            check = verify(self.observed.network, dfa, limit, self.seed, effort=_VERIFY_EFFORT)
+            self.verifications[dfa] = check
             if check.counterexample is not None:
                 self.pool.learn(check.counterexample)
         return self.verifications.get(dfa)
@@ -88,11 +84,11 @@ class Search:
     def proved(self) -> bool:
         return any(check.verdict == "proved" for check in self.verifications.values())
 
-    def _holds(self, entry: Entry) -> bool:
-        """Whether a candidate may be chosen and survives verification, so that the method is done."""
+    def _done(self, entry: ScoredDFA, clusters: int) -> bool:
+        """Whether a candidate has survived verification, or more clusters would be of no use."""
         if not entry.flawed and entry is self.pool.choice():
             self.verified(entry.dfa)
-        return not entry.flawed
+        return not entry.flawed or self.pool.exhausted(clusters // _CLUSTERS_A_STATE)
 
     def _proposed(self, method: str) -> int:
         return sum(candidate.method == method for candidate in self.pool.curve)
@@ -101,10 +97,8 @@ class Search:
         assert self.observed.source is not None
         for dissimilarity in DISSIMILARITIES[self._proposed("merge") :]:
             dfa = merge_states(self.observed.source, dissimilarity, deadline)
-            if dfa is not None:
-                entry = self.pool.add(dfa, "merge")
-                if self._holds(entry) or self.pool.exhausted(dfa.n_states // _CLUSTERS_A_STATE):
-                    return
+            if dfa is not None and self._done(self.pool.add(dfa, "merge"), dfa.n_states):
+                return
             if dfa is None or deadline.expired:
                 self.limit = "time_limit" if deadline.expired else None
                 return
@@ -118,13 +112,10 @@ class Search:
         cluster = clustering.kmeans if method == "kmeans" else clustering.som
         sizes = (self.clusters or clustering.LADDER)[self._proposed(method) :]
         rng = np.random.default_rng([self.seed, 1])
-        for dfa, clusters, error in (
-            () if deadline.expired else self._quantizer.automata(cluster, sizes, rng, deadline)
-        ):
+        automata = () if deadline.expired else self._quantizer.automata(cluster, sizes, rng, deadline)
+        for dfa, clusters, error in automata:
             entry = self.pool.add(dfa, method, clusters, error)
-            if self.clusters is None and (
-                self._holds(entry) or self.pool.exhausted(clusters // _CLUSTERS_A_STATE)
-            ):
+            if self.clusters is None and self._done(entry, clusters):
                 return
             if deadline.expired:
                 break
@@ -139,46 +130,42 @@ class Search:
         # A hypothesis somewhat over the budget can be cut down to a better one than L* passes through.
         room = None if self.max_states is None else 2 * self.max_states + 4
         seconds = None if deadline.remaining == np.inf else deadline.remaining
+        teacher = _Teacher(self)
         try:
-            run = lstar(
-                self.observed.oracle,
-                _Teacher(self),
-                room,
-                seconds,
-                self.max_queries,
-                on_hypothesis=keep,
+            learned = lstar(
+                self.observed.oracle, teacher, room, seconds, self.max_queries, on_hypothesis=keep
             )
         except _Exhausted:
             return
         except WordLengthError:
             self.limit = "length_limit"
             return
-        if not run.converged:
-            self.limit = "time_limit" if run.stop_reason == "inconclusive" else run.stop_reason
+        if not learned.converged:
+            self.limit = "time_limit" if learned.stop_reason == "inconclusive" else learned.stop_reason
 
 
 class _Teacher:
     """The equivalence oracle of L*: known words, refinement, random words, the Wp-method, then ``verify``."""
 
-    def __init__(self, search: Search) -> None:
-        self._search = search
-        source, longest = search.observed.source, int(search.sample.validation.words.lengths.max())
-        links: list[EquivalenceOracle] = [] if source is None else [RefinementEquivalence(source)]
-        random = RandomEquivalence(0.002, 0.05, max_length=longest, seed=search.seed)
-        self._links = [*links, random]
+    def __init__(self, run: ExtractionRun) -> None:
+        self._run = run
+        source, longest = run.observed.source, int(run.sample.validation.words.lengths.max())
+        self._tests: list[EquivalenceOracle] = [] if source is None else [RefinementEquivalence(source)]
+        self._tests.append(RandomEquivalence(0.002, 0.05, max_length=longest, seed=run.seed))
 
     def check(self, hypothesis: DFA, oracle: MembershipOracle, deadline: Deadline) -> Word | Evidence:
-        search = self._search
-        search.equivalence_queries += 1
-        if (word := search.pool.first_error(hypothesis)) is not None:
+        run = self._run
+        run.equivalence_queries += 1
+        if (word := run.pool.first_error(hypothesis)) is not None:
             return word
-        small = (hypothesis.n_states * len(hypothesis.alphabet)) ** 2 <= _CONFORMANCE_WORDS
-        tests = ChainedEquivalence(*self._links, *[WpMethodEquivalence(1)] * small)
-        outcome = tests.check(hypothesis, oracle, deadline)
+        tests = list(self._tests)
+        if (hypothesis.n_states * len(hypothesis.alphabet)) ** 2 <= _CONFORMANCE_WORDS:
+            tests.append(WpMethodEquivalence(1))
+        outcome = ChainedEquivalence(*tests).check(hypothesis, oracle, deadline)
         if not isinstance(outcome, Evidence):
-            search.pool.learn(outcome)
+            run.pool.learn(outcome)
             return outcome
         if outcome.complete:
-            search.verified(hypothesis.minimize())
-        word = search.pool.first_error(hypothesis)
+            run.verified(hypothesis.minimize())
+        word = run.pool.first_error(hypothesis)
         return outcome if word is None else word

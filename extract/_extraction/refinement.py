@@ -1,7 +1,7 @@
 """The equivalence oracle of Weiss, Goldberg and Yahav (ICML 2018).
 
-It searches the hypothesis and a partition of the hidden states side by side, expanding only a cell's first
-visitor. A cell that is reached with two hypothesis states either yields a counterexample or is split. An
+It searches the hypothesis and a partition of the hidden states side by side, expanding only a region's first
+visitor. A region that is reached with two hypothesis states either yields a counterexample or is split. An
 empty queue proves nothing, so this oracle is always backed by tests.
 """
 
@@ -18,7 +18,7 @@ from automata._shared.extras import require
 from automata.alphabet import Word
 from automata.dfa import DFA
 from automata.equivalence import Evidence
-from automata.oracles import MembershipOracle
+from automata.oracles import MembershipOracle, ask
 from automata.words import Words
 from extract._extraction.choice import shortest_error
 from extract._network import Labelled, finite
@@ -34,25 +34,24 @@ _VISITORS_KEPT = 32
 
 
 @dataclass(eq=False)
-class _Cell:
+class _Region:
     """A region of hidden states. Once split, ``rule`` names the part in which each of its points lies."""
 
     rule: Callable[[FloatArray], IntArray] | None = None
-    parts: dict[int, _Cell] = field(default_factory=dict)
+    parts: dict[int, _Region] = field(default_factory=dict)
 
-    def locate(self, points: FloatArray) -> list[_Cell]:
+    def locate(self, points: FloatArray) -> list[_Region]:
         found = [self] * len(points)
         pending = [(self, np.arange(len(points)))]
         while pending:
-            cell, rows = pending.pop()
-            if cell.rule is None:
+            region, rows = pending.pop()
+            if region.rule is None:
                 for row in rows.tolist():
-                    found[row] = cell
+                    found[row] = region
             else:
-                sides = cell.rule(points[rows])
-                pending += [
-                    (cell.parts.setdefault(s, _Cell()), rows[sides == s]) for s in set(sides.tolist())
-                ]
+                sides = region.rule(points[rows])
+                for side in set(sides.tolist()):
+                    pending.append((region.parts.setdefault(side, _Region()), rows[sides == side]))
         return found
 
 
@@ -67,7 +66,7 @@ class RefinementEquivalence:
     """An ``EquivalenceOracle`` for a ``RecurrentSource``."""
 
     def __init__(self, source: RecurrentSource) -> None:
-        self._source, self._root = source, _Cell()
+        self._source, self._root = source, _Region()
 
     def check(self, hypothesis: DFA, oracle: MembershipOracle, deadline: Deadline) -> Word | Evidence:
         for _ in range(_MAX_SEARCHES):
@@ -76,18 +75,18 @@ class RefinementEquivalence:
                 return word
             if not conflicts or deadline.expired:
                 break
-            for cell, visits in list(conflicts.items())[:_MAX_SPLITS_A_SEARCH]:
-                self._split(cell, visits)
+            for region, visits in list(conflicts.items())[:_MAX_SPLITS_A_SEARCH]:
+                self._split(region, visits)
         return Evidence(complete=not deadline.expired)
 
     def _search(
         self, hypothesis: DFA, oracle: MembershipOracle, deadline: Deadline
-    ) -> tuple[Word | None, dict[_Cell, list[_Visit]]]:
-        """A counterexample, or else the cells in conflict on the first level that has any."""
+    ) -> tuple[Word | None, dict[_Region, list[_Visit]]]:
+        """A counterexample, or else the regions in conflict on the first level that has any."""
         source, k = self._source, len(hypothesis.alphabet)
         hidden, states = source.start(1), np.array([hypothesis.start])
         words: list[tuple[int, ...]] = [()]
-        visitors: dict[_Cell, list[_Visit]] = {}
+        visitors: dict[_Region, list[_Visit]] = {}
         visits = 0
         while visits < _MAX_VISITS and not deadline.expired:
             visits += len(words)
@@ -95,24 +94,20 @@ class RefinementEquivalence:
             suspects = [words[row] for row in np.flatnonzero(differs)]
             points = finite(source.features(hidden))
             firsts, conflicts = [], {}
-            for row, cell in enumerate(self._root.locate(points)):
+            for row, region in enumerate(self._root.locate(points)):
                 visit = _Visit(words[row], int(states[row]), points[row])
-                before = visitors.setdefault(cell, [])
+                before = visitors.setdefault(region, [])
                 if not before:
                     firsts.append(row)
                 elif before[0].state != visit.state:
-                    if cell not in conflicts:
-                        conflicts[cell] = [*before, visit]
-                        suspects += _separated(hypothesis, conflicts[cell])
+                    if region not in conflicts:
+                        conflicts[region] = [*before, visit]
+                        suspects += _separated(hypothesis, conflicts[region])
                     continue
                 if len(before) < _VISITORS_KEPT:
                     before.append(visit)
             batch = Words._from_columns(suspects, hypothesis.alphabet)
-            word = (
-                shortest_error(hypothesis, Labelled(batch, np.asarray(oracle.query(batch))))
-                if suspects
-                else None
-            )
+            word = shortest_error(hypothesis, Labelled(batch, ask(oracle, batch))) if suspects else None
             if word is not None or conflicts or not firsts:
                 return word, conflicts
             rows, symbols = np.repeat(firsts, k), np.tile(np.arange(k), len(firsts))
@@ -121,14 +116,14 @@ class RefinementEquivalence:
             words = [(*words[row], symbol) for row in firsts for symbol in range(k)]
         return None, {}
 
-    def _split(self, cell: _Cell, visits: list[_Visit]) -> None:
-        """Separate a cell's last visitor from the others."""
+    def _split(self, region: _Region, visits: list[_Visit]) -> None:
+        """Separate a region's last visitor from the others."""
         points = np.array([visit.point for visit in visits], dtype=np.float64)
-        if cell is self._root:
+        if region is self._root:
             mean = points[:-1].mean(0)
             widest = np.argsort(-np.abs(mean - points[-1]), kind="stable")[:_FIRST_SPLIT_COORDINATES]
             middles = ((mean + points[-1]) / 2)[widest]
-            cell.rule = lambda new: (new[:, widest] > middles) @ (1 << np.arange(len(widest)))
+            region.rule = lambda new: (new[:, widest] > middles) @ (1 << np.arange(len(widest)))
             return
         gamma = 1 / (points.var(0).sum() or 1)
         machine = require("sklearn.svm").SVC(C=_SVM_COST, gamma=gamma, random_state=0, max_iter=100_000)
@@ -141,12 +136,11 @@ class RefinementEquivalence:
             distances = ((new[:, None] - vectors) ** 2).sum(2)
             return np.asarray(np.exp(-gamma * distances) @ weights + bias > 0, np.int64)
 
-        cell.rule = side
+        region.rule = side
 
 
 def _separated(hypothesis: DFA, visits: list[_Visit]) -> list[tuple[int, ...]]:
     """Each visitor's word, followed by a suffix on which the two hypothesis states differ."""
-    table = (hypothesis.transitions, hypothesis.accepting, hypothesis.alphabet)
-    suffix = DFA._adopt(*table, visits[0].state).counterexample(DFA._adopt(*table, visits[-1].state))
+    suffix = hypothesis.with_start(visits[0].state).counterexample(hypothesis.with_start(visits[-1].state))
     columns = hypothesis.alphabet.encode(suffix or ())
     return [(*visit.columns, *columns) for visit in visits]

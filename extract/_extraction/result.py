@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from automata._shared.arrays import BoolArray, IntArray
 from automata._shared.checks import whole_number
-from automata._shared.results import Result
+from automata._shared.results import Result, counted
 from automata.alphabet import Word
 from automata.dfa import DFA
 from automata.errors import InputError
-from extract._refutation.shrink import spell
-
-if TYPE_CHECKING:
-    from extract._verification.verify import Verification
+from extract._refutation import spell
+from extract._verification.verify import Verification
 
 StopReason: TypeAlias = Literal[
     "proved", "tested", "approximate", "time_limit", "state_limit", "query_limit", "length_limit"
@@ -37,6 +35,26 @@ _LENGTH_BINS = 5
 
 
 @dataclass(frozen=True)
+class Share(Result):
+    """A share of some sampled words, with Wilson's 95% interval."""
+
+    value: float
+    lower: float
+    upper: float
+    words: int
+
+    @classmethod
+    def of(cls, holds: BoolArray) -> Share:
+        share, pull = float(holds.mean()), _Z_95**2 / len(holds)
+        half = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
+        lower, upper = ((share + pull / 2 + sign * half) / (1 + pull) for sign in (-1, 1))
+        return cls(share, max(0.0, min(lower, share)), min(1.0, max(upper, share)), len(holds))
+
+    def complement(self) -> Share:
+        return Share(1 - self.value, 1 - self.upper, 1 - self.lower, self.words)
+
+
+@dataclass(frozen=True)
 class Agreement(Result):
     """The share of some fresh words on which a DFA agrees with the network, and Wilson's 95% interval."""
 
@@ -48,15 +66,12 @@ class Agreement(Result):
 
     def __str__(self) -> str:
         interval = f"95% interval {self.lower:.4f} to {self.upper:.4f}"
-        return f"{self.fidelity:.4f} ({interval}; {self.words:,} word{'s' * (self.words != 1)})"
+        return f"{self.fidelity:.4f} ({interval}; {counted(self.words, 'word')})"
 
 
 def agreement(group: str, agrees: BoolArray) -> Agreement:
-    n, share = len(agrees), float(agrees.mean())
-    pull = _Z_95**2 / n
-    half = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    lower, upper = ((share + pull / 2 + sign * half) / (1 + pull) for sign in (-1, 1))
-    return Agreement(group, n, share, max(0.0, min(lower, share)), min(1.0, max(upper, share)))
+    share = Share.of(agrees)
+    return Agreement(group, share.words, fidelity=share.value, lower=share.lower, upper=share.upper)
 
 
 def by_class(agrees: BoolArray, labels: BoolArray) -> tuple[Agreement, ...]:
@@ -152,13 +167,11 @@ class Extraction(Result):
     def __str__(self) -> str:
         words = sum(group.words for group in self.fidelity_by_class)
         overall = Agreement("", words, self.fidelity, *self.fidelity_interval)
+        parts = self.fidelity_by_class + self.fidelity_by_length
         lines = [
             f"{self.dfa.n_states:,}-state DFA by {self.method}: {_OUTCOMES[self.stop_reason]}",
             f"fidelity: {overall}",
-            *(
-                f"  {part.group + ':':<17} {part}"
-                for part in self.fidelity_by_class + self.fidelity_by_length
-            ),
+            *(f"  {part.group + ':':<17} {part}" for part in parts),
             f"  on {self.sample}",
         ]
         if self.exhaustive_length >= 0 and self.stop_reason != "proved":
@@ -171,6 +184,6 @@ class Extraction(Result):
             lines += [f"no proof: {note}" for note in self.verification.notes]
         lines.append(
             f"{self.membership_queries:,} membership and {self.equivalence_queries:,} equivalence queries, "
-            f"{len(self.curve):,} candidate{'s' * (len(self.curve) != 1)}, {self.seconds:.2f} s"
+            f"{counted(len(self.curve), 'candidate')}, {self.seconds:.2f} s"
         )
         return "\n".join(lines + [f"assumed: {sentence}" for sentence in self.assumptions])

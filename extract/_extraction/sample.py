@@ -11,21 +11,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from automata._shared.arrays import IntArray, frozen
 from automata._shared.clock import Deadline
 from automata.errors import InputError, WordLengthError
-from automata.words import Words, _gather, offsets_of
+from automata.words import Slices, Words, splice
 from extract._network import Labelled, ObservedNetwork
 from neural.protocols import Scorer
 
-_SHORT_WORDS = 8192
-_GENERATION = 512
-_GENERATIONS = 5
+_SHORT_WORDS = 8192  # The most that are enumerated.
+_COMMON = 0.1  # A class with a smaller share of the uniform words is bred,
+_GENERATION, _GENERATIONS = 512, 5  # with so many words at a time, so many times.
 _CLIMBS = 24
-_REPEATED_WORDS = 16
-_LONGEST_POWER = 64
+_REPEATED_WORDS, _LONGEST_POWER = 16, 64
 _DRAWS = 2
-_COMMON = 0.1
 _TRAINING, _VALIDATION, _TEST = 1000, 2000, 2000
 
 
@@ -63,11 +60,11 @@ def draw_sample(
                 raise
             max_length = error.length // 2  # A learner joins two words, and needs room for both.
     observed.audit(drawn)
-    share = len(drawn) / (_TRAINING + _VALIDATION + _TEST)
-    cuts = (len(drawn) // 2, 3 * len(drawn) // 4)
-    first, second = (
-        cuts if own is not None else (int(_TRAINING * share), int((_TRAINING + _VALIDATION) * share))
-    )
+    if own is None:
+        share = len(drawn) / (_TRAINING + _VALIDATION + _TEST)
+        first, second = int(_TRAINING * share), int((_TRAINING + _VALIDATION) * share)
+    else:
+        first, second = len(drawn) // 2, 3 * len(drawn) // 4
     return Sample(short, short_length, drawn[:first], drawn[first:second], drawn[second:], description)
 
 
@@ -120,7 +117,7 @@ def _generated(
     if one_class:
         return drawn, f"uniform words {lengths}"
     rows = np.concatenate([np.flatnonzero(drawn.labels == label)[: size // 2] for label in (False, True)])
-    splices = f" and splices of {'accepted' if rare else 'rejected'} words," * bool(len(stock))
+    splices = f" and splices of {'accepted' if rare else 'rejected'} words," if len(stock) else ""
     return drawn[rng.permutation(rows)], f"uniform words{splices} {lengths}, the commoner class thinned out"
 
 
@@ -161,8 +158,8 @@ def _climb(
     deadline: Deadline,
 ) -> Labelled:
     """Look for a first word of a class by breeding the words whose margins lean towards it."""
-    for _ in range(_CLIMBS if isinstance(observed.network, Scorer) else 0):
-        if deadline.expired:
+    for _ in range(_CLIMBS):
+        if deadline.expired or not isinstance(observed.network, Scorer):
             break
         leaning = observed.network.margins(words) * (1 if wanted else -1)
         best = words[np.argsort(-leaning, kind="stable")[:32]]
@@ -178,30 +175,17 @@ def _offspring(stock: Words, n: int, max_length: int, rng: np.random.Generator) 
     Half join a word's head to another's tail, a quarter put one word inside another, and a quarter
     insert or replace one symbol. Each length in the stock is drawn equally often.
     """
-    lengths, starts = stock.lengths, stock.offsets[:-1]
+    lengths = stock.lengths
     weights = 1 / np.bincount(lengths)[lengths]
     one, other = rng.choice(len(stock), size=(2, n), p=weights / weights.sum())
     cut, other_cut = rng.integers(lengths[one] + 1), rng.integers(lengths[other] + 1)
     kind = rng.integers(4, size=n)
     joins, nests, edits = kind < 2, kind == 2, kind == 3
     resume = np.minimum(cut + edits * rng.integers(2, size=n), lengths[one])
-    letter = len(stock.symbols) + rng.integers(len(stock.alphabet), size=n)
-    begins = [
-        starts[one],
-        np.where(nests, starts[other], letter),
-        np.where(joins, starts[other] + other_cut, starts[one] + resume),
-    ]
-    sizes = [
-        cut,
-        nests * lengths[other] + edits,
-        np.where(joins, lengths[other] - other_cut, lengths[one] - resume),
-    ]
-    words = _spliced(stock, np.column_stack(begins), np.column_stack(sizes))
+    letter = len(stock) + rng.integers(len(stock.alphabet), size=n)
+    pool = Words.stack([stock, Words.up_to(1, stock.alphabet, min_length=1)])
+    heads = Slices.of(pool, one, stop=cut)
+    middles = Slices.of(pool, np.where(nests, other, letter), stop=np.where(nests, lengths[other], edits))
+    tails = Slices.of(pool, np.where(joins, other, one), start=np.where(joins, other_cut, resume))
+    words = splice(stock.alphabet, heads, middles, tails)
     return words[words.lengths <= max_length]
-
-
-def _spliced(stock: Words, begins: IntArray, sizes: IntArray) -> Words:
-    """One word a row, from pieces of the stock's symbols followed by the whole alphabet."""
-    material = frozen(np.concatenate([stock.symbols, np.arange(len(stock.alphabet), dtype=np.int32)]))
-    cuts = offsets_of(sizes.ravel())
-    return Words._adopt(_gather(material, begins.ravel(), cuts), cuts[:: sizes.shape[1]], stock.alphabet)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from automata._shared.checks import whole_number
-from automata._shared.results import Result
+from automata._shared.results import Result, counted
 from automata.alphabet import Alphabet
 from automata.dfa import DFA
 from automata.errors import InputError
@@ -50,9 +50,8 @@ class Stability(Result):
     runs: tuple[Extraction, ...] = field(repr=False)
 
     def __str__(self) -> str:
-        languages = f"{self.distinct_languages} distinct language{'s' * (self.distinct_languages > 1)}"
         lines = [
-            f"{len(self.runs)} run{'s' * (len(self.runs) > 1)}, {languages}",
+            f"{counted(len(self.runs), 'run')}, {counted(self.distinct_languages, 'distinct language')}",
             f"the commonest has {self.commonest.n_states:,} states, from {self.commonest_share:.0%} of runs",
             f"states: minimum {self.min_states:,}, mode {self.mode_states:,}, maximum {self.max_states:,}, "
             f"deviation {self.states_deviation:.3g}",

@@ -1,1 +1,27 @@
-"""The searches for a word that a network gets wrong."""
+"""The searches for a word that a network gets wrong. Each returns a confirmed word, or None.
+
+``Enumeration``, ``pump`` and ``beam`` search, ``shrink`` shortens what they find, and ``family`` generalises
+it. All ask through a ``ClaimTester``. Words are arrays of columns, and work is in a ``Budget``'s unit.
+"""
+
+from extract._refutation.beam_search import beam
+from extract._refutation.enumeration import Enumeration
+from extract._refutation.families import Family, family, repetitions, spell
+from extract._refutation.lassos import LassoSampler
+from extract._refutation.pumping import pump
+from extract._refutation.shrinking import shrink
+from extract._refutation.tester import ClaimTester, columns_of
+
+__all__ = [
+    "ClaimTester",
+    "Enumeration",
+    "Family",
+    "LassoSampler",
+    "beam",
+    "columns_of",
+    "family",
+    "pump",
+    "repetitions",
+    "shrink",
+    "spell",
+]

@@ -11,20 +11,26 @@ import numpy as np
 from automata._shared import clock
 from automata._shared.arrays import BoolArray, FloatArray, IntArray
 from automata.errors import OracleError, WordLengthError
-from automata.oracles import ask
-from automata.words import Words, _gather, offsets_of
+from automata.oracles import Pace, ask
+from automata.words import Words, offsets_of
 from extract._budget import Budget
 from extract._checker.claim import Claim
-from neural.protocols import RecurrentSource, Scorer
+from extract._network import longest_readable, own_margins
+from neural.protocols import RecurrentSource
 from neural.weights import Weights
 
 MAX_LENGTH = 2**18
+BATCH_WORK = 2e5  # A batch of this much work hides the cost of the call.
 
-STEP_COST = 50.0
-"""What one batched step costs before any row is computed."""
+# Estimated microseconds: a batched step before any row is computed, and a symbol put in the prefix tree.
+STEP_COST, _SYMBOL_COST = 50.0, 0.02
+_ORACLE_CALL, _SOURCE_CALL = 100, 200  # A call, whatever it holds.
+_ORACLE_ROW = 0.3  # A symbol for a bare oracle, of which nothing is known.
+_ROW, _ROW_UNIT, _ROW_WEIGHT = 0.1, 0.01, 4e-5  # One row's step: at all, for each unit, and for each weight.
 
 _SURELY_SHORT = 16
 _CALL_SECONDS = 0.05
+_CONFIRMATIONS = 16
 
 
 def columns_of(words: Words, row: int) -> IntArray:
@@ -42,32 +48,24 @@ class ClaimTester:
         self.notes: dict[str, str] = {}
         self._doubtful: set[bytes] = set()
         self._work, self._seconds = 0.0, 0.0
-        self._volume = 16.0
-        self.row_cost = 0.3
+        self._calls = Pace()
+        self.row_cost = _ORACLE_ROW
         if self.source is not None:
             width = np.shape(self.source.features(self.source.start(1)))[1]
             sizes = [t.size for layer in weights.layers for t in layer.tensors.values()] if weights else []
-            self.row_cost = 0.1 + 0.01 * width + 4e-5 * (sum(sizes) or 2 * width**2)
+            self.row_cost = _ROW + _ROW_UNIT * width + _ROW_WEIGHT * (sum(sizes) or 2 * width**2)
 
     def batch(self, rows: Sequence[IntArray]) -> Words:
         lengths = np.fromiter(map(len, rows), np.int64, len(rows))
-        return Words._adopt(
-            np.concatenate([np.empty(0, np.int32), *rows]), offsets_of(lengths), self.alphabet
-        )
-
-    def spliced(self, pool: IntArray, starts: IntArray, lengths: IntArray) -> Words:
-        """One word a row, made of the stretches of ``pool`` that have those starts and lengths."""
-        cuts = offsets_of(lengths.ravel())
-        flat = Words._adopt(pool, np.array([0, len(pool)]), self.alphabet).symbols
-        symbols = _gather(flat, starts.ravel().astype(np.int64), cuts)
-        return Words._adopt(symbols, cuts[:: starts.shape[1]], self.alphabet)
+        symbols = np.concatenate([np.empty(0, np.int32), *rows])
+        return Words._adopt(symbols, offsets_of(lengths), self.alphabet)
 
     def cost(self, longest: float, symbols: float, prefixes: float | None = None) -> float:
         """The work of a batch, if its words have so many symbols in all and so many distinct prefixes."""
         if self.source is None:
-            return 100 + symbols * self.row_cost
+            return _ORACLE_CALL + symbols * self.row_cost
         steps = symbols if prefixes is None else prefixes
-        return 200 + longest * STEP_COST + steps * self.row_cost + symbols * 0.02
+        return _SOURCE_CALL + longest * STEP_COST + steps * self.row_cost + symbols * _SYMBOL_COST
 
     @property
     def pace(self) -> float:
@@ -80,8 +78,8 @@ class ClaimTester:
     def confirmable(self, budget: Budget) -> int:
         """The length of the longest word that is worth finding, as there would be time to confirm it."""
         work = min(budget.left, budget.deadline.remaining / self.pace)
-        each = self.cost(1000, 3000) / 1000
-        return int(min(self.max_length, 64 + work / (3 * each)))
+        symbol_cost = self.cost(1000, 3000) / 1000  # ``confirms`` asks three words of the length together.
+        return int(min(self.max_length, 64 + work / (3 * symbol_cost)))
 
     def count(self, words: int, longest: int) -> None:
         self.words_tested += words
@@ -92,43 +90,32 @@ class ClaimTester:
         longest = int(words.lengths.max(initial=0))
         work, started = self.cost(longest, len(words.symbols) + len(words), prefixes), clock.now()
         budget.charge(work)
-        volume = words.offsets + np.arange(len(words) + 1)
         # Nothing is known of a bare oracle's speed, so its batches start small and follow the clock.
         paced = self.source is None and math.isfinite(budget.deadline.remaining)
         answers, done = [np.empty(0, np.bool_)], 0
         while done < len(words) and not (done and budget.deadline.expired):
-            end = int(np.searchsorted(volume, volume[done] + self._volume)) if paced else len(words)
-            part, before = words[done : max(end, done + 1)], clock.now()
+            part, before = words[done:], clock.now()
+            if paced:
+                part = part[: self._calls.affordable(part, _CALL_SECONDS)]
             try:
                 answers.append(self.claim.broken(self.claim.dfa.run(part), ask(self.network, part)))
             except OracleError as error:
                 self.retreat(error, int(part.lengths.max()))
                 break
-            asked, done = len(part.symbols) + len(part), done + len(part)
-            fitting = asked * _CALL_SECONDS / (clock.now() - before + 1e-6)
-            self._volume = min(fitting, max(4 * asked, self._volume))
+            self._calls.record(len(part), len(part.symbols), before)
+            done += len(part)
             self.count(len(part), int(part.lengths.max()))
-        self._work += work * (volume[done] + 1) / (volume[-1] + 1)
+        self._work += work * (words.offsets[done] + done + 1) / (len(words.symbols) + len(words) + 1)
         self._seconds += clock.now() - started
         return np.concatenate(answers)
 
     def own_margins(self, words: Words) -> FloatArray:
-        """The margins from the network's own forward pass, or ±1 from an oracle that has none."""
-        if isinstance(self.network, Scorer):
-            return np.asarray(self.network.forward_margins(words))
-        return np.where(ask(self.network, words), 1.0, -1.0)
+        return own_margins(self.network, words)
 
     def retreat(self, error: OracleError, length: int) -> None:
         """Keep below a length at which the network failed. A failure on short words is the user's to see."""
         if isinstance(error, WordLengthError) and length > 0:
-            works, fails = 0, min(error.length or length, length)
-            while fails - works > 1:
-                middle = (works + fails) // 2
-                try:
-                    self.own_margins(self.batch([np.zeros(middle, np.int32)]))
-                    works = middle
-                except WordLengthError:
-                    fails = middle
+            works = longest_readable(self.own_margins, self.alphabet, 0, min(error.length or length, length))
             self.max_length = min(self.max_length, works)
             self.notes["length"] = f"the network takes no word of more than {self.max_length:,} symbols"
         elif length > _SURELY_SHORT:
@@ -163,7 +150,7 @@ class ClaimTester:
     def first_confirmed(self, words: Words, wrong: BoolArray, budget: Budget) -> IntArray | None:
         """The shortest of the wrong words that is confirmed. A few are tried."""
         rows = np.flatnonzero(wrong)
-        for tried, row in enumerate(rows[np.argsort(words.lengths[rows], kind="stable")][:16]):
+        for tried, row in enumerate(rows[np.argsort(words.lengths[rows], kind="stable")][:_CONFIRMATIONS]):
             if tried and budget.deadline.expired:
                 break
             if self.confirms(word := columns_of(words, row), budget):

@@ -15,8 +15,7 @@ from automata.errors import OracleError, WordLengthError
 from automata.words import Words
 from extract._budget import Budget
 from extract._checker.check import margin_bounds
-from extract._refutation.pumped_words import LassoSampler
-from extract._refutation.tester import ClaimTester, columns_of
+from extract._refutation import ClaimTester, LassoSampler, columns_of
 from neural.protocols import Scorer
 from neural.weights import Weights
 

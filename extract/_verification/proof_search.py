@@ -15,8 +15,7 @@ from extract._prover.circuit import compile_step
 from extract._prover.evaluate import LANES
 from extract._prover.reachable_states import Tour
 from extract._prover.search import Prover
-from extract._refutation.pumped_words import LassoSampler
-from extract._refutation.tester import ClaimTester
+from extract._refutation import ClaimTester, LassoSampler
 from neural.weights import Weights
 
 _WIDEST_STATE = 256

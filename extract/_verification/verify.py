@@ -19,10 +19,17 @@ from extract._budget import Budget
 from extract._checker.certificate import Certificate
 from extract._checker.claim import WORDING, Claim, Relation
 from extract._checker.weights import weights_of
-from extract._refutation.pumped_words import LassoSampler
-from extract._refutation.searches import Enumeration, beam, pump
-from extract._refutation.shrink import Family, family, shrink, spell
-from extract._refutation.tester import ClaimTester
+from extract._refutation import (
+    ClaimTester,
+    Enumeration,
+    Family,
+    LassoSampler,
+    beam,
+    family,
+    pump,
+    shrink,
+    spell,
+)
 from extract._verification.forward_check import departure
 from extract._verification.proof_search import ProofSearch, out_of_reach
 from neural.network import Network, as_oracle

@@ -8,10 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from extract._diagnostics.comparison import LengthBin, Share
-from extract._diagnostics.margin_curve import Pumping
-from extract._diagnostics.projection import Projection
-from extract._extraction.result import Candidate
+from extract._diagnostics import LengthBin, Projection, Pumping, Share
+from extract._extraction import Candidate
 from nerode._audit.charts import Axis, Chart, Series, doubling, linear, shares
 from nerode._audit.shift import Stage
 from nerode._phrases import METHODS

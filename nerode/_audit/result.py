@@ -11,10 +11,9 @@ from automata._shared.results import Result, plain
 from automata.alphabet import Word
 from automata.dfa import DFA
 from automata.languages import Dyck
-from extract._diagnostics.comparison import LengthBin, Scores, Share
-from extract._diagnostics.margin_curve import Pumping
-from extract._diagnostics.projection import Projection
-from extract._extraction.result import Candidate, Extraction
+from extract import Extraction
+from extract._diagnostics import LengthBin, PairwiseShares, Projection, Pumping, Share
+from extract._extraction import Candidate
 from extract._verification.verify import Verification
 from nerode._audit import page, wording
 from nerode._audit.shift import ShiftStudy
@@ -34,7 +33,7 @@ class DataScores(Result):
     words: int
     min_length: int
     max_length: int
-    scores: Scores
+    scores: PairwiseShares
     label_accuracy: Share | None
     mislabelled: Word | None
     conflicts: int

@@ -25,11 +25,9 @@ from automata.formats._internal import UNLABELLED, quoted
 from automata.languages import Dyck
 from automata.markov._internal import ShiftKind
 from automata.words import Words
-from extract._diagnostics.comparison import LONGEST_WORD, BalancedWords, Comparison, LengthBin, Share
-from extract._diagnostics.margin_curve import pump
-from extract._diagnostics.projection import project
-from extract._extraction.extract import extract_dfa
-from extract._extraction.result import Candidate, Extraction
+from extract import Extraction, extract_dfa
+from extract._diagnostics import LONGEST_WORD, BalancedWords, Comparison, LengthBin, Share, project, pump
+from extract._extraction import Candidate
 from extract._verification.verify import Verification, verify
 from nerode._audit.result import Audit, DataScores
 from nerode._audit.shift import study_shift

@@ -13,7 +13,7 @@ from automata.markov import Distribution, default_mixture, fit_chain
 from automata.markov._internal import ShiftKind
 from automata.words import Words
 from bounds import ShiftReport, WorstCase, shift_report, worst_case_risk
-from extract._diagnostics.comparison import Comparison, Scores, Share
+from extract._diagnostics import Comparison, PairwiseShares, Share
 
 MAX_TRANSITIONS = 20_000
 
@@ -42,7 +42,7 @@ class Stage(Result):
     epsilon: float
     report: ShiftReport
     worst_case: WorstCase | None
-    scores: Scores | None
+    scores: PairwiseShares | None
     unread: float
 
 
@@ -95,7 +95,7 @@ def study_shift(
 
 def _sample(
     comparison: Comparison, q: Distribution, seed: int, deadline: Deadline
-) -> tuple[Scores | None, float]:
+) -> tuple[PairwiseShares | None, float]:
     n = min(_WORDS_A_STAGE, max(_FEWEST_WORDS, int(_SYMBOLS_A_STAGE / (q.mean_length + 1))))
     words = q.sample(n, seed)
     readable = words.lengths <= comparison.max_length
@@ -111,4 +111,4 @@ def _sample(
         return replace(share, lower=share.lower * rest, upper=share.upper * rest + unread.upper)
 
     accuracy, dfa_accuracy = (share and widened(share) for share in (scores.accuracy, scores.dfa_accuracy))
-    return Scores(widened(scores.fidelity), accuracy, dfa_accuracy), unread.value
+    return PairwiseShares(widened(scores.fidelity), accuracy, dfa_accuracy), unread.value

@@ -11,9 +11,8 @@ from automata._shared.results import counted
 from automata.alphabet import Alphabet, Word
 from automata.drawing._internal import show_symbol
 from automata.languages import Dyck
-from extract._diagnostics.comparison import Share
-from extract._diagnostics.margin_curve import Shape
-from extract._refutation.shrink import repetitions, spell
+from extract._diagnostics import Shape, Share
+from extract._refutation import repetitions, spell
 
 if TYPE_CHECKING:
     from nerode._audit.result import Audit

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from automata import _splice
 from automata.dfa import DFA
 from automata.equivalence import (
     ChainedEquivalence,
@@ -192,7 +191,7 @@ def test_wp_asks_a_part_of_the_words_of_w_however_they_are_batched(monkeypatch):
     dfa = DFA.random(30, "abc", minimal=True)
     full, partial = (words_asked(method(2), dfa) for method in CONFORMANCE)
     assert set(partial) < set(full)
-    monkeypatch.setattr(_splice, "BATCH_VOLUME", 500)
+    monkeypatch.setattr("automata.words.BATCH_VOLUME", 500)
     monkeypatch.setattr(_conformance, "_BLOCK", 3)
     assert [sorted(words_asked(method(2), dfa)) for method in CONFORMANCE] == [sorted(full), sorted(partial)]
 

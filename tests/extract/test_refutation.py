@@ -13,7 +13,7 @@ from automata.formats import read_dfa
 from automata.languages import Dyck, parity, tomita
 from automata.oracles import FunctionOracle
 from extract import check_certificate, repair, verify
-from extract._refutation.shrink import spell
+from extract._refutation import spell
 from neural.network import Network
 
 

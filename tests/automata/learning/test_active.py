@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from automata import _splice
 from automata.dfa import DFA
 from automata.equivalence import (
     ChainedEquivalence,
@@ -98,7 +97,7 @@ def test_lstar_makes_few_calls_and_ttt_asks_few_words():
 def test_splitting_huge_batches_changes_nothing_else(monkeypatch):
     target = DFA.random(40, "abc", minimal=True)
     whole = lstar(target, ExactEquivalence(target))
-    monkeypatch.setattr(_splice, "BATCH_VOLUME", 100)
+    monkeypatch.setattr("automata.words.BATCH_VOLUME", 100)
     split = lstar(target, ExactEquivalence(target))
     assert (split.dfa, split.membership_queries) == (whole.dfa, whole.membership_queries)
     assert split.oracle_calls > whole.oracle_calls

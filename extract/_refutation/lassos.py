@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import count, islice, product
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,8 +13,14 @@ from extract._checker.claim import Claim
 
 Columns: TypeAlias = tuple[int, ...]
 
-_STATES_KNOWN = 2048
+_STATES_KNOWN = 2048  # The states of the DFA that get an access word.
 _LONGEST_WALK = 64
+_CLOSE_CYCLE = 0.8  # The chance that a walk ends when it meets a state again.
+
+
+class Lasso(NamedTuple):
+    prefix: Columns
+    loop: Columns
 
 
 class LassoSampler:
@@ -49,42 +55,37 @@ class LassoSampler:
             state = int(targets[symbol])
             yield symbol, state
 
-    def lasso(self) -> tuple[Columns, Columns]:
+    def lasso(self) -> Lasso:
         """A word ``u``, and a word ``v`` that mostly leads the DFA from there back to the same state."""
         state = int(self._rng.integers(len(self.access)))
         prefix, path, seen = self.access[state], [], {state: 0}
         for symbol, target in self.walk(state):
             path.append(symbol)
-            if target in seen and self._rng.random() < 0.8:
-                return (*prefix, *path[: seen[target]]), tuple(path[seen[target] :])
+            if target in seen and self._rng.random() < _CLOSE_CYCLE:
+                return Lasso((*prefix, *path[: seen[target]]), tuple(path[seen[target] :]))
             seen.setdefault(target, len(path))
-        return prefix, tuple(path)
+        return Lasso(prefix, tuple(path))
 
-    def pumps(self, n: int) -> list[tuple[Columns, Columns]]:
-        """Up to ``n`` distinct pairs ``(u, v)``. The first repeat one symbol at each state of the DFA."""
-        singles = ((u, (symbol,)) for u in self.access for symbol in range(self._k))
-        pairs: dict[tuple[Columns, Columns], None] = dict.fromkeys(islice(singles, (n + 1) // 2))
+    def pumps(self, n: int) -> list[Lasso]:
+        """Up to ``n`` distinct lassos. The first repeat one symbol at each state of the DFA."""
+        singles = (Lasso(u, (symbol,)) for u in self.access for symbol in range(self._k))
+        pairs: dict[Lasso, None] = dict.fromkeys(islice(singles, (n + 1) // 2))
         for draw in self._rng.random(2 * n).tolist():
             if len(pairs) == n:
                 break
-            if draw < 0.4:
+            if draw < 0.4:  # A cycle of the DFA, or else a random loop, sometimes past an access word.
                 pairs[self.lasso()] = None
             else:
                 access = self.access[int(self._rng.integers(len(self.access)))] if draw < 0.6 else ()
-                pairs[(*access, *self.random(2)), self.random(0.7, 1)] = None
+                pairs[Lasso((*access, *self.random(2)), self.random(0.7, least=1))] = None
         return list(pairs)
 
     def patterns(self, n: int) -> Words:
         """About ``n`` words to repeat: single symbols, short words, cycles, and long random paths."""
         found = [(symbol,) for symbol in range(self._k)] * (1 + n // (4 * self._k))
         for _ in range(n // 8):
-            found += [
-                self.lasso()[1],
-                self.lasso()[1],
-                self.random(1, 2),
-                self.random(3, 2),
-                self.random(30, 4),
-            ]
+            found += [self.lasso().loop, self.lasso().loop]
+            found += [self.random(1, least=2), self.random(3, least=2), self.random(30, least=4)]
             state = int(self._rng.integers(len(self.access)))
             found.append((*self.access[state], *(symbol for symbol, _ in islice(self.walk(state), 24))))
         return Words._from_columns(found, self._claim.dfa.alphabet)
