@@ -73,9 +73,10 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
             return cast(_Function, numba.njit(nogil=True, **options)(target))
         # Numba drops a cached kernel only when its own file changes. But it also holds code and constants
         # from the files that it imports, and after an upgrade a stale copy would silently be wrong.
+        # The version is compared before the index is unpickled, which fails if a named tuple has gone.
         index: Any = getattr(getattr(compiled, "_cache", None), "_cache_file", None)
-        if hasattr(index, "_source_stamp"):
-            index._source_stamp = index._source_stamp, _imported_sources(target.__module__)
+        if hasattr(index, "_version"):
+            index._version = index._version, _imported_sources(target.__module__)
         return cast(_Function, compiled)
 
     return decorate if function is None else decorate(function)
