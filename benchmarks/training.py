@@ -20,11 +20,7 @@ from automata.words import Words
 from benchmarks._timing import machine, print_table, same_answer, side_by_side, timed
 from neural import Classifier, Recipe, train
 from neural._models.classifier import Architecture
-from neural._training.fused.engine import FusedEngine
-from neural._training.loss import TrainingLoss
-from neural._training.supervision import make_task
-from neural._training.torch_engine import TorchEngine
-from neural._training.train import TORCH_WINS_FROM
+from neural._training import TORCH_WINS_FROM, FusedEngine, TorchEngine, TrainingLoss, make_task
 
 _TORCH_LAYERS = {"elman": nn.RNN, "lstm": nn.LSTM, "gru": nn.GRU}
 _PAPER_CELLS = ("lstm", "gru", "o2rnn", "mirnn")
@@ -43,11 +39,11 @@ class _Problem:
         self.build: Callable[[], Classifier] = partial(architecture.build, language.alphabet)
 
     def ours(self, fused: bool = True) -> _Steps:
-        learner, recipe = TrainingLoss(self.build(), self.task, torch.Generator()), self.recipe
+        objective, recipe = TrainingLoss(self.build(), self.task, torch.Generator()), self.recipe
         engine = (
-            FusedEngine(learner, self.task, recipe, self.length)
+            FusedEngine(objective, self.task, recipe, self.length)
             if fused
-            else TorchEngine([learner], [self.task], recipe, torch.device("cpu"))
+            else TorchEngine([objective], [self.task], recipe, torch.device("cpu"))
         )
 
         def steps(n: int) -> Sequence[float]:

@@ -26,10 +26,9 @@ def open_network(
     """The network in a checkpoint, or the one that ``file.py:factory`` makes."""
     import neural
 
-    symbols = None if alphabet is None else split_symbols(alphabet)
+    symbols = split_symbols(alphabet)
     ids = None if token_ids is None else _split_ids(token_ids)
-    file, colon, name = model.rpartition(":")
-    if not (colon and file.endswith(".py")):
+    if (factory := split_factory(model)) is None:
         if model.endswith(".py"):
             raise InputError(f"name the function that makes the model too, as in {model}:make_model")
         Path(model).stat()  # A mistyped name should not wait for torch to load.
@@ -39,14 +38,14 @@ def open_network(
 
     if ignore or nonlinearity != "tanh":
         raise InputError(f"--ignore and --nonlinearity describe a checkpoint, and {model} is a program")
-    made = _call_factory(Path(file), name)
+    made = _call_factory(*factory)
     if hasattr(made, "state_dict"):
         known = symbols or getattr(made, "alphabet", None)
         if known is None:
             raise InputError(f"{model} gives a torch module, so give its symbols with --alphabet")
         return neural.wrap(made, known, token_ids=ids, bos=bos, empty_token=empty_token, device=device)
     network = require("neural.network").as_oracle(made)
-    if (ids, bos, empty_token, device) != (None,) * 4:
+    if any(option is not None for option in (ids, bos, empty_token, device)):
         raise InputError(f"{model} gives a finished network, so set its tokens and its device there")
     if symbols is not None and sorted(symbols) != sorted(map(str, network.alphabet)):
         raise InputError(f"{model} has the alphabet {list(network.alphabet)}, not {symbols}")
@@ -63,17 +62,18 @@ def keep_full_precision() -> None:
 
 def open_cell(cell: str) -> str:
     """The name of a cell. ``file.py:function`` registers one, and returns its name."""
-    file, colon, function = cell.rpartition(":")
-    if not (colon and file.endswith(".py")):
+    if (factory := split_factory(cell)) is None:
         return cell
-    name = _call_factory(Path(file), function)
+    name = _call_factory(*factory)
     if not isinstance(name, str):
         raise InputError(f"{cell} must call neural.register_cell and return the cell's name")
     return name
 
 
-def split_symbols(text: str) -> list[str]:
+def split_symbols(text: str | None) -> list[str] | None:
     """The symbols of ``a,b,c``. One that holds a comma or an outer space stands in double quotes."""
+    if text is None:
+        return None
     try:
         symbols = next(csv.reader([text.strip()], skipinitialspace=True), [])
     except csv.Error:
@@ -93,7 +93,14 @@ def _split_ids(text: str) -> list[int]:
         ) from None
 
 
-def _call_factory(file: Path, name: str) -> Any:
+def split_factory(text: str) -> tuple[str, str] | None:
+    """The two parts of ``file.py:function``, if the text has that form."""
+    file, _, name = text.rpartition(":")
+    return (file, name) if file.endswith(".py") else None
+
+
+def _call_factory(path: str, name: str) -> Any:
+    file = Path(path)
     file.stat()
     spec = importlib.util.spec_from_file_location(f"_nerode_model_{file.stem}", file)
     assert spec is not None

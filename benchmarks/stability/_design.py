@@ -8,7 +8,7 @@ from typing import Any
 from automata import languages
 from automata.dfa import DFA
 from nerode._sweeps.store import Settings
-from neural._training.recipe import Recipe
+from neural import Recipe
 
 # The paper's data follow Bhattamishra's Tomita 3.
 TOMITA = ("tomita1", "tomita2", "tomita3-adjacent", "tomita4", "tomita5", "tomita6", "tomita7")

@@ -19,7 +19,7 @@ from automata.oracles import CachedOracle, MembershipOracle
 from automata.words import Words
 from benchmarks.stability._design import DIVERGED, IDENTITY, METHODS
 from extract._extraction import Clustering, Quantizer, RefinementEquivalence, kmeans, som
-from nerode._sweeps.scores import Scores
+from nerode._sweeps.scores import BinScores
 from nerode._sweeps.store import Settings
 from neural.network import Network, RecurrentNetwork
 
@@ -45,7 +45,7 @@ def measure(settings: Settings, methods: Sequence[str] = METHODS) -> list[dict[s
         )
     except neural.DivergenceError:  # A result of the recipe, which a rerun would only repeat.
         return [{**identity, "method": method, "training_stop": DIVERGED} for method in methods]
-    scores, extractor, rows = Scores(run), Extractor(run.network, data, settings), []
+    scores, extractor, rows = BinScores(run), Extractor(run.network, data, settings), []
     for method in methods:
         dfa, reason = extractor.by(method)
         columns = {**scores.of_network(), "extraction_stop": reason, **scores.of_dfa(dfa)}

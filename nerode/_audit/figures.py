@@ -40,9 +40,8 @@ def methods(candidates: Sequence[Candidate]) -> Chart:
 def _sampled(label: str, style: str, measured: Iterable[tuple[float, Share | None]]) -> Series:
     known = [(x, share) for x, share in measured if share is not None]
     bars = [(x, share.lower, share.upper) for x, share in known]
-    return Series(
-        label, style, [(x, share.value) for x, share in known], True, _RING if "hollow" in style else 3, bars
-    )
+    points = [(x, share.value) for x, share in known]
+    return Series(label, style, points, radius=_RING if "hollow" in style else 3, intervals=bars)
 
 
 def _heights(series: Iterable[Series]) -> list[float]:
@@ -143,7 +142,8 @@ def shift(audit: Audit, stages: Sequence[Stage]) -> list[Chart]:
             for bound in stage.report.bounds
             if (bound.name, bound.quantity) == (name, "risk") and bound.value is not None
         ]
-        bounds += [Series(f"{name} bound", style, values, radius=0)] * bool(values)
+        if values:
+            bounds.append(Series(f"{name} bound", style, values, radius=0))
     cases = [(stage.epsilon, stage.worst_case) for stage in stages if stage.worst_case is not None]
     worst = Series(
         "worst case",

@@ -8,8 +8,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from nerode._audit.inputs import digests
 from nerode._audit.result import Audit
-from nerode._audit.run import audit, digests
+from nerode._audit.run import audit
 from nerode._models import open_network
 
 

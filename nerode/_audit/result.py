@@ -11,10 +11,9 @@ from automata._shared.results import Result, plain
 from automata.alphabet import Word
 from automata.dfa import DFA
 from automata.languages import Dyck
-from extract import Extraction
+from extract import Extraction, Verification
 from extract._diagnostics import LengthBin, PairwiseShares, Projection, Pumping, Share
 from extract._extraction import Candidate
-from extract._verification.verify import Verification
 from nerode._audit import page, wording
 from nerode._audit.shift import ShiftStudy
 

@@ -81,15 +81,15 @@ def study_shift(
         seconds = max(deadline.remaining / (len(_ORDER) - len(stages)) / 2, _FEWEST_SECONDS)
         size = round(epsilon * step / max(_ORDER), 12)
         q = p.shifted(size, kind, seed)
-        sampled = _sample(comparison, q, seed + step, Deadline(seconds))
+        scores, unread = _sample(comparison, q, seed + step, Deadline(seconds))
         report = shift_report(p, q, *pair, tol=_TOLERANCE, time_limit=seconds, samples=0)
         worst = None if truth is None else worst_case_risk(dfa, truth, p, size, time_limit=seconds)
-        stages.append(Stage(size, report, worst, *sampled))
+        stages.append(Stage(size, report, worst, scores, unread))
     return ShiftStudy(
-        "default" if data is None else "fitted",
-        kind,
-        "finished" if len(stages) == len(_ORDER) else "time_limit",
-        tuple(sorted(stages, key=lambda stage: stage.epsilon)),
+        chain="default" if data is None else "fitted",
+        kind=kind,
+        stop_reason="finished" if len(stages) == len(_ORDER) else "time_limit",
+        stages=tuple(sorted(stages, key=lambda stage: stage.epsilon)),
     )
 
 

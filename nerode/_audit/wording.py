@@ -25,6 +25,7 @@ _UNFINISHED = {
 }
 _PLAIN_LENGTH = 16
 _MOST_PIECES = 48
+_DEEPEST_FACTORING = 6
 
 
 def percent(share: float) -> str:
@@ -47,7 +48,7 @@ def written(word: Word, alphabet: Alphabet) -> str:
 
 def pieces(word: Word, alphabet: Alphabet) -> list[tuple[str, str]]:
     """A word of bounded width, as texts with their exponents. Most exponents are empty."""
-    found = [power(part, str(n) * (n > 1), alphabet) for part, n in _factored(word, alphabet, _MOST_PIECES)]
+    found = [power(part, str(n) if n > 1 else "", alphabet) for part, n in _factored(word, alphabet)]
     return found if len(found) <= _MOST_PIECES else [*found[: _MOST_PIECES - 12], ("…", ""), *found[-8:]]
 
 
@@ -61,19 +62,21 @@ def shape(parts: Shape, alphabet: Alphabet) -> list[tuple[str, str]]:
 
 
 def power(loop: Word, exponent: str, alphabet: Alphabet) -> tuple[str, str]:
-    text = written(loop[:_MOST_PIECES], alphabet) + "…" * (len(loop) > _MOST_PIECES)
+    text = written(loop[:_MOST_PIECES], alphabet)
+    if len(loop) > _MOST_PIECES:
+        text += "…"
     return f"({text})" if exponent and len(loop) > 1 else text, exponent
 
 
-def _factored(word: Word, alphabet: Alphabet, depth: int) -> list[tuple[Word, int]]:
-    if len(word) > (_PLAIN_LENGTH if depth == _MOST_PIECES else 4) and depth > _MOST_PIECES - 6:
+def _factored(word: Word, alphabet: Alphabet, depth: int = 0) -> list[tuple[Word, int]]:
+    if len(word) > (4 if depth else _PLAIN_LENGTH) and depth < _DEEPEST_FACTORING:
         for start, period, repeats in repetitions(np.array(alphabet.encode(word)))[:1]:
             if period * (repeats - 1) >= 4 and repeats > 2:
                 before, after = word[:start], word[start + period * repeats :]
                 return [
-                    *_factored(before, alphabet, depth - 1),
+                    *_factored(before, alphabet, depth + 1),
                     (word[start : start + period], repeats),
-                    *_factored(after, alphabet, depth - 1),
+                    *_factored(after, alphabet, depth + 1),
                 ]
     return [(word, 1)] if word else []
 
@@ -117,14 +120,12 @@ def learned(audit: Audit) -> str:
     if found.stop_reason == "proved" and audit.disagreement is None:
         said.append("It is proved to agree with the network on every word.")
     else:
-        words = sum(group.words for group in found.fidelity_by_class)
-        longest = f" of up to {counted(audit.settings['max_length'], 'symbol')}" * (
-            audit.length_limit is None
-        )
-        said.append(
-            f"It agrees with the network on {percent(found.fidelity)} of {words:,} fresh words{longest} "
-            "(its fidelity)" + (", but not on every word." if audit.disagreement is not None else ".")
-        )
+        words = f"{sum(group.words for group in found.fidelity_by_class):,} fresh words"
+        if audit.length_limit is None:
+            words += f" of up to {counted(audit.settings['max_length'], 'symbol')}"
+        share = percent(found.fidelity)
+        ending = "." if audit.disagreement is None else ", but not on every word."
+        said.append(f"It agrees with the network on {share} of {words} (its fidelity){ending}")
     return " ".join([*said, _UNFINISHED.get(found.stop_reason, "")]).strip()
 
 
@@ -162,20 +163,23 @@ def witness(audit: Audit) -> str:
         return "The proof rules out any such word."
     tried = f"every word of up to {counted(settled, 'symbol')}" if settled else "the empty word"
     if word is None:
-        return f"They agree on {tried}. Beyond that, words were only sampled." * (settled >= 0)
+        return f"They agree on {tried}. Beyond that, words were only sampled." if settled >= 0 else ""
     language = audit.dfa if audit.specification is None else audit.specification
     does, should = ("rejects", "accepts") if language.accepts(word) else ("accepts", "rejects")
     subject = f"this word of {counted(len(word), 'symbol')}" if word else "the empty word"
     said = f"The network {does} {subject}; the {audit.against} {should} it."
     if len(word) == settled + 1:
-        return said + " No shorter word does this." * bool(word)
-    return said + " A shorter one may exist" + f", but they agree on {tried}" * (settled >= 0) + "."
+        return f"{said} No shorter word does this." if word else said
+    if settled < 0:
+        return f"{said} A shorter one may exist."
+    return f"{said} A shorter one may exist, but they agree on {tried}."
 
 
 def witness_title(audit: Audit) -> str:
     what = "disagreement" if audit.specification is None else "wrong word"
     word = audit.counterexample
-    return f"Shortest {what}" + " found" * (word is not None and len(word) > audit.exhaustive_length + 1)
+    is_shortest = word is None or len(word) <= audit.exhaustive_length + 1
+    return f"Shortest {what}" if is_shortest else f"Shortest {what} found"
 
 
 def summary(audit: Audit) -> str:

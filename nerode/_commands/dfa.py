@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from automata.errors import InputError, UnknownSymbolError
 from nerode._console import emit, status
 from nerode._destinations import check_destination, check_dfa_destination, protect_inputs
+from nerode._models import split_symbols
 from nerode._options import SPEC_HELP, Json
 
 if TYPE_CHECKING:
@@ -93,7 +95,7 @@ def convert(
 
     Example: nerode dfa convert tomita3 -o tomita3.jff
     """
-    from automata.errors import InputError
+    from automata._shared.results import counted
     from automata.formats import write_dfa
 
     path = target or output
@@ -106,7 +108,8 @@ def convert(
     with status("Converting"):
         dfa = _read(language, alphabet, symbol_table)
         write_dfa(dfa, path, format=to, symbol_table=write_symbols)
-    emit({"states": dfa.n_states, "output": path}, as_json, f"Wrote {_states(dfa)} to {path}.")
+    text = f"Wrote {counted(dfa.n_states, 'state')} to {path}."
+    emit({"states": dfa.n_states, "output": path}, as_json, text)
 
 
 @command.command()
@@ -122,13 +125,15 @@ def minimize(
 
     Example: nerode dfa minimize learned.dot -o minimal.dot
     """
+    from automata._shared.results import counted
+
     check_dfa_destination(output, to)
     protect_inputs(output, "DFA", symbol_table)
     with status("Minimizing"):
         dfa = _read(language, alphabet, symbol_table)
         minimal = dfa.minimize()
     result = {"states": dfa.n_states, "minimal_states": minimal.n_states, "output": output, "dfa": minimal}
-    text = f"{_states(dfa)}; the minimal DFA has {minimal.n_states:,}."
+    text = f"{counted(dfa.n_states, 'state')}; the minimal DFA has {minimal.n_states:,}."
     emit(result, as_json, text + _save(minimal, output, to))
 
 
@@ -149,18 +154,16 @@ def compare(
     from nerode._spec import read_pair
 
     with status("Comparing"):
-        left, right = read_pair(first, second, _alphabet(alphabet))
+        left, right = read_pair(first, second, split_symbols(alphabet))
         word = left.counterexample(right)
         only = (None, None) if word is None else (left.word_outside(right), right.word_outside(left))
     lines = ["The languages are equal." if word is None else "The languages differ."]
     if word is not None:
         for name, other, witness in ((first, second, only[0]), (second, first, only[1])):
-            shown = show_word(witness, left.alphabet)
-            lines.append(
-                f"Every word of {name} is in {other}."
-                if witness is None
-                else f"Shortest word only in {name}: {shown}"
-            )
+            if witness is None:
+                lines.append(f"Every word of {name} is in {other}.")
+            else:
+                lines.append(f"Shortest word only in {name}: {show_word(witness, left.alphabet)}")
     result = {
         "equivalent": word is None,
         "counterexample": word,
@@ -198,7 +201,6 @@ def draw(
     """
     from automata import drawing
     from automata.drawing._internal import too_large
-    from automata.errors import InputError
     from nerode._spec import read_language
 
     if (rings and word is not None) or (max_length is not None and not rings):
@@ -209,7 +211,7 @@ def draw(
     with status("Drawing"):
         if rings:
             oracle = _read(language, alphabet, symbol_table) if symbol_table else None
-            drawing.rings(oracle or read_language(language, _alphabet(alphabet)), max_length, path=output)
+            drawing.rings(oracle or read_language(language, split_symbols(alphabet)), max_length, path=output)
         else:
             dfa = _read(language, alphabet, symbol_table)
             drawing.draw(dfa, output, word, hide_dead=hide_dead, max_states=max_states)
@@ -249,7 +251,6 @@ def learn(
     import numpy as np
 
     from automata import learning
-    from automata.errors import InputError
     from automata.formats._internal import stack, union_of
 
     check_dfa_destination(output, to)
@@ -260,7 +261,7 @@ def learn(
     every = [*sources, (test, None)] if test else sources
     protect_inputs(output, "DFA", *(path for path, _ in every))
     with status("Reading") as say:
-        parts = _read_words(every, _alphabet(alphabet), format)
+        parts = _read_words(every, split_symbols(alphabet), format)
         held_out = parts.pop().labelled() if test else None
         samples = stack(parts)
         say(f"Merging the prefixes of {len(samples):,} words")
@@ -274,26 +275,19 @@ def learn(
     emit(result, as_json, "\n".join(lines) + _save(fit.dfa, output, to))
 
 
-def _alphabet(text: str | None) -> list[str] | None:
-    from nerode._models import split_symbols
-
-    return None if text is None else split_symbols(text)
-
-
 def _read(language: str, alphabet: str | None, symbol_table: Path | None = None) -> DFA:
     from automata.formats import read_dfa
     from nerode._spec import read_regular
 
     if symbol_table is None:
-        return read_regular(language, _alphabet(alphabet))
-    return read_dfa(language, alphabet=_alphabet(alphabet), symbol_table=symbol_table)
+        return read_regular(language, split_symbols(alphabet))
+    return read_dfa(language, alphabet=split_symbols(alphabet), symbol_table=symbol_table)
 
 
 def _read_words(
     sources: list[tuple[Path, int | None]], alphabet: list[str] | None, format: str | None
 ) -> list[Samples]:
     """The words of each file, split into symbols in one way. A label given with a file is for all of it."""
-    from automata.errors import InputError, UnknownSymbolError
     from automata.formats import read_samples
 
     parts = [read_samples(path, label=label, alphabet=alphabet, format=format) for path, label in sources]
@@ -318,7 +312,3 @@ def _save(dfa: DFA, output: Path | None, format: Format | None) -> str:
         return ""
     write_dfa(dfa, output, format=format)
     return f"\nWrote {output}."
-
-
-def _states(dfa: DFA) -> str:
-    return f"{dfa.n_states:,} state{'s' * (dfa.n_states != 1)}"

@@ -10,6 +10,7 @@ import typer
 from nerode import _options as options
 from nerode._console import emit, status, table
 from nerode._destinations import check_dfa_destination, protect_inputs
+from nerode._models import open_network
 
 if TYPE_CHECKING:
     from automata.dfa import DFA
@@ -55,7 +56,6 @@ def command(
     """
     from automata.formats import read_samples, write_dfa
     from extract import extract_dfa, stability
-    from nerode._models import open_network
 
     check_dfa_destination(output)
     protect_inputs(output, "DFA", model, data)
@@ -85,8 +85,8 @@ def command(
 def _transitions(dfa: DFA) -> str:
     if dfa.n_states > _SHOWN_STATES or len(dfa.alphabet) > _SHOWN_SYMBOLS:
         return "Save the DFA with -o FILE."
-    rows = [
-        [f"{state}{' (start)' * (state == dfa.start)}", "yes" if dfa.accepting[state] else "no", *targets]
-        for state, targets in enumerate(dfa.transitions.tolist())
-    ]
+    rows = []
+    for state, targets in enumerate(dfa.transitions.tolist()):
+        name = f"{state} (start)" if state == dfa.start else state
+        rows.append([name, "yes" if dfa.accepting[state] else "no", *targets])
     return table(["state", "accepts", *map(str, dfa.alphabet)], rows)

@@ -119,9 +119,10 @@ def _preview(study: Study, report: Report, as_json: bool) -> None:
     points = [point_of(job, study.varied) for job in study.jobs]
     methods = study.jobs[0]["methods"]
     lines = [table(list(points[0]), [list(point.values()) for point in points[:_SHOWN_JOBS]])]
-    lines += ["..."] * (len(points) > _SHOWN_JOBS)
+    if len(points) > _SHOWN_JOBS:
+        lines.append("...")
     progress = f"{counted(len(points), 'job')}, {len(report.finished):,} finished"
-    lines += [f"{progress}; methods: {', '.join(methods) or 'none'}"]
+    lines.append(f"{progress}; methods: {', '.join(methods) or 'none'}")
     summary = {"jobs": len(points), "finished": len(report.finished), "methods": methods, "grid": points}
     emit(summary, as_json, "\n".join(lines))
 
@@ -143,7 +144,8 @@ def _summarize(report: Report, deed: str, output: Path, folder: Path, as_json: b
         lines.append(f"Left out: {stale} in {folder} with settings that the study no longer has.")
     if report.missing:
         lines.append(f"{counted(report.missing, 'job')} still to do; {output} is written when none is.")
-        lines += [f"The {output} that is there now is from an earlier run."] * output.exists()
+        if output.exists():
+            lines.append(f"The {output} that is there now is from an earlier run.")
     else:
         lines.append(f"Wrote {output}.")
     summary = {

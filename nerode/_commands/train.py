@@ -11,6 +11,7 @@ import typer
 from automata.errors import InputError
 from nerode import _console, _options
 from nerode._destinations import check_destination, protect_inputs
+from nerode._models import open_cell, split_symbols
 
 
 def _option(metavar: str, text: str, *names: str) -> Any:
@@ -69,7 +70,6 @@ def command(
     import neural
     from automata._shared.clock import Deadline
     from nerode import _proving
-    from nerode._models import open_cell
 
     if language is not None and spec is not None:
         raise InputError("name the language once, with or without --spec")
@@ -136,10 +136,9 @@ def _source(
     from automata.datasets import Dataset
     from automata.formats import read_samples
     from automata.formats._internal import union_of
-    from nerode._models import split_symbols
     from nerode._spec import read_language
 
-    symbols: Any = None if alphabet is None else split_symbols(alphabet)
+    symbols: Any = split_symbols(alphabet)
     if data is None:
         if spec is None:
             raise InputError("name a language, as in 'nerode train tomita3', or give words with --data")

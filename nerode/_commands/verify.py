@@ -8,6 +8,7 @@ import typer
 from automata.errors import InputError
 from nerode import _console, _options
 from nerode._destinations import check_destination, protect_inputs
+from nerode._models import open_network
 from nerode._proving import STATUS
 
 
@@ -56,7 +57,6 @@ def command(
     """
     import extract
     from automata.dfa import DFA
-    from nerode._models import open_network
     from nerode._spec import read_regular
 
     if relation not in ("equal", "subset", "superset"):
@@ -72,7 +72,7 @@ def command(
     assumptions = list(getattr(network, "assumptions", ()))
     if skip_empty_word and network.accepts(()) != dfa.accepts(()):
         dfa ^= DFA.from_words([()], dfa.alphabet)
-        assumptions.append(f"the empty word is{' not' * (not dfa.accepts(()))} in the language")
+        assumptions.append(f"the empty word {'is' if dfa.accepts(()) else 'is not'} in the language")
     assumed = "".join(f"\nassumed: {sentence}" for sentence in assumptions)
 
     if saved is not None:

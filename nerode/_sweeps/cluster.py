@@ -36,7 +36,7 @@ def on_cluster(task: str, jobs: Sequence[Settings], address: str) -> Outcomes:
             for settings in itertools.islice(waiting, _IN_FLIGHT - len(running)):
                 key = f"nerode-{sweep}{key_of(settings)}"
                 running[key] = settings
-                completed.add(client.submit(_Job(key, task, settings), key=key))
+                completed.add(client.submit(_DaskCall(key, task, settings), key=key))
             if not running:
                 return
             future = next(completed)
@@ -70,7 +70,7 @@ def _outcome(distributed: Any, future: Any, address: str) -> Outcome:
         return {"error": f"the Dask worker could not start the job: {type(error).__name__}: {error}"}
 
 
-class _Job:
+class _DaskCall:
     """A call with its arguments, which Dask would otherwise search for the names of other tasks."""
 
     def __init__(self, key: str, task: str, settings: Settings) -> None:

@@ -15,9 +15,9 @@ from automata import languages
 from automata.datasets import Bin, make_splits
 from automata.errors import InputError
 from automata.formats._internal import dfa_from_dict
-from nerode._models import open_cell
+from nerode._models import open_cell, split_factory
 from nerode._sweeps.devices import own_device
-from nerode._sweeps.scores import Scores
+from nerode._sweeps.scores import BinScores
 from nerode._sweeps.store import Record, Settings, key_of
 
 AXES = ("language", "cell", "hidden_size", "training", "seed")
@@ -48,7 +48,7 @@ def run_experiment(settings: Settings) -> dict[str, Any]:
         recipe=neural.Recipe(**settings["recipe"]),
         **options,
     )
-    scores, extractions = Scores(run), {}
+    scores, extractions = BinScores(run), {}
     for method in settings["methods"]:
         found = extract_dfa(run.network, method, time_limit=None, seed=seed, **settings["extraction"])
         check = found.verification
@@ -60,9 +60,9 @@ def run_experiment(settings: Settings) -> dict[str, Any]:
 
 def registered(cell: str, source: str | None) -> str:
     """The name by which ``train`` knows a cell. That of ``file.py:function`` is run from its ``source``."""
-    if source is None:
+    if source is None or (factory := split_factory(cell)) is None:
         return cell
-    file, _, function = cell.rpartition(":")
+    file, function = factory
     search_path = list(sys.path)
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, Path(file).name)
@@ -72,9 +72,10 @@ def registered(cell: str, source: str | None) -> str:
         try:
             return open_cell(f"{copy}:{function}")
         except InputError as error:
-            alone = isinstance(error.__cause__, ModuleNotFoundError)
-            advice = "; the file is sent to the workers alone, so it can import only installed packages"
-            raise InputError(str(error).replace(str(copy), file) + advice * alone) from error
+            message = str(error).replace(str(copy), file)
+            if isinstance(error.__cause__, ModuleNotFoundError):
+                message += "; the file is sent to the workers alone, so it can import only installed packages"
+            raise InputError(message) from error
         finally:
             sys.path[:] = search_path
 

@@ -8,10 +8,10 @@ from automata._shared.arrays import BoolArray
 from automata.dfa import DFA
 
 if TYPE_CHECKING:
-    from neural._training.train import Training
+    from neural import Training
 
 
-class Scores:
+class BinScores:
     """Accuracy is agreement with the language, and fidelity with the network, on each test bin."""
 
     def __init__(self, run: "Training") -> None:

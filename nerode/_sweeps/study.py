@@ -19,12 +19,13 @@ from automata.datasets import Bin
 from automata.dfa import DFA
 from automata.errors import FormatError, InputError, LimitError
 from automata.formats._internal import check_version, quoted, read_source
+from nerode._models import split_factory
 from nerode._phrases import METHODS
 from nerode._spec import read_language
 from nerode._sweeps.experiment import registered
 from nerode._sweeps.store import Settings, key_of
-from neural._training.recipe import Recipe
-from neural._training.supervision import parse
+from neural import Recipe
+from neural._training import parse
 
 VERSION = 1
 MAX_JOBS = 100_000
@@ -212,11 +213,10 @@ def _language(name: str, folder: Path) -> tuple[dict[str, Any] | None, int]:
 
 
 def _cell(cell: str, folder: Path) -> dict[str, Any]:
-    file, source = cell.rpartition(":")[0], None
     if cell.endswith(".py"):
         raise InputError(f"name the function that registers the cell too, as in {cell}:register")
-    if file.endswith(".py"):
-        source = read_source(folder / file, _MAX_BYTES).text
+    factory = split_factory(cell)
+    source = None if factory is None else read_source(folder / factory[0], _MAX_BYTES).text
     require("neural.cells")._lookup(registered(cell, source))
     return {"cell": cell if source else cell.lower(), "cell_source": source}
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 import numpy as np
 from torch import Tensor
@@ -58,6 +58,10 @@ class Validation(Result):
         return f"step {self.step:,}: loss {self.loss:.3g}, validation accuracy {percent(self.accuracy)}"
 
 
+# Hears of each validation, and of the most steps that there can be.
+Report: TypeAlias = Callable[[Validation, int], object]
+
+
 def percent(share: float) -> str:
     """Rounded down, so that 100% means no mistake."""
     return f"{math.floor(round(share * 1e4, 6)) / 100:g}%"
@@ -80,7 +84,7 @@ class Engine(Protocol):
 
 
 @dataclass
-class Run:
+class SeedRun:
     """One seed's data, and what has become of it. The ``extra`` words count towards the margin."""
 
     seed: int
@@ -105,11 +109,11 @@ class Run:
 
 def drive(
     engine: Engine,
-    runs: Sequence[Run],
+    runs: Sequence[SeedRun],
     recipe: Recipe,
     stop_accuracy: float | None,
     deadline: Deadline,
-    report: Callable[[Validation, int], None],
+    report: Report,
 ) -> None:
     """Train runs that have equally many words, until each has a ``stop_reason`` and ``kept`` weights."""
     size = len(runs[0].task.words)
@@ -132,20 +136,20 @@ def drive(
             if run.stop_reason is not None:
                 continue
             run.losses.append(losses[index])
-            _require_finite(run, losses[index], step, recipe)
+            if not (finite := np.isfinite(losses[index])).all():
+                raise _divergence(run, step - n + int(finite.argmin()) + 1, recipe)
             if limit or step % every == 0:
                 entry = _validate(engine, index, run, step, step / per_epoch)
-                _require_finite(
-                    run, np.array([entry.loss if entry.loss < _HOPELESS_LOSS else np.inf]), step, recipe
-                )
+                if not entry.loss < _HOPELESS_LOSS:
+                    raise _divergence(run, step, recipe)
                 run.history.append(entry)
                 report(entry, total)
-                run.stop_reason = _verdict(run, entry, recipe, stop_accuracy) or limit
+                run.stop_reason = _stop_reason(run, entry, recipe, stop_accuracy) or limit
                 if _worth_keeping(run, entry, recipe):
                     run.kept = entry, engine.state(index)
 
 
-def _shuffled(run: Run, batch_size: int) -> IntArray:
+def _shuffled(run: SeedRun, batch_size: int) -> IntArray:
     """The words in a new random order, but longest first within each batch."""
     order = run.rng.permutation(len(run.task.words))
     lengths = run.task.words.lengths[order]
@@ -153,14 +157,12 @@ def _shuffled(run: Run, batch_size: int) -> IntArray:
     return order[np.argsort(batches * (lengths.max() + 1) - lengths, kind="stable")]
 
 
-def _require_finite(run: Run, losses: FloatArray, step: int, recipe: Recipe) -> None:
-    broken = np.flatnonzero(~np.isfinite(losses))
-    if len(broken):
-        raise DivergenceError(
-            f"training with seed {run.seed} diverged by step {step - len(losses) + broken[0] + 1:,}, where "
-            f"the loss blew up; lower the learning rate from {recipe.learning_rate:g}"
-            + (", or clip the gradient" if recipe.clip is None else "")
-        )
+def _divergence(run: SeedRun, step: int, recipe: Recipe) -> DivergenceError:
+    or_clip = ", or clip the gradient" if recipe.clip is None else ""
+    return DivergenceError(
+        f"training with seed {run.seed} diverged by step {step:,}, where the loss blew up; "
+        f"lower the learning rate from {recipe.learning_rate:g}{or_clip}"
+    )
 
 
 def _signed(engine: Engine, index: int, task: Task) -> FloatArray:
@@ -174,7 +176,7 @@ def _accuracy(signed: FloatArray, task: Task) -> float:
     return float(np.mean(signed[ends_of(task.words)] > 0))
 
 
-def _validate(engine: Engine, index: int, run: Run, step: int, epoch: float) -> Validation:
+def _validate(engine: Engine, index: int, run: SeedRun, step: int, epoch: float) -> Validation:
     task = run.validation
     signed = _signed(engine, index, task)
     labelled = task.weights[0] > 0
@@ -189,27 +191,32 @@ def _validate(engine: Engine, index: int, run: Run, step: int, epoch: float) -> 
     train_loss = float(np.concatenate(run.losses).mean(dtype=np.float64))
     run.losses.clear()
     return Validation(
-        run.seed, step, epoch, train_loss, loss, _accuracy(signed, task), float(margin), watched
+        seed=run.seed,
+        step=step,
+        epoch=epoch,
+        train_loss=train_loss,
+        loss=loss,
+        accuracy=_accuracy(signed, task),
+        margin=float(margin),
+        watched=watched,
     )
 
 
-def _verdict(run: Run, entry: Validation, recipe: Recipe, stop_accuracy: float | None) -> str | None:
+def _stop_reason(run: SeedRun, entry: Validation, recipe: Recipe, stop_accuracy: float | None) -> str | None:
     if stop_accuracy is not None and entry.accuracy >= stop_accuracy:
         return "accuracy"
     if recipe.margin is not None and entry.margin > recipe.margin:
         return "converged"
     if entry.accuracy > run.best_accuracy or entry.loss < run.best_loss * (1 - _PROGRESS):
-        run.best_accuracy, run.best_loss = (
-            max(run.best_accuracy, entry.accuracy),
-            min(run.best_loss, entry.loss),
-        )
+        run.best_accuracy = max(run.best_accuracy, entry.accuracy)
+        run.best_loss = min(run.best_loss, entry.loss)
         run.progress_step = entry.step
     if recipe.patience is not None and entry.step - run.progress_step >= recipe.patience:
         return "patience"
     return None
 
 
-def _worth_keeping(run: Run, entry: Validation, recipe: Recipe) -> bool:
+def _worth_keeping(run: SeedRun, entry: Validation, recipe: Recipe) -> bool:
     if recipe.patience is None or run.kept is None or run.stop_reason in ("accuracy", "converged"):
         return True
     best = run.kept[0]

@@ -76,9 +76,7 @@ def splits_of(given: Any, alphabet: Iterable[Symbol] | None, validation: Any, se
             note = f"{len(given) - len(data):,} of the {len(given):,} words have no label, and were left out"
             splits = replace(splits, notes=(*splits.notes, note))
     if validation is not None:
-        splits = Splits(
-            splits.train, beside(splits.train, validation, "validation"), splits.tests, splits.notes
-        )
+        splits = replace(splits, validation=beside(splits.train, validation, "validation"))
     if not len(splits.train) or not len(splits.validation):
         raise InputError(
             f"there are {len(splits.train):,} words to train on and {len(splits.validation):,} to validate "

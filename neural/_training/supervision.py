@@ -111,7 +111,9 @@ def make_task(
 ) -> Task:
     """The heads and targets for a data set, over the network's own order of the symbols."""
     kinds = tuple(kinds)
-    needs = [repr(kind) for kind in kinds if kind in ("prefix", "ssas")] + ["tighten"] * (tighten > 0)
+    needs = [repr(kind) for kind in kinds if kind in ("prefix", "ssas")]
+    if tighten > 0:
+        needs.append("tighten")
     if needs and data.language is None:
         raise InputError(
             f"{needs[0]} needs the language behind the words; give Dataset(words, labels, language), "

@@ -25,45 +25,45 @@ from neural._training.supervision import Task, starts_of
 _STATES_AT_ONCE = 2**22
 
 
-def _stacked_loss(learner: TrainingLoss) -> Callable[..., Tensor]:
+def _stacked_loss(objective: TrainingLoss) -> Callable[..., Tensor]:
     """The loss of each run, as a function of stacked parameters, buffers and batches."""
 
     def one_run(parameters: dict[str, Tensor], buffers: dict[str, Tensor], *batch: Tensor) -> Any:
         # The operator behind nn.LSTM cannot be vectorized over weights, so the cell goes step by step.
-        return torch.func.functional_call(learner, (parameters, buffers), batch, {"stepwise": True})
+        return torch.func.functional_call(objective, (parameters, buffers), batch, {"stepwise": True})
 
     return torch.func.vmap(one_run, randomness="different")
 
 
-def can_stack(learner: TrainingLoss, task: Task) -> bool:
-    """Whether ``vmap`` can run a learner's cell. It cannot run ``nn.LSTMCell``, for one."""
-    if learner.model._built_in:
+def can_stack(objective: TrainingLoss, task: Task) -> bool:
+    """Whether ``vmap`` can run an objective's cell. It cannot run ``nn.LSTMCell``, for one."""
+    if objective.model._built_in:
         return True
     batch = [torch.stack([part, part]) for part in padded_batch(task, np.zeros(2, np.int64), 2)]
     try:
         with seeded(0), warnings.catch_warnings():
             warnings.filterwarnings("error", "There is a performance drop")
-            _stacked_loss(learner)(*torch.func.stack_module_state([learner, learner]), *batch)
+            _stacked_loss(objective)(*torch.func.stack_module_state([objective, objective]), *batch)
     except (RuntimeError, UserWarning):
         return False
     return True
 
 
 class TorchEngine:
-    """Trains learners of one architecture side by side, in place."""
+    """Trains objectives of one architecture side by side, in place."""
 
     steps_at_once = 4
 
     def __init__(
-        self, learners: Sequence[TrainingLoss], tasks: Sequence[Task], recipe: Recipe, device: torch.device
+        self, objectives: Sequence[TrainingLoss], tasks: Sequence[Task], recipe: Recipe, device: torch.device
     ) -> None:
-        self._learners = [learner.to(device).train() for learner in learners]
+        self._objectives = [objective.to(device).train() for objective in objectives]
         self._tasks, self._clip, self._device = tasks, recipe.clip, device
-        self._parameters: dict[str, Tensor] = dict(learners[0].named_parameters())
-        if len(learners) > 1:
-            self._parameters, self._buffers = torch.func.stack_module_state(self._learners)
-            for run, learner in enumerate(learners):
-                for name, tensor in (*learner.named_parameters(), *learner.named_buffers()):
+        self._parameters: dict[str, Tensor] = dict(objectives[0].named_parameters())
+        if len(objectives) > 1:
+            self._parameters, self._buffers = torch.func.stack_module_state(self._objectives)
+            for run, objective in enumerate(objectives):
+                for name, tensor in (*objective.named_parameters(), *objective.named_buffers()):
                     tensor.data = (self._parameters | self._buffers)[name].data[run]
         tensors, rate = self._parameters.values(), recipe.learning_rate
         self._optimizer = (
@@ -91,14 +91,14 @@ class TorchEngine:
         padded = [padded_batch(task, rows, time) for task, rows in pairs]
         arguments = [torch.stack(column).to(self._device) for column in zip(*padded, strict=True)]
         if len(pairs) == 1:
-            loss: Tensor = self._learners[0](*(argument[0] for argument in arguments))[None]
+            loss: Tensor = self._objectives[0](*(argument[0] for argument in arguments))[None]
             return loss
-        return _stacked_loss(self._learners[0])(self._parameters, self._buffers, *arguments)
+        return _stacked_loss(self._objectives[0])(self._parameters, self._buffers, *arguments)
 
     def _clip_each_run(self) -> None:
         if self._clip is None:
             return
-        runs = len(self._learners)
+        runs = len(self._objectives)
         gradients = [tensor.grad for tensor in self._parameters.values() if tensor.grad is not None]
         norms = torch.cat([g.reshape(runs, g.numel() // runs) for g in gradients], 1).norm(dim=1)
         scales = (self._clip / (norms + CLIP_EPSILON)).clamp(max=1.0)
@@ -107,7 +107,7 @@ class TorchEngine:
 
     @torch.no_grad()
     def logits(self, run: int, words: Words) -> FloatArray:
-        model, lengths, starts = self._learners[run].model.eval(), words.lengths, starts_of(words)
+        model, lengths, starts = self._objectives[run].model.eval(), words.lengths, starts_of(words)
         logits = np.empty(len(words.symbols) + len(words), np.float32)
         waiting = np.argsort(-lengths, kind="stable")
         while len(waiting):
@@ -120,4 +120,4 @@ class TorchEngine:
         return logits
 
     def state(self, run: int) -> dict[str, Tensor]:
-        return {name: tensor.clone() for name, tensor in self._learners[run].model.state_dict().items()}
+        return {name: tensor.clone() for name, tensor in self._objectives[run].model.state_dict().items()}

@@ -21,7 +21,7 @@ from neural._models.classifier import Architecture, Classifier, network_of, seed
 from neural._running.devices import CPU, resolve_device
 from neural._training import prepare
 from neural._training.fused.engine import FusedEngine
-from neural._training.loop import Engine, Run, Validation, drive, percent
+from neural._training.loop import Engine, Report, SeedRun, Validation, drive, percent
 from neural._training.loss import TrainingLoss
 from neural._training.recipe import Recipe
 from neural._training.supervision import Auxiliary, Supervision, Task, make_task, parse
@@ -177,10 +177,10 @@ def train_many(
 
 
 @dataclass
-class _Job:
+class _Trainee:
     data: Splits
-    learner: TrainingLoss
-    run: Run
+    objective: TrainingLoss
+    run: SeedRun
 
 
 @dataclass
@@ -225,32 +225,33 @@ class _Request:
         results: list[Training] = []
         with _reporting(self.progress) as report, torch.inference_mode(False):
             while len(results) < len(seeds):
-                jobs = [self._prepare(seeds[len(results)])]
-                if fused := self._fuses(jobs[0].learner.model):
-                    run = jobs[0].run
-                    self._drive(
-                        FusedEngine(jobs[0].learner, run.task, self._recipe, run.longest), jobs, report
-                    )
+                trainees = [self._prepare(seeds[len(results)])]
+                first = trainees[0]
+                if fused := self._fuses(first.objective.model):
+                    engine = FusedEngine(first.objective, first.run.task, self._recipe, first.run.longest)
+                    self._drive(engine, trainees, report)
                 else:
-                    jobs += map(self._prepare, seeds[len(results) + 1 :])
-                    self._drive_in_torch(jobs, report)
-                results += (self._finish(job, "fused" if fused else "torch") for job in jobs)
+                    trainees += map(self._prepare, seeds[len(results) + 1 :])
+                    self._drive_in_torch(trainees, report)
+                results += (self._finish(trainee, "fused" if fused else "torch") for trainee in trainees)
         return results
 
-    def _drive(self, engine: Engine, jobs: Sequence[_Job], report: Callable[[Validation, int], None]) -> None:
-        drive(engine, [job.run for job in jobs], self._recipe, self.stop_accuracy, self._deadline, report)
+    def _drive(self, engine: Engine, trainees: Sequence[_Trainee], report: Report) -> None:
+        runs = [trainee.run for trainee in trainees]
+        drive(engine, runs, self._recipe, self.stop_accuracy, self._deadline, report)
 
-    def _drive_in_torch(self, jobs: Sequence[_Job], report: Callable[[Validation, int], None]) -> None:
+    def _drive_in_torch(self, trainees: Sequence[_Trainee], report: Report) -> None:
         # Runs in one stack need batches of one size. Holding out repeated words can make the sizes differ.
-        stacks: dict[int, list[_Job]] = {}
-        together = len(jobs) > 1 and can_stack(jobs[0].learner, jobs[0].run.task)
-        for index, job in enumerate(jobs):
-            stacks.setdefault(len(job.run.task.words) if together else index, []).append(job)
+        stacks: dict[int, list[_Trainee]] = {}
+        together = len(trainees) > 1 and can_stack(trainees[0].objective, trainees[0].run.task)
+        for index, trainee in enumerate(trainees):
+            stacks.setdefault(len(trainee.run.task.words) if together else index, []).append(trainee)
         for stack in stacks.values():
-            learners, tasks = [job.learner for job in stack], [job.run.task for job in stack]
-            draws = not learners[0].model._built_in  # A registered cell may use dropout.
+            objectives = [trainee.objective for trainee in stack]
+            tasks = [trainee.run.task for trainee in stack]
+            draws = not objectives[0].model._built_in  # A registered cell may use dropout.
             with seeded(stack[0].run.seed % 2**63, self._device) if draws else nullcontext():
-                self._drive(TorchEngine(learners, tasks, self._recipe, self._device), stack, report)
+                self._drive(TorchEngine(objectives, tasks, self._recipe, self._device), stack, report)
 
     def _fuses(self, model: Classifier) -> bool:
         possible = model._built_in and self._device.type == "cpu"
@@ -260,7 +261,7 @@ class _Request:
             return possible and model.head.in_features < TORCH_WINS_FROM[model._architecture.cell]
         return self.backend == "fused"
 
-    def _prepare(self, seed: int) -> _Job:
+    def _prepare(self, seed: int) -> _Trainee:
         data = prepare.splits_of(self.language, self.alphabet, self.validation, seed)
         # A stream of its own, which has nothing in common with the one that drew the words.
         rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(2**31,)))
@@ -283,16 +284,16 @@ class _Request:
         if len(extra):
             stacked = Words.stack([words.words, extra.words])
             words = Dataset(stacked, np.append(words.labels, extra.labels), words.language)
-        run = Run(
-            seed,
-            rng,
-            make_task(words, model.alphabet, kinds, self.tighten, self._recipe.prefix_decay),
-            task(data.validation, "validation", labels),
-            task(extra, "extra", labels) if len(extra) else None,
-            {name: task(given, f"watch[{name!r}]") for name, given in (self.watch or {}).items()},
+        run = SeedRun(
+            seed=seed,
+            rng=rng,
+            task=make_task(words, model.alphabet, kinds, self.tighten, self._recipe.prefix_decay),
+            validation=task(data.validation, "validation", labels),
+            extra=task(extra, "extra", labels) if len(extra) else None,
+            watch={name: task(given, f"watch[{name!r}]") for name, given in (self.watch or {}).items()},
         )
         with CPU:
-            return _Job(data, TrainingLoss(model, run.task, generator), run)
+            return _Trainee(data, TrainingLoss(model, run.task, generator), run)
 
     def _model(self, data: Dataset, seed: int, generator: torch.Generator) -> Classifier:
         if self.initial is None:
@@ -311,43 +312,35 @@ class _Request:
                 raise InputError(f"the initial network has its own {name}; leave that argument out")
         return model
 
-    def _finish(self, job: _Job, backend: str) -> Training:
-        run, model = job.run, job.learner.model
+    def _finish(self, trainee: _Trainee, backend: str) -> Training:
+        run, model = trainee.run, trainee.objective.model
         assert run.kept is not None
         assert run.stop_reason is not None
         entry, state = run.kept
         model.load_state_dict(state, assign=True)
         model.zero_grad()
         return Training(
-            network_of(model),
-            model._architecture.cell,
-            model.head.in_features,
-            sum(tensor.numel() for tensor in model.parameters()),
-            run.seed,
-            run.stop_reason,
-            entry.accuracy,
-            run.history[-1].step,
-            entry.step,
-            backend,
-            self._recipe,
-            tuple(run.history),
-            job.data.notes,
-            job.data,
+            network=network_of(model),
+            cell=model._architecture.cell,
+            hidden_size=model.head.in_features,
+            n_parameters=sum(tensor.numel() for tensor in model.parameters()),
+            seed=run.seed,
+            stop_reason=run.stop_reason,
+            accuracy=entry.accuracy,
+            steps=run.history[-1].step,
+            kept_step=entry.step,
+            backend=backend,
+            recipe=self._recipe,
+            history=tuple(run.history),
+            notes=trainee.data.notes,
+            data=trainee.data,
         )
 
 
 @contextmanager
-def _reporting(
-    progress: bool | Callable[[Validation], object],
-) -> Iterator[Callable[[Validation, int], None]]:
-    """Give the function that hears of each validation and of the most steps that there can be."""
+def _reporting(progress: bool | Callable[[Validation], object]) -> Iterator[Report]:
     if callable(progress) or not progress:
-
-        def tell(entry: Validation, total: int) -> None:
-            if callable(progress):
-                progress(entry)
-
-        yield tell
+        yield lambda entry, _: progress(entry) if callable(progress) else None
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TimeElapsedColumn

@@ -1,4 +1,4 @@
-"""Moves a learner's tensors into the kernel's layout and back, and calls the kernel."""
+"""Moves an objective's tensors into the kernel's layout and back, and calls the kernel."""
 
 from __future__ import annotations
 
@@ -42,17 +42,17 @@ _WORK_AT_ONCE = 2e8  # Multiplications between two looks at the clock and at Ctr
 
 
 class FusedEngine:
-    """Trains a copy of one learner's parameters. No word it is shown may be longer than ``longest``."""
+    """Trains a copy of one objective's parameters. No word it is shown may be longer than ``longest``."""
 
-    def __init__(self, learner: TrainingLoss, task: Task, recipe: Recipe, longest: int) -> None:
-        self._learner, self._longest, self._steps = learner, longest, 0
-        model = learner.model
+    def __init__(self, objective: TrainingLoss, task: Task, recipe: Recipe, longest: int) -> None:
+        self._objective, self._longest, self._steps = objective, longest, 0
+        model = objective.model
         self._cell, self._blocks, self._saved, self._biases, self._gains = _CELLS[model._architecture.cell]
         self._hidden, self._pitch = model.head.in_features, padded(model.head.in_features)
         self._parts = 2 if self._cell == layout.LSTM else 1
         self._net, self._gradient = self._allocate(), self._allocate()
         self._views = self._name(self._net)
-        for name, tensor in learner.named_parameters():
+        for name, tensor in objective.named_parameters():
             self._views[name][...] = tensor.detach().numpy().reshape(self._views[name].shape)
         self._tape = self._make_tape(len(task.heads))
         size = self._net.flat.shape[1]
@@ -76,9 +76,9 @@ class FusedEngine:
         self.steps_at_once = 1 + int(_WORK_AT_ONCE / work)
 
     def _allocate(self) -> Tensors:
-        model, h, p = self._learner.model, self._hidden, self._pitch
+        model, h, p = self._objective.model, self._hidden, self._pitch
         symbols, n_inputs = model.inputs.shape
-        second_order, outputs = self._cell == layout.O2RNN, 1 + len(self._learner.bias)
+        second_order, outputs = self._cell == layout.O2RNN, 1 + len(self._objective.bias)
         columns = (h if second_order else self._blocks) * p
         shapes = [
             (0 if model._architecture.embedding_size is None else symbols, padded(n_inputs)),
@@ -88,15 +88,15 @@ class FusedEngine:
             (len(self._gains) * self._blocks, p),
             (outputs, p),
             (1, padded(outputs)),
-            (len(self._learner.centres), self._parts * p),
+            (len(self._objective.centres), self._parts * p),
         ]
         ends = np.cumsum([rows * width for rows, width in shapes])
         flat = aligned_zeros(1, int(ends[-1]))
         return Tensors(flat, *map(np.reshape, np.split(flat[0], ends[:-1]), shapes))
 
     def _name(self, tensors: Tensors) -> dict[str, Any]:
-        """A view for each of the learner's parameters, with its entries in torch's order."""
-        h, n_inputs = self._hidden, self._learner.model.inputs.shape[1]
+        """A view for each of the objective's parameters, with its entries in torch's order."""
+        h, n_inputs = self._hidden, self._objective.model.inputs.shape[1]
 
         def blocks(matrix: Matrix) -> Matrix:
             return matrix.reshape(len(matrix), matrix.shape[1] // self._pitch, self._pitch)[..., :h]
@@ -118,7 +118,7 @@ class FusedEngine:
         }
 
     def _make_tape(self, n_heads: int) -> Tape:
-        model, net, h, p = self._learner.model, self._net, self._hidden, self._pitch
+        model, net, h, p = self._objective.model, self._net, self._hidden, self._pitch
         per_row = (2 * self._parts + self._saved) * p + len(net.heads) + 2 * n_heads
         rows = padded(max(self._longest + 1, min(GROUP * (self._longest + 1), _TAPE_FLOATS // per_row)))
         if rows * per_row > _MAX_TAPE_FLOATS:
@@ -177,7 +177,7 @@ class FusedEngine:
         return self._run(examples, order, cuts, np.empty(0), len(words.symbols) + len(words))
 
     def state(self, run: int) -> dict[str, torch.Tensor]:
-        model = self._learner.model
+        model = self._objective.model
         return model.state_dict() | {
             name: torch.from_numpy(self._views[f"model.{name}"].copy()).reshape(tensor.shape)
             for name, tensor in model.named_parameters()
