@@ -10,7 +10,7 @@ from extract._refutation.families import Family, family, repetitions, spell
 from extract._refutation.lassos import LassoSampler
 from extract._refutation.pumping import pump
 from extract._refutation.shrinking import shrink
-from extract._refutation.tester import ClaimTester, columns_of
+from extract._refutation.tester import ClaimTester, columns_of, length_note
 
 __all__ = [
     "ClaimTester",
@@ -20,6 +20,7 @@ __all__ = [
     "beam",
     "columns_of",
     "family",
+    "length_note",
     "pump",
     "repetitions",
     "shrink",

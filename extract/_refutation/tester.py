@@ -33,6 +33,10 @@ _CALL_SECONDS = 0.05
 _CONFIRMATIONS = 16
 
 
+def length_note(limit: int) -> str:
+    return f"the network takes no word of more than {limit:,} symbols"
+
+
 def columns_of(words: Words, row: int) -> IntArray:
     return np.array(words.symbols[words.offsets[row] : words.offsets[row + 1]])
 
@@ -117,7 +121,7 @@ class ClaimTester:
         if isinstance(error, WordLengthError) and length > 0:
             works = longest_readable(self.own_margins, self.alphabet, 0, min(error.length or length, length))
             self.max_length = min(self.max_length, works)
-            self.notes["length"] = f"the network takes no word of more than {self.max_length:,} symbols"
+            self.notes["length"] = length_note(self.max_length)
         elif length > _SURELY_SHORT:
             self.max_length = min(self.max_length, length // 2)
             self.notes["length"] = f"the search kept to {self.max_length:,} symbols, because {error}"

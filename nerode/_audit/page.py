@@ -20,6 +20,7 @@ from automata.dfa import DFA
 from automata.drawing import summary, to_svg
 from automata.drawing._internal import MAX_STATES, show_symbol, too_large
 from automata.errors import MissingExtraError
+from extract._refutation import length_note
 from nerode._audit import figures, wording
 from nerode._phrases import METHODS
 
@@ -115,6 +116,12 @@ def _stepper(pictures: list[_Picture], word: Word | None) -> dict[str, Any] | No
     }
 
 
+def _verifier_notes(audit: Audit) -> list[str]:
+    """All but the one that repeats the length limit which the page states itself."""
+    stated = None if audit.length_limit is None else length_note(audit.length_limit)
+    return [] if audit.verification is None else [note for note in audit.verification.notes if note != stated]
+
+
 def render(audit: Audit) -> str:
     word, specification, script = audit.counterexample, audit.specification, _asset("stepper.js")
     pictures = [_Picture.of("Extracted DFA", audit.dfa, word)]
@@ -125,6 +132,7 @@ def render(audit: Audit) -> str:
         .get_template("page.html")
         .render(
             audit=audit,
+            notes=_verifier_notes(audit),
             regular=isinstance(specification, DFA),
             pictures=pictures,
             stacked=len(pictures) == 1 or any(picture.width > _WIDEST_IN_A_COLUMN for picture in pictures),

@@ -127,6 +127,10 @@ def test_a_model_with_few_positions():
     assert report.shift.stages[0].scores.accuracy.lower < 1 - report.shift.stages[0].unread < 1
     for words in ("reads at most 24 symbols", "too long to run", "contradicts 1 label", "loaded: a guess"):
         assert words in prose(report)
+    unprovable, too_long = report.verification.notes
+    assert unprovable in prose(report)
+    assert too_long not in prose(report)
+    assert too_long in prose(replace(report, length_limit=20))
 
 
 @pytest.mark.parametrize(
