@@ -167,7 +167,7 @@ class Words(Sequence[Word]):
         starts, ends = self._offsets[:-1][index], self._offsets[1:][index]
         if starts.ndim == 0:
             return self._alphabet.decode(self._symbols[starts:ends].tolist())
-        return splice(self._alphabet, Slices(self._symbols, np.array(starts), ends - starts))
+        return splice(self._alphabet, Slices(self._symbols, np.array(starts), np.array(ends)))
 
     def __iter__(self) -> Iterator[Word]:
         table: NDArray[np.object_] = np.array(self._alphabet, dtype=object)
@@ -197,6 +197,7 @@ class Words(Sequence[Word]):
 
 
 WordsLike: TypeAlias = Words | Iterable[WordLike]
+_Arrays: TypeAlias = tuple[IntArray, ...]
 
 
 class Slices(NamedTuple):
@@ -204,7 +205,7 @@ class Slices(NamedTuple):
 
     symbols: IntArray
     starts: IntArray
-    lengths: IntArray
+    ends: IntArray
 
     @classmethod
     def of(
@@ -213,16 +214,12 @@ class Slices(NamedTuple):
         """Stretch ``i`` is ``words[rows[i]][start[i] : stop[i]]``."""
         first = words._offsets[rows]
         ends = words._offsets[1:][rows] if stop is None else first + stop
-        starts = first if start is None else first + start
-        return cls(words._symbols, starts, ends - starts)
+        return cls(words._symbols, first if start is None else first + start, ends)
 
 
-def splice(alphabet: Alphabet, first: Slices, *others: Slices) -> Words:
+def splice(alphabet: Alphabet, *parts: Slices) -> Words:
     """Word ``i`` is stretch ``i`` of each part in turn. No Python object is made for a word."""
-    offsets = offsets_of(sum((part.lengths for part in others), first.lengths))
-    symbols, filled = np.empty(offsets[-1], np.int32), offsets[:-1].copy()
-    for part in (first, *others):
-        _append(part.symbols, part.starts, part.lengths, symbols, filled)
+    symbols, offsets = _splice(*zip(*parts, strict=True))
     return Words._adopt(symbols, offsets, alphabet)
 
 
@@ -256,7 +253,7 @@ def spans(volumes: IntArray) -> Iterator[tuple[int, int]]:
 def offsets_of(lengths: IntArray) -> IntArray:
     """The offsets of words with the given lengths."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.add.accumulate(lengths, dtype=np.int64, out=offsets[1:])
+    np.cumsum(lengths, out=offsets[1:])
     return offsets
 
 
@@ -288,12 +285,20 @@ def _plain_lengths(words: list[WordLike], alphabet: Alphabet) -> IntArray | None
 
 
 @kernel
-def _append(symbols: IntArray, starts: IntArray, lengths: IntArray, out: IntArray, filled: IntArray) -> None:
-    for word in range(len(starts)):
-        source, target = symbols[starts[word] :], out[filled[word] :]
-        for at in range(lengths[word]):
-            target[at] = source[at]
-        filled[word] += lengths[word]
+def _splice(sources: _Arrays, starts: _Arrays, ends: _Arrays) -> tuple[IntArray, IntArray]:
+    offsets = np.zeros(len(starts[0]) + 1, np.int64)
+    for word in range(len(offsets) - 1):
+        offsets[word + 1] = offsets[word]
+        for part in range(len(sources)):
+            offsets[word + 1] += ends[part][word] - starts[part][word]
+    symbols, filled = np.empty(offsets[-1], np.int32), 0
+    for word in range(len(offsets) - 1):
+        for part in range(len(sources)):
+            source, target = sources[part][starts[part][word] : ends[part][word]], symbols[filled:]
+            for at in range(len(source)):
+                target[at] = source[at]
+            filled += len(source)
+    return symbols, offsets
 
 
 @kernel

@@ -3,8 +3,6 @@
 A DFA is one, and so is a wrapped network. Caching and counting are wrappers around another oracle.
 """
 
-from __future__ import annotations
-
 import reprlib
 from collections.abc import Callable, Iterable, Iterator
 from numbers import Real

@@ -1,7 +1,5 @@
 """A network, its extracted DFA and a language, held against each other on any words."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The network's margin along a pumped word, which shows an answer drifting towards the threshold."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 

@@ -1,7 +1,5 @@
 """Hidden states in two dimensions, each with the DFA state of its prefix."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 import numpy as np

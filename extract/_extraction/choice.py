@@ -8,8 +8,6 @@ visited states are part of the language, where hundreds are the network's noise.
 where the validation words say little: they are few, or so one-sided that a constant answer does as well.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 
@@ -56,7 +54,7 @@ class Pool:
         self.curve: list[Candidate] = []
         self.known = sample.short + sample.training + sample.validation
         self._observed, self._validation = observed, sample.validation
-        self._max_states, self._tolerance = max_states or math.inf, tolerance
+        self.max_states, self._tolerance = max_states or math.inf, tolerance
         self._growth = _GROWTH_FOR_EXACTNESS if tolerance else math.inf
         self._entries: dict[DFA, ScoredDFA] = {}
         loops = np.zeros((1, len(observed.alphabet)), np.int32)
@@ -77,7 +75,7 @@ class Pool:
     def _enter(self, dfa: DFA, method: str) -> ScoredDFA:
         if dfa not in self._entries:
             wrong = dfa.query(self._validation.words) != self._validation.labels
-            flawed = bool(wrong.any()) or self.first_error(dfa) is not None
+            flawed = bool(wrong.any()) or shortest_error(dfa, self.known) is not None
             rival = self.flawless()
             self._entries[dfa] = ScoredDFA(dfa, wrong, int(wrong.sum()), flawed, method)
             # Two languages differ on some word, and the network sides with one of them at most.
@@ -99,10 +97,10 @@ class Pool:
     def prune_to_budget(self, training: Labelled) -> None:
         """Add cut-down forms of the smallest candidates that are over the budget but more faithful."""
         errors = self.choice().errors
-        too_large = [entry for entry in self._entries.values() if entry.dfa.n_states > self._max_states]
+        too_large = [entry for entry in self._entries.values() if entry.dfa.n_states > self.max_states]
         better = [entry for entry in too_large if entry.errors < errors]
         for entry in sorted(better, key=lambda entry: entry.dfa.n_states)[:_RIVALS]:
-            self.add(prune(entry.dfa, int(self._max_states), training), entry.method)
+            self.add(prune(entry.dfa, int(self.max_states), training), entry.method)
 
     def cross_examine(self) -> None:
         """Ask about the first word that tells the choice from each of the most faithful others."""
@@ -111,17 +109,13 @@ class Pool:
             if (word := chosen.counterexample(rival.dfa)) is not None:
                 self.learn(word)
 
-    def first_error(self, dfa: DFA) -> Word | None:
-        """The shortest known word on which a DFA differs from the network."""
-        return shortest_error(dfa, self.known)
-
     def flawless(self) -> ScoredDFA | None:
         """The one candidate, if any, with no known disagreement."""
         return next((entry for entry in self._entries.values() if not entry.flawed), None)
 
     def choice(self, within_budget: bool = True) -> ScoredDFA:
         """The candidate that the rule picks."""
-        limit = self._max_states if within_budget else math.inf
+        limit = self.max_states if within_budget else math.inf
         entries = [entry for entry in self._entries.values() if entry.dfa.n_states <= limit]
         best = min(entries, key=lambda entry: (entry.errors, entry.flawed, entry.dfa.n_states))
         entries.sort(key=lambda entry: (entry.dfa.n_states, entry.errors, entry.flawed))

@@ -4,8 +4,6 @@ Each cluster is a state, and its transitions and its label are the majority's. T
 because no later hidden state need resemble it; minimization merges it where it is not special.
 """
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence

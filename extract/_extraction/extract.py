@@ -1,7 +1,5 @@
 """``extract_dfa``: from a network to its minimal DFA."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -76,28 +74,17 @@ def extract_dfa(
     max_states = None if max_states is None else whole_number("max_states", max_states, 1)
     max_queries = None if max_queries is None else whole_number("max_queries", max_queries)
     tolerance = real_number("tolerance", tolerance, 0, 1)
-    sizes = None if clusters is None else _sizes(clusters)
+    clusters = None if clusters is None else _sizes(clusters)
     if whole_number("max_length", max_length, 1) > _MAX_LENGTH:
         raise InputError(f"max_length may be at most {_MAX_LENGTH:,}, not {max_length:,}")
     own = None if words is None else Words.of(getattr(words, "words", words), observed.alphabet)
-    report = progress or (lambda _: None)
+    progress = progress or (lambda _: None)
 
-    report("sampling words")
+    progress("sampling words")
     rng = np.random.default_rng(whole_number("seed", seed))
     sample = draw_sample(observed, own, max_length, rng, deadline.share(_SAMPLING_SHARE))
     pool = Pool(observed, sample, max_states, tolerance)
-    run = ExtractionRun(
-        observed=observed,
-        sample=sample,
-        pool=pool,
-        deadline=deadline,
-        seed=seed,
-        max_states=max_states,
-        max_queries=max_queries,
-        clusters=sizes,
-        prove=prove,
-        progress=report,
-    )
+    run = ExtractionRun(observed, sample, pool, deadline, seed, max_queries, clusters, prove, progress)
     if method == "auto":
         _run_all(run)
     else:
@@ -213,5 +200,5 @@ def _notes(run: ExtractionRun, dfa: DFA, reason: StopReason) -> Iterator[str]:
     rival = run.pool.flawless()
     if rival is not None and rival.dfa != dfa and _disagreement(run, rival.dfa) is None:
         size = rival.dfa.n_states
-        room = f" and room for {size:,} states" if size > (run.max_states or size) else ""
+        room = f" and room for {size:,} states" if size > run.pool.max_states else ""
         yield f"a {size:,}-state candidate has no known disagreement; it wins with a tolerance of 0{room}"

@@ -5,8 +5,6 @@ Two prefixes merge if the network gives them the same answer and the cosine of t
 the automaton is complete and deterministic, and needs no sample.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from automata._shared.arrays import FloatArray

@@ -1,7 +1,5 @@
 """One extraction at work: each method feeds the pool of candidates until it can add nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -22,7 +20,7 @@ from automata.errors import WordLengthError
 from automata.learning import lstar
 from automata.oracles import MembershipOracle
 from extract._extraction import clustering
-from extract._extraction.choice import Pool, ScoredDFA
+from extract._extraction.choice import Pool, ScoredDFA, shortest_error
 from extract._extraction.merging import DISSIMILARITIES, merge_states
 from extract._extraction.refinement import RefinementEquivalence
 from extract._extraction.result import StopReason
@@ -40,14 +38,13 @@ class _Exhausted(Exception):
     """Ends L* once no further hypothesis could be chosen."""
 
 
-@dataclass(kw_only=True)
+@dataclass
 class ExtractionRun:
     observed: ObservedNetwork
     sample: Sample
     pool: Pool
     deadline: Deadline
     seed: int
-    max_states: int | None
     max_queries: int | None
     clusters: Sequence[int] | None
     prove: bool
@@ -128,13 +125,11 @@ class ExtractionRun:
                 raise _Exhausted
 
         # A hypothesis somewhat over the budget can be cut down to a better one than L* passes through.
-        room = None if self.max_states is None else 2 * self.max_states + 4
+        room = None if self.pool.max_states == np.inf else 2 * int(self.pool.max_states) + 4
         seconds = None if deadline.remaining == np.inf else deadline.remaining
-        teacher = _Teacher(self)
+        oracle, teacher = self.observed.oracle, _Teacher(self)
         try:
-            learned = lstar(
-                self.observed.oracle, teacher, room, seconds, self.max_queries, on_hypothesis=keep
-            )
+            learned = lstar(oracle, teacher, room, seconds, self.max_queries, on_hypothesis=keep)
         except _Exhausted:
             return
         except WordLengthError:
@@ -156,7 +151,7 @@ class _Teacher:
     def check(self, hypothesis: DFA, oracle: MembershipOracle, deadline: Deadline) -> Word | Evidence:
         run = self._run
         run.equivalence_queries += 1
-        if (word := run.pool.first_error(hypothesis)) is not None:
+        if (word := shortest_error(hypothesis, run.pool.known)) is not None:
             return word
         tests = list(self._tests)
         if (hypothesis.n_states * len(hypothesis.alphabet)) ** 2 <= _CONFORMANCE_WORDS:
@@ -167,5 +162,5 @@ class _Teacher:
             return outcome
         if outcome.complete:
             run.verified(hypothesis.minimize())
-        word = run.pool.first_error(hypothesis)
+        word = shortest_error(hypothesis, run.pool.known)
         return outcome if word is None else word

@@ -5,8 +5,6 @@ by cutting and joining the known ones, which uses the network alone and so favou
 is fixed, draws from it are independent, which is what a confidence interval needs.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -96,10 +94,10 @@ def _generated(
     breeding = deadline.share(0.4)
     first = observed.label(uniform(_GENERATION), breeding)
     accepted = first.labels[first.words.lengths >= np.median(first.words.lengths)].mean()
-    rare, stock = bool(accepted < 0.5), observed.nothing.words
-    if min(accepted, 1 - accepted) < _COMMON:
-        stock = _breed(observed, short + first, rare, max_length, rng, breeding)
-    one_class = min(accepted, 1 - accepted) < _COMMON and not len(stock)
+    rare, balanced = bool(accepted < 0.5), min(accepted, 1 - accepted) >= _COMMON
+    breeder = _Breeder(observed, rare, max_length, rng, breeding)
+    stock = observed.nothing.words if balanced else breeder.breed(short + first)
+    one_class = not balanced and not len(stock)
 
     size = _TRAINING + _VALIDATION + _TEST
     drawn = observed.nothing
@@ -111,7 +109,7 @@ def _generated(
         n = min(size, len(drawn) * (size // 2 - fewest) // fewest) if fewest else size
         words = uniform(n // 4 if len(stock) else n)
         if len(stock):
-            words = Words.stack([words, _offspring(stock, n - len(words), max_length, rng)])
+            words = Words.stack([words, breeder.offspring(stock, n - len(words))])
         drawn += observed.label(words[rng.permutation(len(words))], deadline)
     lengths = f"of length 0 to {max_length}"
     if one_class:
@@ -121,71 +119,64 @@ def _generated(
     return drawn[rng.permutation(rows)], f"uniform words{splices} {lengths}, the commoner class thinned out"
 
 
-def _breed(
-    observed: ObservedNetwork,
-    known: Labelled,
-    rare: bool,
-    max_length: int,
-    rng: np.random.Generator,
-    deadline: Deadline,
-) -> Words:
-    """Words of the rare class, of as many lengths as can be reached."""
-    uniform = known.words[-_GENERATION:]
-    known += observed.label(_powers(known.words[1:_REPEATED_WORDS], max_length), deadline)
-    if rare not in known.labels:
-        known += _climb(observed, uniform, rare, max_length, rng, deadline)
-    stock: Words = known.words[known.labels == rare]
-    for _ in range(_GENERATIONS):
-        if len(stock) and not deadline.expired:
-            children = observed.label(_offspring(stock, _GENERATION, max_length, rng), deadline)
-            stock = Words.stack([stock, children.words[children.labels == rare]])
-    return stock
+@dataclass(frozen=True)
+class _Breeder:
+    """Finds words to which the network gives the ``rare`` answer."""
 
+    observed: ObservedNetwork
+    rare: bool
+    max_length: int
+    rng: np.random.Generator
+    deadline: Deadline
 
-def _powers(words: Words, max_length: int) -> Words:
-    """Each word repeated up to every length, which finds languages such as ``(a^13)*``."""
-    lengths = range(1, min(max_length, _LONGEST_POWER) + 1)
-    rows = [words.alphabet.encode(word) * _LONGEST_POWER for word in words if word]
-    return Words._from_columns([row[:length] for row in rows for length in lengths], words.alphabet)
+    def breed(self, known: Labelled) -> Words:
+        """Words of the rare class, of as many lengths as can be reached."""
+        uniform = known.words[-_GENERATION:]
+        known += self.observed.label(self._powers(known.words[1:_REPEATED_WORDS]), self.deadline)
+        if self.rare not in known.labels and isinstance(self.observed.network, Scorer):
+            known += self._climb(uniform)
+        stock: Words = known.words[known.labels == self.rare]
+        for _ in range(_GENERATIONS):
+            if len(stock) and not self.deadline.expired:
+                children = self.observed.label(self.offspring(stock, _GENERATION), self.deadline)
+                stock = Words.stack([stock, children.words[children.labels == self.rare]])
+        return stock
 
+    def _powers(self, words: Words) -> Words:
+        """Each word repeated up to every length, which finds languages such as ``(a^13)*``."""
+        lengths = range(1, min(self.max_length, _LONGEST_POWER) + 1)
+        rows = [words.alphabet.encode(word) * _LONGEST_POWER for word in words if word]
+        return Words._from_columns([row[:length] for row in rows for length in lengths], words.alphabet)
 
-def _climb(
-    observed: ObservedNetwork,
-    words: Words,
-    wanted: bool,
-    max_length: int,
-    rng: np.random.Generator,
-    deadline: Deadline,
-) -> Labelled:
-    """Look for a first word of a class by breeding the words whose margins lean towards it."""
-    for _ in range(_CLIMBS):
-        if deadline.expired or not isinstance(observed.network, Scorer):
-            break
-        leaning = observed.network.margins(words) * (1 if wanted else -1)
-        best = words[np.argsort(-leaning, kind="stable")[:32]]
-        if leaning.max() > 0:
-            return observed.label(best, deadline)
-        words = Words.stack([best, _offspring(best, _GENERATION // 2, max_length, rng)])
-    return observed.nothing
+    def _climb(self, words: Words) -> Labelled:
+        """Look for a first word of the rare class by breeding the words whose margins lean towards it."""
+        for _ in range(_CLIMBS):
+            if self.deadline.expired:
+                break
+            leaning = self.observed.network.margins(words) * (1 if self.rare else -1)
+            best = words[np.argsort(-leaning, kind="stable")[:32]]
+            if leaning.max() > 0:
+                return self.observed.label(best, self.deadline)
+            words = Words.stack([best, self.offspring(best, _GENERATION // 2)])
+        return self.observed.nothing
 
+    def offspring(self, stock: Words, n: int) -> Words:
+        """Up to ``n`` words, each a head, a middle and a tail.
 
-def _offspring(stock: Words, n: int, max_length: int, rng: np.random.Generator) -> Words:
-    """Up to ``n`` words, each a head, a middle and a tail.
-
-    Half join a word's head to another's tail, a quarter put one word inside another, and a quarter
-    insert or replace one symbol. Each length in the stock is drawn equally often.
-    """
-    lengths = stock.lengths
-    weights = 1 / np.bincount(lengths)[lengths]
-    one, other = rng.choice(len(stock), size=(2, n), p=weights / weights.sum())
-    cut, other_cut = rng.integers(lengths[one] + 1), rng.integers(lengths[other] + 1)
-    kind = rng.integers(4, size=n)
-    joins, nests, edits = kind < 2, kind == 2, kind == 3
-    resume = np.minimum(cut + edits * rng.integers(2, size=n), lengths[one])
-    letter = len(stock) + rng.integers(len(stock.alphabet), size=n)
-    pool = Words.stack([stock, Words.up_to(1, stock.alphabet, min_length=1)])
-    heads = Slices.of(pool, one, stop=cut)
-    middles = Slices.of(pool, np.where(nests, other, letter), stop=np.where(nests, lengths[other], edits))
-    tails = Slices.of(pool, np.where(joins, other, one), start=np.where(joins, other_cut, resume))
-    words = splice(stock.alphabet, heads, middles, tails)
-    return words[words.lengths <= max_length]
+        Half join a word's head to another's tail, a quarter put one word inside another, and a quarter
+        insert or replace one symbol. Each length in the stock is drawn equally often.
+        """
+        rng, lengths = self.rng, stock.lengths
+        weights = 1 / np.bincount(lengths)[lengths]
+        one, other = rng.choice(len(stock), size=(2, n), p=weights / weights.sum())
+        cut, other_cut = rng.integers(lengths[one] + 1), rng.integers(lengths[other] + 1)
+        kind = rng.integers(4, size=n)
+        joins, nests, edits = kind < 2, kind == 2, kind == 3
+        resume = np.minimum(cut + edits * rng.integers(2, size=n), lengths[one])
+        letter = len(stock) + rng.integers(len(stock.alphabet), size=n)
+        pool = Words.stack([stock, Words.up_to(1, stock.alphabet, min_length=1)])
+        heads = Slices.of(pool, one, stop=cut)
+        middles = Slices.of(pool, np.where(nests, other, letter), stop=np.where(nests, lengths[other], edits))
+        tails = Slices.of(pool, np.where(joins, other, one), start=np.where(joins, other_cut, resume))
+        words = splice(stock.alphabet, heads, middles, tails)
+        return words[words.lengths <= self.max_length]

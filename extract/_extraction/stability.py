@@ -1,7 +1,5 @@
 """How much the extracted automaton varies with the seed, and how still its states hold."""
 
-from __future__ import annotations
-
 import statistics
 from collections import Counter
 from collections.abc import Iterable, Sequence

@@ -63,8 +63,7 @@ def spell(word: Word) -> str:
     alphabet = Alphabet(dict.fromkeys(word))
     if len(word) <= 40:
         return alphabet.show(word)
-    columns = np.array(alphabet.encode(word))
-    for start, period, repeats in repetitions(columns)[:1]:
+    for start, period, repeats in repetitions(np.array(alphabet.encode(word)))[:1]:
         before, after = _runs(word[:start]), _runs(word[start + period * repeats :])
         return " ".join(filter(None, [before, _power(word[start : start + period], repeats), after]))
     return _runs(word)

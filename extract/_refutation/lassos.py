@@ -1,7 +1,5 @@
 """The pieces of pumped words ``u vⁿ w``: short words, and paths and cycles of the DFA. Words are columns."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import count, islice, product
 from typing import NamedTuple, TypeAlias

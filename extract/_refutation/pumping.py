@@ -11,7 +11,8 @@ from extract._refutation.lassos import Lasso, LassoSampler
 from extract._refutation.tester import BATCH_WORK, ClaimTester
 
 _SHORT, _MEDIUM = 24, 192
-_DEPTHS = (_SHORT, _MEDIUM, 1536, 12288, 98304)  # The length of vⁿ, at each scale of the search.
+# The scales of the search: the length of vⁿ, and the number of places at which it is cut.
+_SCALES = {_SHORT: 9, _MEDIUM: 7, 1536: 7, 12288: 7, 98304: 7}
 _BATCH_SYMBOLS = 2**22
 _MOST_LASSOS = 4096  # Drawn at once.
 _JITTER = 3  # A cut moves on by up to this much, which varies n's remainders and the place in the loop.
@@ -22,11 +23,10 @@ def pump(
 ) -> IntArray | None:
     """The two shallow scales get a quarter of the work each, and each deeper one most of what is left."""
     quarter, longest = budget.left / 4, tester.confirmable(budget.whole)
-    for depth in _DEPTHS:
+    for depth, n_cuts in _SCALES.items():
         if depth > _SHORT and depth >= 4 * longest:
             break
         part = budget.part(quarter if depth <= _MEDIUM else 0.8 * budget.left)
-        n_cuts = 9 if depth == _SHORT else 7
         for words, prefixes in _batches(tester, lassos, rng, min(depth, longest), n_cuts, part):
             wrong = tester.wrong(words, part, prefixes)
             if (word := tester.first_confirmed(words, wrong, budget)) is not None:
@@ -35,14 +35,9 @@ def pump(
 
 
 def _batches(
-    tester: ClaimTester,
-    lassos: LassoSampler,
-    rng: np.random.Generator,
-    depth: int,
-    n_cuts: int,
-    budget: Budget,
+    tester: ClaimTester, lassos: LassoSampler, rng: np.random.Generator, depth: int, n_cuts: int, part: Budget
 ) -> Iterator[tuple[Words, int]]:
-    """Batches, each with about its number of distinct prefixes, for as long as the budget affords them."""
+    """Batches, each with about its number of distinct prefixes, while this part of the budget lasts."""
     waiting: list[Lasso] = []
     while True:
         depth = min(depth, tester.max_length)
@@ -54,12 +49,12 @@ def _batches(
         symbols = int(cuts.sum()) * len(tails) + steps
         lasso_cost = tester.cost(0, symbols, steps) - tester.cost(0, 0, 0)
         overhead = tester.cost(depth + max(map(len, tails)), 0, 0)
-        work = min(budget.left, max(BATCH_WORK, 3 * overhead))
+        work = min(part.left, max(BATCH_WORK, 3 * overhead))
         n = int(min((work - overhead) / lasso_cost, max(_BATCH_SYMBOLS / symbols, 1)))
-        if n < 1 or not tester.affords(overhead + n * lasso_cost, budget):
+        if n < 1 or not tester.affords(overhead + n * lasso_cost, part):
             return
 
-        waiting = waiting or lassos.pumps(int(min(budget.left / lasso_cost, _MOST_LASSOS)) + 1)
+        waiting = waiting or lassos.pumps(int(min(part.left / lasso_cost, _MOST_LASSOS)) + 1)
         chosen, waiting = waiting[:n], waiting[n:]
         yield _pumped(tester, chosen, cuts, tester.batch(tails), rng), len(chosen) * steps
 

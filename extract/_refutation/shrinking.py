@@ -44,13 +44,12 @@ def _complexity(word: IntArray) -> tuple[int, int]:
 def _variants(tester: ClaimTester, word: IntArray, n: int, rng: np.random.Generator) -> Words:
     """About ``n`` words, each with one stretch cut out, or replaced by a run that is no longer."""
     whole, size, k = tester.batch([word]), len(word), len(tester.alphabet)
-    starts: IntArray
-    ends: IntArray
-    if size * (size + 1) <= n:
-        starts, ends = np.triu_indices(size + 1, 1)
-    else:
+    if size * (size + 1) > n:
         starts, ends = _random_stretches(tester.claim.dfa.trace(whole), n * 2 // 3, rng)
-    replaced = rng.integers(len(starts), size=len(starts) if size * (size + 1) <= n else n - len(starts))
+        replaced = rng.integers(len(starts), size=n - len(starts))
+    else:
+        starts, ends = np.triu_indices(size + 1, 1)
+        replaced = rng.integers(len(starts), size=len(starts))
     run_lengths = rng.integers(1, np.minimum(ends - starts, _LONGEST_RUN)[replaced] + 1)
     run_lengths = np.append(np.zeros_like(starts), run_lengths)
     starts, ends = np.append(starts, starts[replaced]), np.append(ends, ends[replaced])

@@ -1,7 +1,5 @@
 """The network as a search for a wrong word sees it: every question is charged, counted and paced."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

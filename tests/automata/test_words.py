@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from automata import strategies
 from automata.alphabet import Alphabet, alphabet_of
 from automata.errors import InputError, LimitError, UnknownSymbolError
-from automata.words import Words
+from automata.words import Slices, Words, splice
 
 
 @given(strategies.alphabets(0, 4), st.data())
@@ -81,3 +81,15 @@ def test_spellings_of_a_word():
 def test_bad_input_is_named(call, error, cause):
     with pytest.raises(error, match=cause):
         call()
+
+
+def test_splicing_matches_python_slices():
+    rng = np.random.default_rng(0)
+    words = Words.random(rng.integers(9, size=20), "abc", seed=rng)
+    rows = rng.integers(len(words), size=(3, 200))
+    starts, stops = np.sort(rng.integers(words.lengths[rows[1]] + 1, size=(2, 200)), axis=0)
+    parts = Slices.of(words, rows[0]), Slices.of(words, rows[1], starts, stops), Slices.of(words, rows[2])
+    assert list(splice(words.alphabet, *parts)) == [
+        words[head] + words[middle][start:stop] + words[tail]
+        for head, middle, tail, start, stop in zip(*rows, starts, stops, strict=True)
+    ]
