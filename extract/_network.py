@@ -15,7 +15,7 @@ from automata.alphabet import Alphabet
 from automata.errors import OracleError, WordLengthError
 from automata.oracles import CachedOracle, CountingOracle, Pace, ask, refuse_contradictions
 from automata.words import Words
-from neural._running.prefixes import PrefixTree
+from neural._running import PrefixTree
 from neural.network import as_oracle
 from neural.protocols import RecurrentSource, Scorer
 

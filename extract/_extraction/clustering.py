@@ -17,7 +17,7 @@ from automata._shared.extras import require
 from automata.dfa import DFA
 from automata.words import Words
 from extract._network import hidden_states
-from neural._running.prefixes import PrefixTree
+from neural._running import PrefixTree
 from neural.protocols import RecurrentSource
 
 Clustering: TypeAlias = Callable[[FloatArray, int, int, Deadline], FloatArray]

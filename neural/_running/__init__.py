@@ -1,1 +1,5 @@
 """What running any network takes: tokens, devices, outputs, and shared prefixes."""
+
+from neural._running.prefixes import PrefixTree
+
+__all__ = ["PrefixTree"]
