@@ -39,7 +39,6 @@ UPWARD_CALLS = {
     ("automata.dfa", "automata.drawing"),  # DFA.draw
     ("automata.dfa", "automata.drawing._diagram"),  # What a notebook shows.
     ("bounds._report", "bounds._plot"),  # ShiftCurve.plot
-    ("nerode._audit.result", "nerode._audit.page"),  # The audit as HTML.
 }
 MAX_FILES = 20
 
