@@ -1,7 +1,5 @@
 """The parts of ``nerode shift``. A distribution comes with a phrase that says where it is from."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from pathlib import Path

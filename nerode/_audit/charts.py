@@ -1,7 +1,5 @@
 """The geometry of a chart. Positions are percentages, so it fits any width and its text keeps its size."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field

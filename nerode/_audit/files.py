@@ -1,7 +1,5 @@
 """Auditing a network that a command names, so that the page can give the command that repeats it."""
 
-from __future__ import annotations
-
 import inspect
 import shlex
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The arguments of ``audit``: what they mean, and what it takes to repeat a run with them."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import platform

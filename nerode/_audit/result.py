@@ -1,7 +1,5 @@
 """What an audit returns."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from html import escape
 from typing import Any, Literal

@@ -1,7 +1,5 @@
 """``audit``: each step in turn, with a share of the time that is left."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal, TypeVar, get_args

@@ -1,7 +1,5 @@
 """The sections of an audit. One that cannot be made raises a ``NerodeError`` with the reason."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The audit's growing shift: exact figures for the extracted DFA beside sampled ones for the network."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Literal
 

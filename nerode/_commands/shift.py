@@ -1,7 +1,5 @@
 """``nerode shift``: the exact size of a distribution shift, and its effect on a classifier."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path

@@ -3,8 +3,6 @@
 It drives an *engine*, which is the fused kernel or torch, and which trains one or more runs in step.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

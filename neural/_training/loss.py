@@ -1,7 +1,5 @@
 """A classifier with the heads that exist only during training, and its loss in plain torch."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """From what a user hands to ``train`` to data sets and an untrained model."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import replace

@@ -4,8 +4,6 @@ A head's loss on a word is a mean over the prefixes that have a target. The loss
 its words of the sum over the heads. Both training paths see nothing but these arrays.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeAlias

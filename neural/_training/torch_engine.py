@@ -4,8 +4,6 @@ Several runs become one: each parameter gets a leading axis with one entry a run
 axis through the model. Adam and SGD treat entries independently, so only clipping has to know of it.
 """
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any

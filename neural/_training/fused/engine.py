@@ -1,7 +1,5 @@
 """Moves an objective's tensors into the kernel's layout and back, and calls the kernel."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any
