@@ -161,7 +161,9 @@ class Words(Sequence[Word]):
     def __getitem__(self, index: Any) -> Word | Words:
         """One word for an integer; a batch for a slice, a mask or an array of rows."""
         if isinstance(index, slice) and index.step in (None, 1):
-            first, last, _ = index.indices(len(self))
+            first, last, _ = index.indices(size := len(self))
+            if last - first == size:
+                return self
             cuts = self._offsets[first : max(first, last) + 1]
             return Words._adopt(self._symbols[cuts[0] : cuts[-1]], cuts - cuts[0], self._alphabet)
         starts, ends = self._offsets[:-1][index], self._offsets[1:][index]
@@ -253,7 +255,7 @@ def spans(volumes: IntArray) -> Iterator[tuple[int, int]]:
 def offsets_of(lengths: IntArray) -> IntArray:
     """The offsets of words with the given lengths."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
+    lengths.cumsum(out=offsets[1:])
     return offsets
 
 

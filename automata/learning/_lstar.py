@@ -111,7 +111,8 @@ class _ObservationTable:
         while first_row < len(self._rows):
             height = len(self._rows)
             self._cells = with_room(with_room(self._cells, height), width, axis=1)
-            self._sorter = _Sorter(*(with_room(array, height) for array in self._sorter))
+            if height > len(self._sorter.nodes):
+                self._sorter = _Sorter(*(with_room(array, height) for array in self._sorter))
             batches = product_in_parts(self._rows[first_row:], self._suffixes[first_column:])
             answers = np.concatenate([self._run.query(batch) for batch in batches])
             self._cells[first_row:height, first_column:width] = answers.reshape(height - first_row, -1)
