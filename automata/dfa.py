@@ -89,8 +89,7 @@ class DFA:
         >>> DFA.from_regex("(a|b)*abb").n_states
         4
         """
-        graph = regex.compile_pattern(pattern, alphabet)
-        return cls._adopt(*determinize.determinize(graph, max_states)).minimize()
+        return _minimal(regex.compile_pattern(pattern, alphabet), max_states)
 
     @classmethod
     def from_words(

@@ -11,16 +11,7 @@ from automata._shared.arrays import FloatArray, IntArray
 from automata.errors import LimitError
 from automata.words import Words
 from neural._training.fused import layout
-from neural._training.fused.layout import (
-    GROUP,
-    Examples,
-    Matrix,
-    Optimizer,
-    Tape,
-    Tensors,
-    aligned_zeros,
-    padded,
-)
+from neural._training.fused.layout import Examples, Matrix, Optimizer, Tape, Tensors, aligned_zeros, padded
 from neural._training.fused.steps import run as run_kernel
 from neural._training.loss import TrainingLoss
 from neural._training.recipe import Recipe
@@ -118,7 +109,8 @@ class FusedEngine:
     def _make_tape(self, n_heads: int) -> Tape:
         model, net, h, p = self._objective.model, self._net, self._hidden, self._pitch
         per_row = (2 * self._parts + self._saved) * p + len(net.heads) + 2 * n_heads
-        rows = padded(max(self._longest + 1, min(GROUP * (self._longest + 1), _TAPE_FLOATS // per_row)))
+        prefixes = self._longest + 1
+        rows = padded(max(prefixes, min(layout.GROUP * prefixes, _TAPE_FLOATS // per_row)))
         if rows * per_row > _MAX_TAPE_FLOATS:
             raise LimitError(
                 f"a word of {self._longest:,} symbols needs more than 4 GiB at this hidden size; "

@@ -37,11 +37,8 @@ def start_backward(tape: Tape, net: Tensors, gradient: Tensors, examples: Exampl
     clear(tape.d_states, rows)
     sums = zeros()
     for head in range(len(examples.losses)):
-        kind, first, last = (
-            examples.losses[head],
-            examples.first_outputs[head],
-            examples.first_outputs[head + 1],
-        )
+        kind = examples.losses[head]
+        first, last = examples.first_outputs[head], examples.first_outputs[head + 1]
         if first == last:
             sums += _spread(tape, net.centres, gradient.centres, head, rows)
         for row in range(0, rows if first < last else 0, LANES):

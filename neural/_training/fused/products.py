@@ -97,12 +97,8 @@ def add_product_by_symbol(
         r1, r2, r3 = min(r0 + 1, last - 1), min(r0 + 2, last - 1), min(r0 + 3, last - 1)
         m0, m1, m2, m3 = symbols[r0] * pitch, symbols[r1] * pitch, symbols[r2] * pitch, symbols[r3] * pitch
         for column in range(0, matrices.shape[1], LANES):
-            a, b, c, d = (
-                load(out, r0, column),
-                load(out, r1, column),
-                load(out, r2, column),
-                load(out, r3, column),
-            )
+            a, b = load(out, r0, column), load(out, r1, column)
+            c, d = load(out, r2, column), load(out, r3, column)
             for k in range(live):
                 a += element(left, r0, k) * load(matrices, m0 + k, column)
                 b += element(left, r1, k) * load(matrices, m1 + k, column)

@@ -167,13 +167,8 @@ def _forward(tape: Tape, net: Tensors, width: int, length: int) -> None:
 
 @part
 def _backward(tape: Tape, net: Tensors, gradient: Tensors, width: int, length: int) -> None:
-    d_states, gates, h, p, columns = (
-        tape.d_states,
-        tape.gates,
-        tape.hidden,
-        tape.pitch,
-        tape.recurrent.shape[1],
-    )
+    d_states, gates = tape.d_states, tape.gates
+    h, p, columns = tape.hidden, tape.pitch, tape.recurrent.shape[1]
     for t in range(length - 1, -1, -1):
         first, last = t * width, (t + 1) * width
         cells.backward(tape, net.gains, gradient.gains, first, width)
@@ -195,12 +190,8 @@ def _backward(tape: Tape, net: Tensors, gradient: Tensors, width: int, length: i
 @part
 def _update(net: Tensors, gradient: Tensors, optimizer: Optimizer, rate: float, step: int) -> None:
     """One step of torch's Adam or SGD, after torch's clipping of the gradient's norm."""
-    means, squares, momentum, decay = (
-        optimizer.means,
-        optimizer.squares,
-        optimizer.momentum,
-        optimizer.square_decay,
-    )
+    means, squares = optimizer.means, optimizer.squares
+    momentum, decay = optimizer.momentum, optimizer.square_decay
     size, scale = net.flat.shape[1], 1.0
     if optimizer.clip < math.inf:
         sums = zeros()
