@@ -1,18 +1,15 @@
 """What ``nerode verify`` and ``nerode train --until-proved`` share."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import extract
+import neural
+from automata._shared.clock import Deadline
+from automata.dfa import DFA
 from automata.errors import FormatError, InputError
 from nerode import _console
-
-if TYPE_CHECKING:
-    from automata._shared.clock import Deadline
-    from automata.dfa import DFA
-    from neural import Training
 
 STATUS = {"proved": 0, "refuted": 1, "unknown": 3}
 
@@ -23,9 +20,6 @@ def _proof_path(checkpoint: Path) -> Path:
 
 def goal_of(language: object, checkpoints: Iterable[Path]) -> DFA:
     """The DFA to prove. Refuses, before the work, a certificate that would replace another kind of file."""
-    import extract
-    from automata.dfa import DFA
-
     if not isinstance(language, DFA):
         raise InputError("--until-proved needs a regular language to prove; name one, such as tomita3")
     for path in filter(Path.exists, map(_proof_path, checkpoints)):
@@ -37,12 +31,9 @@ def goal_of(language: object, checkpoints: Iterable[Path]) -> DFA:
 
 
 def repair_and_save(
-    run: Training, dfa: DFA, checkpoint: Path, rounds: int, deadline: Deadline
+    run: "neural.Training", dfa: DFA, checkpoint: Path, rounds: int, deadline: Deadline
 ) -> tuple[dict[str, Any], str, int]:
     """Repair a trained network, and save it with its proof. Return the report, its text, and a status."""
-    import extract
-    import neural
-
     with _console.status("Verifying") as update:
         fixed = extract.repair(run.network, dfa, rounds, deadline.remaining, run.seed, progress=update)
     neural.save_network(fixed.network, checkpoint)

@@ -2,3 +2,12 @@
 
 ``nerode --help`` imports them all, so they import the library inside their functions.
 """
+
+from typing import Any
+
+import typer
+
+
+def option(metavar: str, text: str, *names: str, **limits: Any) -> Any:
+    """A flag that takes a value, with its help text. By default it is named after its parameter."""
+    return typer.Option(*names, metavar=metavar, help=text, **limits)

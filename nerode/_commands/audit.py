@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from nerode import _options as options
+from nerode._commands import option
 from nerode._console import emit, status
 from nerode._destinations import check_destination, protect_inputs
 
@@ -13,25 +12,13 @@ from nerode._destinations import check_destination, protect_inputs
 def command(
     model: options.Model,
     alphabet: options.AlphabetText = None,
-    spec: Annotated[
-        str | None, typer.Option(metavar="LANGUAGE", help=f"The intended language. {options.SPEC_HELP}")
-    ] = None,
-    data: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Your words, to score and to fit the chain to.")
-    ] = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the report as HTML.")
-    ] = None,
-    max_states: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="The largest DFA to extract.")
-    ] = None,
-    max_length: Annotated[
-        int, typer.Option(min=1, metavar="N", help="Of the words that the DFA is extracted from.")
-    ] = 50,
-    shift: Annotated[str, typer.Option(metavar="KIND", help="loops, random, longer or shorter.")] = "loops",
-    epsilon: Annotated[
-        float, typer.Option(metavar="X", help="The largest shift: the L1 change of each state's row.")
-    ] = 0.8,
+    spec: Annotated[str | None, option("LANGUAGE", f"The intended language. {options.SPEC_HELP}")] = None,
+    data: Annotated[Path | None, option("FILE", "Your words, to score and to fit the chain to.")] = None,
+    output: Annotated[Path | None, option("FILE", "Write the report as HTML.", "--output", "-o")] = None,
+    max_states: Annotated[int | None, option("N", "The largest DFA to extract.", min=1)] = None,
+    max_length: Annotated[int, option("N", "Of the words that the DFA is extracted from.", min=1)] = 50,
+    shift: Annotated[str, option("KIND", "loops, random, longer or shorter.")] = "loops",
+    epsilon: Annotated[float, option("X", "The largest shift: the L1 change of each state's row.")] = 0.8,
     time_limit: options.TimeLimit = 45,
     token_ids: options.TokenIds = None,
     bos: options.Bos = None,

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from nerode import _options as options
+from nerode._commands import option
 from nerode._console import emit, status, table
 from nerode._phrases import METHODS
 
@@ -19,13 +18,13 @@ _SECONDS_A_REPORT = 30
 
 
 def command(
-    language: Annotated[str, typer.Option(metavar="NAME", help=options.SPEC_HELP)] = "tomita3",
-    cell: Annotated[str, typer.Option(metavar="NAME", help="elman, gru, lstm, o2rnn or mirnn.")] = "gru",
+    language: Annotated[str, option("NAME", options.SPEC_HELP)] = "tomita3",
+    cell: Annotated[str, option("NAME", "elman, gru, lstm, o2rnn or mirnn.")] = "gru",
     reports: Annotated[
         Path | None,
-        typer.Option(
-            metavar="FOLDER",
-            help="End by writing the audits of two networks here: "
+        option(
+            "FOLDER",
+            "End by writing the audits of two networks here: "
             "one that scores 100% and is still refuted, and one that is proved.",
         ),
     ] = None,

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from automata.errors import InputError, UnknownSymbolError
+from nerode._commands import option
 from nerode._console import emit, status
 from nerode._destinations import check_destination, check_dfa_destination, protect_inputs
 from nerode._models import split_symbols
@@ -38,16 +39,10 @@ class Method(StrEnum):
 
 Language = Annotated[str, typer.Argument(metavar="LANGUAGE", help=SPEC_HELP)]
 Symbols = Annotated[
-    str | None,
-    typer.Option("--alphabet", metavar="a,b,c", help="The symbols, if the input lacks some or is ambiguous."),
+    str | None, option("a,b,c", "The symbols, if the input lacks some or is ambiguous.", "--alphabet")
 ]
-SymbolTable = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="The OpenFst symbol table of an AT&T input.")
-]
-Output = Annotated[
-    Path | None,
-    typer.Option("--output", "-o", metavar="FILE", help="Save the DFA: .json, .dot, .att or .jff."),
-]
+SymbolTable = Annotated[Path | None, option("FILE", "The OpenFst symbol table of an AT&T input.")]
+Output = Annotated[Path | None, option("FILE", "Save the DFA: .json, .dot, .att or .jff.", "--output", "-o")]
 OutputFormat = Annotated[
     Format | None, typer.Option("--to", help="The format to save, if the name tells none.")
 ]
@@ -87,7 +82,7 @@ def convert(
     alphabet: Symbols = None,
     symbol_table: SymbolTable = None,
     write_symbols: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also save the symbol table of an AT&T output.")
+        Path | None, option("FILE", "Also save the symbol table of an AT&T output.")
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -179,10 +174,8 @@ def compare(
 @command.command()
 def draw(
     language: Language,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="An .svg, .png or .pdf file.")
-    ],
-    word: Annotated[str | None, typer.Option(metavar="WORD", help="Mark this word's path.")] = None,
+    output: Annotated[Path, option("FILE", "An .svg, .png or .pdf file.", "--output", "-o")],
+    word: Annotated[str | None, option("WORD", "Mark this word's path.")] = None,
     hide_dead: Annotated[
         bool, typer.Option("--hide-dead", help="Leave out states that never accept.")
     ] = False,
@@ -230,18 +223,14 @@ def learn(
     output: Output = None,
     to: OutputFormat = None,
     method: Annotated[Method, typer.Option(help="How to choose merges.")] = Method.edsm,
-    positive: Annotated[Path | None, typer.Option(metavar="FILE", help="A bare list of members.")] = None,
-    negative: Annotated[Path | None, typer.Option(metavar="FILE", help="A bare list of non-members.")] = None,
-    test: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Labelled words to score the DFA on.")
-    ] = None,
+    positive: Annotated[Path | None, option("FILE", "A bare list of members.")] = None,
+    negative: Annotated[Path | None, option("FILE", "A bare list of non-members.")] = None,
+    test: Annotated[Path | None, option("FILE", "Labelled words to score the DFA on.")] = None,
     format: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The files' format, if their content leaves a doubt.")
+        str | None, option("NAME", "The files' format, if their content leaves a doubt.")
     ] = None,
     alphabet: Symbols = None,
-    time_limit: Annotated[
-        float | None, typer.Option(min=0, metavar="SECONDS", help="Stop merging after this long.")
-    ] = None,
+    time_limit: Annotated[float | None, option("SECONDS", "Stop merging after this long.", min=0)] = None,
     as_json: Json = False,
 ) -> None:
     """Learn a small DFA that agrees with every labelled word.

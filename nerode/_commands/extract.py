@@ -5,9 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from nerode import _options as options
+from nerode._commands import option
 from nerode._console import emit, status, table
 from nerode._destinations import check_dfa_destination, protect_inputs
 from nerode._models import open_network
@@ -23,24 +22,17 @@ def command(
     model: options.Model,
     alphabet: options.AlphabetText = None,
     output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Save the DFA: .dot, .json, .att or .jff."),
+        Path | None, option("FILE", "Save the DFA: .dot, .json, .att or .jff.", "--output", "-o")
     ] = None,
-    method: Annotated[str, typer.Option(metavar="NAME", help="auto, lstar, kmeans, som or merge.")] = "auto",
-    max_states: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="The largest DFA to return.")
-    ] = None,
+    method: Annotated[str, option("NAME", "auto, lstar, kmeans, som or merge.")] = "auto",
+    max_states: Annotated[int | None, option("N", "The largest DFA to return.", min=1)] = None,
     time_limit: options.TimeLimit = 30,
-    data: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Your own words, in place of generated ones.")
-    ] = None,
-    max_length: Annotated[int, typer.Option(min=1, metavar="N", help="Of the generated words.")] = 50,
+    data: Annotated[Path | None, option("FILE", "Your own words, in place of generated ones.")] = None,
+    max_length: Annotated[int, option("N", "Of the generated words.", min=1)] = 50,
     tolerance: Annotated[
-        float, typer.Option(min=0, max=1, metavar="X", help="The fidelity that doubling the states must buy.")
+        float, option("X", "The fidelity that doubling the states must buy.", min=0, max=1)
     ] = 0.005,
-    seeds: Annotated[
-        int, typer.Option(min=1, metavar="N", help="Extract with this many seeds, and report the stability.")
-    ] = 1,
+    seeds: Annotated[int, option("N", "Extract with this many seeds, and report the stability.", min=1)] = 1,
     token_ids: options.TokenIds = None,
     bos: options.Bos = None,
     empty_token: options.EmptyToken = None,

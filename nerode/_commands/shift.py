@@ -9,6 +9,7 @@ import typer
 
 from automata._shared.extras import require
 from automata.errors import InputError
+from nerode._commands import option
 from nerode._console import emit, status
 from nerode._destinations import check_destination, protect_inputs
 from nerode._options import SPEC_HELP, Json, Seed, TimeLimit
@@ -40,42 +41,32 @@ def command(
             metavar="Q", help="The shifted distribution, likewise. By default, P after --epsilon."
         ),
     ] = None,
-    spec: Annotated[
-        str | None, typer.Option(metavar="LANGUAGE", help=f"The true language. {SPEC_HELP}")
-    ] = None,
+    spec: Annotated[str | None, option("LANGUAGE", f"The true language. {SPEC_HELP}")] = None,
     classifier: Annotated[
-        str | None, typer.Option(metavar="LANGUAGE", help="The DFA to judge, such as an extracted one.")
+        str | None, option("LANGUAGE", "The DFA to judge, such as an extracted one.")
     ] = None,
     alphabet: Annotated[
-        str | None, typer.Option(metavar="a,b,c", help="The symbols, if a pattern does not show them all.")
+        str | None, option("a,b,c", "The symbols, if a pattern does not show them all.")
     ] = None,
     epsilon: Annotated[
         float | None,
-        typer.Option(
-            min=0, max=2, metavar="E", help=f"Make Q: move each row this far in L1. [default: {_EPSILON}]"
-        ),
+        option("E", f"Make Q: move each row this far in L1. [default: {_EPSILON}]", min=0, max=2),
     ] = None,
     kind: Annotated[
         Kind | None, typer.Option(help="What gains probability in Q. By default the first that changes P.")
     ] = None,
     length: Annotated[
-        int | None,
-        typer.Option(
-            min=0, metavar="T", help="Make P all words of this length, as the paper's theorems need."
-        ),
+        int | None, option("T", "Make P all words of this length, as the paper's theorems need.", min=0)
     ] = None,
     worst_case: Annotated[
         bool, typer.Option("--worst-case", help="Also find the largest risk of any shift as large.")
     ] = False,
-    plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Plot the way from P to Q: .png, .svg or .pdf.")
-    ] = None,
-    steps: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="The stages of the plot.")] = 20,
+    plot: Annotated[Path | None, option("FILE", "Plot the way from P to Q: .png, .svg or .pdf.")] = None,
+    steps: Annotated[int, option("N", "The stages of the plot.", min=1, max=1000)] = 20,
     save: Annotated[
-        Path | None,
-        typer.Option(metavar="FOLDER", help="Save the chains there as p.json, q.json, worst.json."),
+        Path | None, option("FOLDER", "Save the chains there as p.json, q.json, worst.json.")
     ] = None,
-    tol: Annotated[float, typer.Option(min=0, metavar="WIDTH", help="Of the distance's interval.")] = 1e-6,
+    tol: Annotated[float, option("WIDTH", "Of the distance's interval.", min=0)] = 1e-6,
     time_limit: TimeLimit = 30.0,
     seed: Seed = 0,
     as_json: Json = False,

@@ -11,6 +11,7 @@ import typer
 
 from automata.errors import InputError
 from nerode import _options
+from nerode._commands import option
 from nerode._console import emit, table
 from nerode._destinations import check_destination
 
@@ -26,26 +27,15 @@ _SHOWN_JOBS = 20
 def command(
     study_file: Annotated[Path, typer.Argument(metavar="STUDY", help="A TOML file that describes the grid.")],
     output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output", "-o", metavar="NAME.csv", help="By default beside STUDY, and named after it."
-        ),
+        Path | None, option("NAME.csv", "By default beside STUDY, and named after it.", "--output", "-o")
     ] = None,
     workers: Annotated[
-        int | None,
-        typer.Option(
-            min=0, max=1024, metavar="N", help="Local processes, by default one a core. 0 starts none."
-        ),
+        int | None, option("N", "Local processes, by default one a core. 0 starts none.", min=0, max=1024)
     ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run the jobs on this Dask cluster.")
-    ] = None,
-    shard: Annotated[
-        str | None, typer.Option(metavar="i/n", help="Run only the i-th of n parts, counting from 1.")
-    ] = None,
+    scheduler: Annotated[str | None, option("ADDRESS", "Run the jobs on this Dask cluster.")] = None,
+    shard: Annotated[str | None, option("i/n", "Run only the i-th of n parts, counting from 1.")] = None,
     merge: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="FOLDER", help="Run nothing, and take in a shard's NAME.jobs. Can be repeated."),
+        list[Path] | None, option("FOLDER", "Run nothing, and take in a shard's NAME.jobs. Can be repeated.")
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the study and list its jobs.")] = False,
     as_json: _options.Json = False,

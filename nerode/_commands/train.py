@@ -10,55 +10,48 @@ import typer
 
 from automata.errors import InputError
 from nerode import _console, _options
+from nerode._commands import option
 from nerode._destinations import check_destination, protect_inputs
 from nerode._models import open_cell, split_symbols
-
-
-def _option(metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text)
 
 
 def command(
     language: Annotated[
         str | None, typer.Argument(metavar="LANGUAGE", help=f"{_options.SPEC_HELP} Also dyck2 and so on.")
     ] = None,
-    spec: Annotated[str | None, _option("LANGUAGE", "The language, as the other commands name it.")] = None,
-    data: Annotated[Path | None, _option("FILE", "Train on these labelled words.")] = None,
-    validation: Annotated[
-        Path | None, _option("FILE", "Validate on these, not on a tenth of --data.")
-    ] = None,
-    alphabet: Annotated[str | None, _option("a,b,c", "The symbols, if the language shows only some.")] = None,
+    spec: Annotated[str | None, option("LANGUAGE", "The language, as the other commands name it.")] = None,
+    data: Annotated[Path | None, option("FILE", "Train on these labelled words.")] = None,
+    validation: Annotated[Path | None, option("FILE", "Validate on these, not on a tenth of --data.")] = None,
+    alphabet: Annotated[str | None, option("a,b,c", "The symbols, if the language shows only some.")] = None,
     output: Annotated[
         str | None,
-        _option("FILE", "By default network.safetensors. {seed} stands for the seed.", "--output", "-o"),
+        option("FILE", "By default network.safetensors. {seed} stands for the seed.", "--output", "-o"),
     ] = None,
-    cell: Annotated[str, _option("NAME", "elman, lstm, gru, o2rnn, mirnn, or file.py:function.")] = "gru",
-    hidden_size: Annotated[int | None, _option("N", "By default twice the minimal DFA's states.")] = None,
-    embedding_size: Annotated[int | None, _option("N", "Learn an embedding, in place of one-hot.")] = None,
-    input_size: Annotated[int | None, _option("N", "Pad the one-hot inputs to this width.")] = None,
+    cell: Annotated[str, option("NAME", "elman, lstm, gru, o2rnn, mirnn, or file.py:function.")] = "gru",
+    hidden_size: Annotated[int | None, option("N", "By default twice the minimal DFA's states.")] = None,
+    embedding_size: Annotated[int | None, option("N", "Learn an embedding, in place of one-hot.")] = None,
+    input_size: Annotated[int | None, option("N", "Pad the one-hot inputs to this width.")] = None,
     supervision: Annotated[
-        str | None, _option("KINDS", "end or prefix, ssas, count, or several, as in prefix+ssas.")
+        str | None, option("KINDS", "end or prefix, ssas, count, or several, as in prefix+ssas.")
     ] = None,
-    recipe: Annotated[str, _option("NAME", "default, stability or robustness.")] = "default",
-    learning_rate: Annotated[float | None, _option("RATE", "In place of the recipe's.")] = None,
-    batch_size: Annotated[int | None, _option("N", "In place of the recipe's.")] = None,
-    max_steps: Annotated[int | None, _option("N", "In place of the recipe's length.")] = None,
-    epochs: Annotated[int | None, _option("N", "In place of the recipe's length.")] = None,
-    patience: Annotated[int | None, _option("STEPS", "Stop after this long without progress.")] = None,
-    stop_accuracy: Annotated[float | None, _option("0.85", "Stop at this validation accuracy.")] = None,
-    initial: Annotated[Path | None, _option("FILE", "Go on from one of Nerode's checkpoints.")] = None,
-    tighten: Annotated[float, _option("WEIGHT", "Pull together the hidden states of a DFA state.")] = 0.0,
+    recipe: Annotated[str, option("NAME", "default, stability or robustness.")] = "default",
+    learning_rate: Annotated[float | None, option("RATE", "In place of the recipe's.")] = None,
+    batch_size: Annotated[int | None, option("N", "In place of the recipe's.")] = None,
+    max_steps: Annotated[int | None, option("N", "In place of the recipe's length.")] = None,
+    epochs: Annotated[int | None, option("N", "In place of the recipe's length.")] = None,
+    patience: Annotated[int | None, option("STEPS", "Stop after this long without progress.")] = None,
+    stop_accuracy: Annotated[float | None, option("0.85", "Stop at this validation accuracy.")] = None,
+    initial: Annotated[Path | None, option("FILE", "Go on from one of Nerode's checkpoints.")] = None,
+    tighten: Annotated[float, option("WEIGHT", "Pull together the hidden states of a DFA state.")] = 0.0,
     until_proved: Annotated[
         bool, typer.Option("--until-proved", help="Then repair until proved. Exit as nerode verify does.")
     ] = False,
-    rounds: Annotated[int, typer.Option(min=0, metavar="N", help="The most rounds of repair.")] = 12,
-    backend: Annotated[str, _option("NAME", "auto, fused or torch.")] = "auto",
+    rounds: Annotated[int, option("N", "The most rounds of repair.", min=0)] = 12,
+    backend: Annotated[str, option("NAME", "auto, fused or torch.")] = "auto",
     device: _options.Device = None,
-    time_limit: Annotated[float | None, _option("SECONDS", "Stop after this long.")] = None,
+    time_limit: Annotated[float | None, option("SECONDS", "Stop after this long.")] = None,
     seed: _options.Seed = 0,
-    seeds: Annotated[
-        int, typer.Option(min=1, max=10**6, metavar="N", help="Train N seeds, from --seed.")
-    ] = 1,
+    seeds: Annotated[int, option("N", "Train N seeds, from --seed.", min=1, max=10**6)] = 1,
     as_json: _options.Json = False,
 ) -> int:
     """Train a network on a language or on labelled words.

@@ -7,36 +7,31 @@ import typer
 
 from automata.errors import InputError
 from nerode import _console, _options
+from nerode._commands import option
 from nerode._destinations import check_destination, protect_inputs
 from nerode._models import open_network
-from nerode._proving import STATUS
 
 
 def command(
     model: _options.Model,
-    spec: Annotated[str, typer.Option(metavar="LANGUAGE", help=_options.SPEC_HELP)],
+    spec: Annotated[str, option("LANGUAGE", _options.SPEC_HELP)],
     relation: Annotated[
         str,
-        typer.Option(
-            metavar="equal|subset|superset",
-            help="subset: no word outside the language is accepted. superset: none inside is rejected.",
+        option(
+            "equal|subset|superset",
+            "subset: no word outside the language is accepted. superset: none inside is rejected.",
         ),
     ] = "equal",
     skip_empty_word: Annotated[
         bool, typer.Option("--skip-empty-word", help="Take the network's answer for the empty word as right.")
     ] = False,
-    certificate: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Save the proof here, if there is one.")
-    ] = None,
-    check: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Only check this saved proof; do not search.")
-    ] = None,
+    certificate: Annotated[Path | None, option("FILE", "Save the proof here, if there is one.")] = None,
+    check: Annotated[Path | None, option("FILE", "Only check this saved proof; do not search.")] = None,
     time_limit: Annotated[
-        float | None, typer.Option(min=0, metavar="SECONDS", help="By default 30, or none with --effort.")
+        float | None, option("SECONDS", "By default 30, or none with --effort.", min=0)
     ] = None,
     effort: Annotated[
-        float | None,
-        typer.Option(min=0, metavar="WORK", help="A limit that ignores the clock. 1 is roughly a second."),
+        float | None, option("WORK", "A limit that ignores the clock. 1 is roughly a second.", min=0)
     ] = None,
     seed: _options.Seed = 0,
     alphabet: _options.AlphabetText = None,
@@ -57,6 +52,7 @@ def command(
     """
     import extract
     from automata.dfa import DFA
+    from nerode._proving import STATUS
     from nerode._spec import read_regular
 
     if relation not in ("equal", "subset", "superset"):
