@@ -16,8 +16,7 @@ from benchmarks.robustness._jobs import COLUMNS, Job, Row, measure
 from benchmarks.robustness._plan import SCALES, experiments
 from benchmarks.robustness._results import Results
 from benchmarks.robustness._tables import filled, tables
-from nerode._sweeps.runner import run_jobs
-from nerode._sweeps.tidy import read_csv, write_csv
+from nerode._sweeps import read_csv, run_jobs, write_csv
 
 ROOT = Path(__file__).resolve().parents[2]
 STORED, PAGE = ROOT / "benchmarks" / "results" / "robustness.csv", ROOT / "docs" / "robustness-study.md"

@@ -14,9 +14,7 @@ from benchmarks.stability._design import DESIGNS, IDENTITY
 from benchmarks.stability._figures import draw_figures
 from benchmarks.stability._job import measure
 from benchmarks.stability._tables import markdown
-from nerode._sweeps import runner
-from nerode._sweeps.store import Settings
-from nerode._sweeps.tidy import read_csv, write_csv
+from nerode._sweeps import Settings, collect, merge, parse_shard, read_csv, run_jobs, write_csv
 
 __all__ = ["main"]
 
@@ -64,11 +62,11 @@ def _run(table: Path, jobs: list[Settings], options: argparse.Namespace) -> bool
     store = table.with_suffix(".jobs")
     if options.merge:
         for source in options.merge:
-            runner.merge(jobs, store, source)
-        report = runner.collect(jobs, store)
+            merge(jobs, store, source)
+        report = collect(jobs, store)
     else:
-        shard = runner.parse_shard(options.shard)
-        report = runner.run_jobs(
+        shard = parse_shard(options.shard)
+        report = run_jobs(
             measure, jobs, store, workers=options.workers, scheduler=options.scheduler, shard=shard
         )
     seconds = sum(record.cpu_seconds for record in report.finished)

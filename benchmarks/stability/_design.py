@@ -7,7 +7,7 @@ from typing import Any
 
 from automata import languages
 from automata.dfa import DFA
-from nerode._sweeps.store import Settings
+from nerode._sweeps import Settings
 from neural import Recipe
 
 # The paper's data follow Bhattamishra's Tomita 3.

@@ -19,8 +19,7 @@ from automata.oracles import CachedOracle, MembershipOracle
 from automata.words import Words
 from benchmarks.stability._design import DIVERGED, IDENTITY, METHODS
 from extract._extraction import Clustering, Quantizer, RefinementEquivalence, kmeans, som
-from nerode._sweeps.scores import BinScores
-from nerode._sweeps.store import Settings
+from nerode._sweeps import BinScores, Settings
 from neural.network import Network, RecurrentNetwork
 
 _CLUSTERED_WORDS = 2_000  # They have about as many hidden states as the quantizer takes.

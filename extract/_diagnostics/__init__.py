@@ -3,18 +3,3 @@
 from extract._diagnostics.comparison import LONGEST_WORD, BalancedWords, Comparison, LengthBin, PairwiseShares
 from extract._diagnostics.margin_curve import Pumping, Shape, pump
 from extract._diagnostics.projection import Projection, project
-from extract._extraction import Share
-
-__all__ = [
-    "LONGEST_WORD",
-    "BalancedWords",
-    "Comparison",
-    "LengthBin",
-    "PairwiseShares",
-    "Projection",
-    "Pumping",
-    "Shape",
-    "Share",
-    "project",
-    "pump",
-]

@@ -3,5 +3,3 @@
 from extract._extraction.clustering import Clustering, Quantizer, kmeans, som
 from extract._extraction.refinement import RefinementEquivalence
 from extract._extraction.result import Candidate, Share
-
-__all__ = ["Candidate", "Clustering", "Quantizer", "RefinementEquivalence", "Share", "kmeans", "som"]

@@ -11,18 +11,3 @@ from extract._refutation.lassos import LassoSampler
 from extract._refutation.pumping import pump
 from extract._refutation.shrinking import shrink
 from extract._refutation.tester import ClaimTester, columns_of, length_note
-
-__all__ = [
-    "ClaimTester",
-    "Enumeration",
-    "Family",
-    "LassoSampler",
-    "beam",
-    "columns_of",
-    "family",
-    "length_note",
-    "pump",
-    "repetitions",
-    "shrink",
-    "spell",
-]

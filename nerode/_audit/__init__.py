@@ -1,1 +1,1 @@
-"""The audit: ``run`` gathers the findings into a ``result``, and ``wording`` and ``page`` present it."""
+"""The audit: ``run`` gathers the ``findings``, and the ``result`` shows them by ``wording`` and ``page``."""

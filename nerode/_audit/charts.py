@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 _TICKS = 5
 _INSET = 3.0
@@ -67,7 +67,7 @@ class Chart:
     x: Axis
     y: Axis
     series: Sequence[Series]
-    labels: Sequence[tuple[float, float, str]] = field(default=())
+    labels: Sequence[tuple[float, float, str]] = ()
     threshold: float | None = None
     """The height of a rule across the chart."""
 

@@ -1,21 +1,16 @@
 """The page's charts, from the findings."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from extract._diagnostics import LengthBin, Projection, Pumping, Share
-from extract._extraction import Candidate
+from extract._diagnostics import LengthBin, Projection, Pumping
+from extract._extraction import Candidate, Share
 from nerode._audit.charts import Axis, Chart, Series, doubling, linear, shares
+from nerode._audit.findings import Findings
 from nerode._audit.shift import Stage
 from nerode._phrases import METHODS
-
-if TYPE_CHECKING:
-    from nerode._audit.result import Audit
 
 _COLOURS = 10
 _PATH_POINTS = 600
@@ -110,7 +105,7 @@ def margins(pumping: Pumping, against: str) -> Chart:
     return Chart("The network's margin: above 0 accepts", x, y, series, threshold=0)
 
 
-def shift(audit: Audit, stages: Sequence[Stage]) -> list[Chart]:
+def shift(audit: Findings, stages: Sequence[Stage]) -> list[Chart]:
     """The errors on their own scale, and then the bounds, which would flatten them."""
     x = linear(_EPSILON, [stage.epsilon for stage in stages])
 

@@ -1,7 +1,5 @@
 """The report as one HTML page. The templates escape every value, except what is marked safe here."""
 
-from __future__ import annotations
-
 import base64
 import functools
 import hashlib
@@ -9,7 +7,7 @@ import re
 from dataclasses import dataclass
 from importlib import resources
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -22,10 +20,8 @@ from automata.drawing._internal import MAX_STATES, show_symbol, too_large
 from automata.errors import MissingExtraError
 from extract._refutation import length_note
 from nerode._audit import figures, wording
+from nerode._audit.findings import Findings
 from nerode._phrases import METHODS
-
-if TYPE_CHECKING:
-    from nerode._audit.result import Audit
 
 MAX_STEPPED_TRANSITIONS = 200_000
 
@@ -45,7 +41,7 @@ class _Picture:
     reason: str | None
 
     @classmethod
-    def of(cls, title: str, dfa: DFA, word: Word | None) -> _Picture:
+    def of(cls, title: str, dfa: DFA, word: Word | None) -> Self:
         svg, reason = None, too_large(dfa, MAX_STATES)
         if reason is None:
             try:
@@ -116,15 +112,15 @@ def _stepper(pictures: list[_Picture], word: Word | None) -> dict[str, Any] | No
     }
 
 
-def _verifier_notes(audit: Audit) -> list[str]:
+def _verifier_notes(audit: Findings) -> list[str]:
     """All but the one that repeats the length limit which the page states itself."""
     stated = None if audit.length_limit is None else length_note(audit.length_limit)
     return [] if audit.verification is None else [note for note in audit.verification.notes if note != stated]
 
 
-def render(audit: Audit) -> str:
+def render(audit: Findings) -> str:
     word, specification, script = audit.counterexample, audit.specification, _asset("stepper.js")
-    pictures = [_Picture.of("Extracted DFA", audit.dfa, word)]
+    pictures = [_Picture.of("Extracted DFA", audit.extraction.dfa, word)]
     if isinstance(specification, DFA):
         pictures.append(_Picture.of("Specification", specification, word))
     text = (

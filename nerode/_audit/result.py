@@ -1,43 +1,19 @@
 """What an audit returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from html import escape
-from typing import Any, Literal
+from typing import Any
 
 from automata._shared.files import PathLike, write_atomically
-from automata._shared.results import Result, plain
-from automata.alphabet import Word
+from automata._shared.results import plain
 from automata.dfa import DFA
 from automata.languages import Dyck
-from extract import Extraction, Verification
-from extract._diagnostics import LengthBin, PairwiseShares, Projection, Pumping, Share
-from extract._extraction import Candidate
 from nerode._audit import page, wording
-from nerode._audit.shift import ShiftStudy
-
-
-@dataclass(frozen=True)
-class DataScores(Result):
-    """The network on the user's words, which play no part in the extraction.
-
-    Attributes:
-        words: How many there are. ``scores`` counts those that were run, which length or time may limit.
-        label_accuracy: The network's agreement with their labels, or None if they have none.
-        mislabelled: The shortest word on which the network differs from the label, or None.
-        conflicts: The labels that the specification contradicts.
-    """
-
-    words: int
-    min_length: int
-    max_length: int
-    scores: PairwiseShares
-    label_accuracy: Share | None
-    mislabelled: Word | None
-    conflicts: int
+from nerode._audit.findings import Findings
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Audit(Result):
+class Audit(Findings):
     """The findings of ``audit``. It prints as a summary, shows as the page in a notebook, and can ``save``.
 
     Attributes:
@@ -59,28 +35,6 @@ class Audit(Result):
         length_limit: The longest word that the network can read, if it has such a limit.
         settings, versions: What it takes to repeat the run.
     """
-
-    verdict: Literal["proved", "refuted", "unknown"]
-    against: Literal["specification", "extracted DFA"]
-    counterexample: Word | None
-    exhaustive_length: int
-    disagreement: Word | None
-    specification: DFA | Dyck | None = field(metadata={"json": False})
-    difference: Word | None
-    extraction: Extraction
-    verification: Verification | None
-    candidates: tuple[Candidate, ...]
-    data: DataScores | None
-    lengths: tuple[LengthBin, ...]
-    projection: Projection | None
-    pumping: Pumping | None
-    shift: ShiftStudy | None
-    omitted: dict[str, str]
-    has_states: bool
-    length_limit: int | None
-    settings: dict[str, Any]
-    versions: dict[str, str]
-    seconds: float
 
     @property
     def dfa(self) -> DFA:

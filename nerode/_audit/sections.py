@@ -11,18 +11,9 @@ from automata.errors import InputError
 from automata.formats import Samples
 from automata.formats._internal import UNLABELLED
 from extract import Extraction, Verification, verify
-from extract._diagnostics import (
-    LONGEST_WORD,
-    BalancedWords,
-    Comparison,
-    Projection,
-    Pumping,
-    Share,
-    project,
-    pump,
-)
-from extract._extraction import Candidate
-from nerode._audit.result import DataScores
+from extract._diagnostics import LONGEST_WORD, BalancedWords, Comparison, Projection, Pumping, project, pump
+from extract._extraction import Candidate, Share
+from nerode._audit.findings import DataScores
 from nerode._phrases import METHODS
 from neural.protocols import Scorer
 

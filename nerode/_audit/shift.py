@@ -11,7 +11,8 @@ from automata.markov import Distribution, default_mixture, fit_chain
 from automata.markov._internal import ShiftKind
 from automata.words import Words
 from bounds import ShiftReport, WorstCase, shift_report, worst_case_risk
-from extract._diagnostics import Comparison, PairwiseShares, Share
+from extract._diagnostics import Comparison, PairwiseShares
+from extract._extraction import Share
 
 MAX_TRANSITIONS = 20_000
 

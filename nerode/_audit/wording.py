@@ -1,9 +1,6 @@
 """The findings in plain words, for the page and for the terminal."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,11 +8,10 @@ from automata._shared.results import counted
 from automata.alphabet import Alphabet, Word
 from automata.drawing._internal import show_symbol
 from automata.languages import Dyck
-from extract._diagnostics import Shape, Share
+from extract._diagnostics import Shape
+from extract._extraction import Share
 from extract._refutation import repetitions, spell
-
-if TYPE_CHECKING:
-    from nerode._audit.result import Audit
+from nerode._audit.findings import Findings
 
 _FAITHFUL = 0.99
 _UNFINISHED = {
@@ -81,8 +77,9 @@ def _factored(word: Word, alphabet: Alphabet, depth: int = 0) -> list[tuple[Word
     return [(word, 1)] if word else []
 
 
-def headline(audit: Audit) -> str:
-    size, close = f"{audit.dfa.n_states:,}-state automaton", audit.extraction.fidelity >= _FAITHFUL
+def headline(audit: Findings) -> str:
+    found = audit.extraction
+    size, close = f"{found.dfa.n_states:,}-state automaton", found.fidelity >= _FAITHFUL
     if audit.specification is None:
         return {
             "proved": f"The network is exactly this {size}.",
@@ -102,12 +99,12 @@ def headline(audit: Audit) -> str:
     return "The network does not match the specification."
 
 
-def matches(audit: Audit) -> bool:
+def matches(audit: Findings) -> bool:
     """Whether the extracted DFA is the specification."""
-    return audit.specification == audit.dfa
+    return audit.specification == audit.extraction.dfa
 
 
-def learned(audit: Audit) -> str:
+def learned(audit: Findings) -> str:
     found, said = audit.extraction, []
     if matches(audit):
         said.append("It is the specification's own automaton.")
@@ -129,7 +126,7 @@ def learned(audit: Audit) -> str:
     return " ".join([*said, _UNFINISHED.get(found.stop_reason, "")]).strip()
 
 
-def grounds(audit: Audit) -> str:
+def grounds(audit: Findings) -> str:
     """What the verdict rests on."""
     check = audit.verification
     if audit.verdict == "proved" and check is not None:
@@ -156,7 +153,7 @@ def grounds(audit: Audit) -> str:
     )
 
 
-def witness(audit: Audit) -> str:
+def witness(audit: Findings) -> str:
     """What is known of the shortest word on which network and reference differ."""
     word, settled = audit.counterexample, audit.exhaustive_length
     if audit.verdict == "proved":
@@ -164,7 +161,7 @@ def witness(audit: Audit) -> str:
     tried = f"every word of up to {counted(settled, 'symbol')}" if settled else "the empty word"
     if word is None:
         return f"They agree on {tried}. Beyond that, words were only sampled." if settled >= 0 else ""
-    language = audit.dfa if audit.specification is None else audit.specification
+    language = audit.extraction.dfa if audit.specification is None else audit.specification
     does, should = ("rejects", "accepts") if language.accepts(word) else ("accepts", "rejects")
     subject = f"this word of {counted(len(word), 'symbol')}" if word else "the empty word"
     said = f"The network {does} {subject}; the {audit.against} {should} it."
@@ -175,21 +172,21 @@ def witness(audit: Audit) -> str:
     return f"{said} A shorter one may exist, but they agree on {tried}."
 
 
-def witness_title(audit: Audit) -> str:
+def witness_title(audit: Findings) -> str:
     what = "disagreement" if audit.specification is None else "wrong word"
     word = audit.counterexample
     is_shortest = word is None or len(word) <= audit.exhaustive_length + 1
     return f"Shortest {what}" if is_shortest else f"Shortest {what} found"
 
 
-def summary(audit: Audit) -> str:
+def summary(audit: Findings) -> str:
     word = audit.counterexample
     none = "none" if audit.verdict == "proved" else "none found"
     shown = none if word is None else spell(tuple(map(show_symbol, word)))
     lines = [
         headline(audit),
         "",
-        f"Extracted automaton: {counted(audit.dfa.n_states, 'state')}. {learned(audit)}",
+        f"Extracted automaton: {counted(audit.extraction.dfa.n_states, 'state')}. {learned(audit)}",
         f"Verdict: {audit.verdict}. {grounds(audit)}",
         f"{witness_title(audit)}: {shown}. {witness(audit)}".strip(),
     ]

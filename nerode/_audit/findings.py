@@ -1,0 +1,60 @@
+"""What an audit found, before it is put into words or a page."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from automata._shared.results import Result
+from automata.alphabet import Word
+from automata.dfa import DFA
+from automata.languages import Dyck
+from extract import Extraction, Verification
+from extract._diagnostics import LengthBin, PairwiseShares, Projection, Pumping
+from extract._extraction import Candidate, Share
+from nerode._audit.shift import ShiftStudy
+
+
+@dataclass(frozen=True)
+class DataScores(Result):
+    """The network on the user's words, which play no part in the extraction.
+
+    Attributes:
+        words: How many there are. ``scores`` counts those that were run, which length or time may limit.
+        label_accuracy: The network's agreement with their labels, or None if they have none.
+        mislabelled: The shortest word on which the network differs from the label, or None.
+        conflicts: The labels that the specification contradicts.
+    """
+
+    words: int
+    min_length: int
+    max_length: int
+    scores: PairwiseShares
+    label_accuracy: Share | None
+    mislabelled: Word | None
+    conflicts: int
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Findings(Result):
+    """The fields of ``Audit``, whose docstring describes them."""
+
+    verdict: Literal["proved", "refuted", "unknown"]
+    against: Literal["specification", "extracted DFA"]
+    counterexample: Word | None
+    exhaustive_length: int
+    disagreement: Word | None
+    specification: DFA | Dyck | None = field(metadata={"json": False})
+    difference: Word | None
+    extraction: Extraction
+    verification: Verification | None
+    candidates: tuple[Candidate, ...]
+    data: DataScores | None
+    lengths: tuple[LengthBin, ...]
+    projection: Projection | None
+    pumping: Pumping | None
+    shift: ShiftStudy | None
+    omitted: dict[str, str]
+    has_states: bool
+    length_limit: int | None
+    settings: dict[str, Any]
+    versions: dict[str, str]
+    seconds: float
