@@ -68,7 +68,9 @@ class Words(Sequence[Word]):
         Without an alphabet a batch keeps its own, and other words get the symbols that they use, sorted.
         """
         if isinstance(words, Words):
-            return words if alphabet is None else words._over(Alphabet(alphabet))
+            if alphabet is None or alphabet is words._alphabet:
+                return words
+            return words._over(Alphabet(alphabet))
         if isinstance(words, str) or not isinstance(words, Iterable):
             raise InputError(f"expected a list of words, not {words!r}; put a single word in a list")
         listed = list(words)
@@ -121,9 +123,9 @@ class Words(Sequence[Word]):
         """One batch that holds the words of several, in order, over the first one's alphabet."""
         if not batches:
             raise InputError("there are no batches to stack")
-        parts = [batch._over(batches[0].alphabet) for batch in batches]
-        lengths = np.concatenate([part.lengths for part in parts])
-        return cls._adopt(np.concatenate([p.symbols for p in parts]), offsets_of(lengths), parts[0].alphabet)
+        alphabet = batches[0].alphabet
+        symbols = np.concatenate([batch._over(alphabet)._symbols for batch in batches])
+        return cls._adopt(symbols, offsets_of(np.concatenate([batch.lengths for batch in batches])), alphabet)
 
     @property
     def symbols(self) -> IntArray:
@@ -169,7 +171,7 @@ class Words(Sequence[Word]):
         starts, ends = self._offsets[:-1][index], self._offsets[1:][index]
         if starts.ndim == 0:
             return self._alphabet.decode(self._symbols[starts:ends].tolist())
-        return splice(self._alphabet, Slices(self._symbols, np.array(starts), np.array(ends)))
+        return splice(self._alphabet, Slices(self._symbols, starts.copy(), ends.copy()))
 
     def __iter__(self) -> Iterator[Word]:
         table: NDArray[np.object_] = np.array(self._alphabet, dtype=object)
