@@ -28,6 +28,7 @@ _START = re.compile(
 _BACKWARD = re.compile(r"(^|[._])(reverse|backward|bwd?)([._]|$)")
 _EMBEDDING = re.compile("emb|encoder|lookup|wte|tok")
 _HEAD = re.compile("fc|out|head|class|cls|lin|decoder|dense|proj|pred")
+_ONE_HOT = "tokens are fed as one-hot vectors"
 _WRAP_IT = "build the module yourself and pass it to wrap, or name it as file.py:factory"
 
 
@@ -45,13 +46,18 @@ class Layout:
         self._take_start_states()
         self.head_weight, self.head_bias = self._head()
         self.embedding = self._embedding()
+        self.rows: int | None = self._input_width if self.embedding is None else len(self.embedding)
+        """How many tokens the network tells apart, unless it is fed numbers."""
         if any(tensor.element_size() == 2 for name, tensor in tensors.items() if name not in self.unused):
             self.assumptions.append("the weights are only stored in half precision, and run in float32")
 
-    @property
-    def rows(self) -> int:
-        """How many tokens the network tells apart."""
-        return self._input_width if self.embedding is None else len(self.embedding)
+    def feed_numbers(self) -> None:
+        """Take an input of width 1 for the token's id, since one-hot it could not tell symbols apart."""
+        if self.embedding is None:
+            self.rows = None
+            self.assumptions[self.assumptions.index(_ONE_HOT)] = (
+                "each symbol is fed as one number, its token id"
+            )
 
     @property
     def _input_width(self) -> int:
@@ -61,6 +67,8 @@ class Layout:
         def vectors(ids: list[int]) -> Tensor:
             if self.embedding is not None:
                 return self.embedding[ids]
+            if self.rows is None:
+                return self.head_weight.new_tensor(ids)[:, None]
             hot = torch.nn.functional.one_hot(torch.tensor(ids, device=CPU), self.rows)
             return hot.to(self.head_weight.dtype)
 
@@ -232,7 +240,7 @@ class Layout:
             if not _EMBEDDING.search(names[0].lower()):
                 self.assumptions.append(f"{names[0]} is an embedding, with one row a token")
             return self._take(names[0], None, self._input_width)
-        self.assumptions.append("tokens are fed as one-hot vectors")
+        self.assumptions.append(_ONE_HOT)
         return None
 
 

@@ -14,7 +14,8 @@ from automata.alphabet import Alphabet, Symbol
 from automata.errors import FormatError, InputError
 from neural._models.guess_architecture import Layout, start_state_name
 from neural._models.own_checkpoint import is_native, read_native
-from neural._models.tensor_files import is_safetensors, read_tensors
+from neural._models.stored_weights import effective_weights
+from neural._models.tensor_files import kind_of_file, read_tensors
 from neural._running.tokens import TokenIds, Tokens, checked_alphabet, resolve_tokens
 from neural._wrapping.from_module import described_network
 from neural._wrapping.from_weights import from_weights
@@ -60,10 +61,11 @@ def load_network(
             raise InputError(f"{path} knows its own tokens; leave out token_ids, bos and empty_token")
         return _over(read_native(path, device), alphabet, path)
 
-    tensors, left_out = _model_tensors(
-        read_tensors(path), [ignore] if isinstance(ignore, str) else list(ignore)
-    )
-    layout = Layout(tensors, str(path), _NONLINEARITIES[nonlinearity], in_order=not is_safetensors(path))
+    stored, ignored = _without(read_tensors(path), [ignore] if isinstance(ignore, str) else list(ignore))
+    effective, combined = effective_weights(stored, str(path))
+    tensors = _without_bookkeeping(effective)
+    left_out = [*ignored, *(name for name in effective if name not in tensors)]
+    layout = Layout(tensors, str(path), _NONLINEARITIES[nonlinearity], kind_of_file(path) != "safetensors")
     if layout.unused:
         raise FormatError(
             f"{path}: cannot tell what part {_listed(layout.unused)} would play; build the module "
@@ -73,8 +75,10 @@ def load_network(
         raise InputError(
             f"{path} does not hold its alphabet; give the symbols (it has {layout.rows} input rows)"
         )
+    if layout.rows == 1 and len(alphabet) > 1:
+        layout.feed_numbers()
     tokens = resolve_tokens(alphabet, layout.rows, token_ids, bos, empty_token)
-    assumed = [*tokens.assumptions, *layout.assumptions]
+    assumed = [*tokens.assumptions, *combined, *layout.assumptions]
     if any(layer.kind == "tanh" for layer in layout.layers):
         assumed.append("the Elman layers use tanh; the weights cannot tell it from relu")
     table = layout.embedding
@@ -97,12 +101,17 @@ def _over(network: Network, wanted: Alphabet | None, path: Path) -> Network:
     return described_network(network.module, wanted) if hasattr(network, "weights") else network
 
 
-def _model_tensors(tensors: dict[str, Tensor], ignore: list[str]) -> tuple[dict[str, Tensor], list[str]]:
-    """The model's tensors, and the names of the others: those ignored, and bookkeeping saved beside it."""
+def _without(tensors: dict[str, Tensor], ignore: list[str]) -> tuple[dict[str, Tensor], list[str]]:
+    """The tensors that are not ignored, and the names of those that are."""
     for pattern in ignore:
         if not any(_matches(name, pattern) for name in tensors):
             raise InputError(f"no tensor is called {pattern!r}; the names are {_listed(tensors)}")
     kept = {name: tensor for name, tensor in tensors.items() if not any(_matches(name, p) for p in ignore)}
+    return kept, [name for name in tensors if name not in kept]
+
+
+def _without_bookkeeping(kept: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The model's tensors, without the counters and scores that were saved beside it."""
     homes = {name.partition(".")[0] for name in kept if "weight_hh" in name}
     whole = sorted(
         home for home in homes if any(n.startswith(f"{home}.") and n.endswith("weight") for n in kept)
@@ -121,8 +130,7 @@ def _model_tensors(tensors: dict[str, Tensor], ignore: list[str]) -> tuple[dict[
             return tensor.ndim < 2
         return tensor.ndim == 0 and not tensor.is_floating_point()
 
-    model = {name: tensor for name, tensor in kept.items() if not bookkeeping(name, tensor)}
-    return model, [name for name in tensors if name not in model]
+    return {name: tensor for name, tensor in kept.items() if not bookkeeping(name, tensor)}
 
 
 def _is_learned(name: str, tensor: Tensor) -> bool:
@@ -145,6 +153,8 @@ def _empty_word(network: Network, layout: Layout, tokens: Tokens, device: Any) -
     if tokens.bos is not None or tokens.empty is not None:
         return []
     sentence = "there is no begin token, and the empty word is judged from the start state"
+    if layout.rows is None:
+        return [sentence]
     if layout.rows == len(tokens.ids) + 1:
         (spare,) = set(range(layout.rows)) - set(tokens.ids)
         padded = from_weights(layout.weights(network.alphabet, Tokens(tokens.ids, empty=spare)), device)

@@ -19,7 +19,7 @@ from automata._shared.files import PathLike, write_atomically
 from automata.alphabet import Alphabet
 from automata.errors import FormatError, InputError
 from neural._models.classifier import Architecture, Classifier, network_of
-from neural._models.tensor_files import is_safetensors, read_metadata, read_tensors
+from neural._models.tensor_files import kind_of_file, read_metadata, read_tensors
 from neural._running.devices import resolve_device
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def save_network(network: Network | Classifier, path: PathLike) -> None:
 
 def is_native(path: Path) -> bool:
     """Whether a checkpoint is one of ours."""
-    return is_safetensors(path) and _KEY in read_metadata(path)
+    return kind_of_file(path) == "safetensors" and _KEY in read_metadata(path)
 
 
 def read_native(path: Path, device: str | torch.device | None) -> Network:
