@@ -10,6 +10,7 @@ import re
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 
@@ -19,13 +20,18 @@ from automata.errors import InputError, LimitError, UnknownSymbolError
 
 MAX_NESTING = 100
 MAX_EDGES = 2_000_000
+MAX_INFERRED_SYMBOLS = 2**16
 
 _ESCAPE = r"\\(?:x..|u.{4}|U.{8}|N\{[^}]*\}|0[0-7]{0,2}|[0-7]{3}|.)"
 _ATOM = re.compile(rf"\[\^?+\]?+(?:\\.|[^\]\\])*\]|{_ESCAPE}|[^\[\\]", re.DOTALL)
 _QUANTIFIER = re.compile(r"[*+?]|\{(?:([0-9]+)|([0-9]*),([0-9]*))\}")
 _GROUP = re.compile(r"\((?!\?)|\(\?:|\(\?P<[A-Za-z_][A-Za-z_0-9]*>")
-_START, _END = re.compile(r"\^|\\A"), re.compile(r"(?:\$|\\Z)(?=\||\Z)")
+_ANCHOR = re.compile(r"[$^]|\\[AZ]")
 _SHORT_FORMS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
+
+# While the NFA is built, an anchor is an edge whose column is below that of every symbol and the empty move.
+_AT_START, _AT_END, _AT_LINE_END = EMPTY_MOVE - 1, EMPTY_MOVE - 2, EMPTY_MOVE - 3
+_ANCHOR_COLUMNS = {"^": _AT_START, r"\A": _AT_START, r"\Z": _AT_END, "$": _AT_LINE_END}
 
 
 @dataclass
@@ -57,12 +63,51 @@ def compile_pattern(pattern: str, symbols: Iterable[Symbol] | None) -> NFATables
     parser = _Parser(pattern, None if symbols is None else Alphabet(symbols))
     tree = parser.parse()
     alphabet, columns = parser.resolve()
-    builder = _NFABuilder(columns)
+    builder = _NFABuilder(columns | {text: [column] for text, column in _ANCHOR_COLUMNS.items()})
     if builder.size(tree) > MAX_EDGES:
         raise LimitError(f"{parser.name} expands to more than {MAX_EDGES:,} edges; use smaller repeat counts")
     end = builder.add(tree, 0)
     edges = np.array(builder.edges, np.int32).reshape(-1, 3)
-    return NFATables(edges, np.zeros(1, np.int32), np.arange(builder.n_states) == end, alphabet)
+    nfa = NFATables(edges, np.zeros(1, np.int32), np.arange(builder.n_states) == end, alphabet)
+    return _without_anchors(nfa) if np.any(edges[:, 1] < EMPTY_MOVE) else nfa
+
+
+class _Rest(IntEnum):
+    """What the anchors that a path has passed allow in the rest of the word."""
+
+    ANYTHING = 0
+    NEWLINE = 1  # As in ``re``, $ also matches before a newline that ends the word.
+    NOTHING = 2
+
+
+def _without_anchors(nfa: NFATables) -> NFATables:
+    """An equivalent NFA. Its states also know whether the word has begun, and what may still follow."""
+    leaving: list[list[tuple[int, int]]] = [[] for _ in nfa.accepting]
+    for source, column, target in nfa.edges.tolist():
+        leaving[source].append((column, target))
+    newline = next((column for column, symbol in enumerate(nfa.alphabet) if symbol == "\n"), None)
+
+    def follow(column: int, begun: bool, rest: _Rest) -> tuple[bool, _Rest] | None:
+        if column == EMPTY_MOVE or (column == _AT_START and not begun):
+            return begun, rest
+        if column in (_AT_END, _AT_LINE_END):
+            return begun, _Rest.NOTHING if column == _AT_END else max(rest, _Rest.NEWLINE)
+        if column != _AT_START and rest == _Rest.ANYTHING:
+            return True, rest
+        return (True, _Rest.NOTHING) if column == newline and rest == _Rest.NEWLINE else None
+
+    states = [(0, (False, _Rest.ANYTHING))]
+    numbers = {states[0]: 0}
+    edges: list[int] = []
+    for source, (state, knowledge) in enumerate(states):  # The list grows as states are reached.
+        for column, target in leaving[state]:
+            if (after := follow(column, *knowledge)) is not None:
+                if (target, after) not in numbers:
+                    numbers[target, after] = len(states)
+                    states.append((target, after))
+                edges += source, max(column, EMPTY_MOVE), numbers[target, after]
+    accepting = nfa.accepting[[state for state, _ in states]]
+    return NFATables(np.array(edges, np.int32).reshape(-1, 3), nfa.starts, accepting, nfa.alphabet)
 
 
 class _Parser:
@@ -101,11 +146,11 @@ class _Parser:
         return _Choice(branches)
 
     def branch(self, depth: int) -> list[_Node]:
-        parts = []
-        if depth == 0:  # The whole word must match, so anchors at the two ends change nothing.
-            self.take(_START)
+        parts: list[_Node] = []
         while self.at < len(self.pattern) and self.pattern[self.at] not in "|)":
-            if depth > 0 or not self.take(_END):
+            if anchor := self.take(_ANCHOR):
+                parts.append(_Atom(anchor[0], anchor.start()))
+            else:
                 parts.append(self.repeated(self.operand(depth)))
         return parts
 
@@ -140,10 +185,8 @@ class _Parser:
         if match is None:
             raise self.error(f"this {self.pattern[position]} is left unfinished; escape it for the symbol")
         text = match[0]
-        if re.fullmatch(r"[$^]|\\[AZzbB]", text):
-            raise self.error(
-                f"{text} is not supported here; anchors may stand only at the two ends", position
-            )
+        if re.fullmatch(r"\\[zbB]", text):
+            raise self.error(rf"{text} is not supported; the anchors are ^, $, \A and \Z", position)
         if re.fullmatch(r"\\[1-9]", text):
             raise self.error("back references are not regular", position)
         if text[0] == "[" and re.search(r"^\[\[|\[:\w+:\]|--|&&|~~|\|\|", re.sub(r"\\.", "_", text)):
@@ -170,9 +213,7 @@ class _Parser:
 
     def resolve(self) -> tuple[Alphabet, dict[str, list[int]]]:
         """The alphabet, and the columns that each atom stands for."""
-        alphabet = self.alphabet
-        if alphabet is None:
-            alphabet = Alphabet({symbol for atom in self.atoms.values() for symbol in self.spelled_out(atom)})
+        alphabet = self.inferred_alphabet() if self.alphabet is None else self.alphabet
         by_text: dict[str, list[int]] = {}
         for column, symbol in enumerate(alphabet):
             by_text.setdefault(str(symbol), []).append(column)
@@ -189,6 +230,16 @@ class _Parser:
                 raise UnknownSymbolError(str(self.error(cause, atom.position)))
             columns[text] = [column for match in matches for column in by_text[match]]
         return alphabet, columns
+
+    def inferred_alphabet(self) -> Alphabet:
+        symbols: set[str] = set()
+        for atom in self.atoms.values():
+            symbols.update(self.spelled_out(atom))
+            if len(symbols) > MAX_INFERRED_SYMBOLS:
+                raise LimitError(
+                    f"{self.name} names more than {MAX_INFERRED_SYMBOLS:,} characters; give an alphabet"
+                )
+        return Alphabet(symbols)
 
     def compiled(self, atom: _Atom) -> re.Pattern[str]:
         try:

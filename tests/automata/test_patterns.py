@@ -19,7 +19,7 @@ def assert_matches_re(pattern, alphabet, max_length):
 
 repeats = st.sampled_from(["*", "+", "?", "*?", "{2}", "{0}", "{,2}", "{2,}", "{1,3}", "{,}"])
 patterns = st.recursive(
-    st.sampled_from(["a", "b", "c", "", ".", "[ab]", "[^a]", "[b-c]", r"\w", r"\x61"]),
+    st.sampled_from(["a", "b", "c", "", ".", "[ab]", "[^a]", "[b-c]", r"\w", r"\x61", "^", "$"]),
     lambda inner: (
         st.builds("{}{}".format, inner, inner)
         | st.builds("(?:{}|{})".format, inner, inner)
@@ -55,6 +55,13 @@ def test_any_text_is_read_as_re_reads_it_or_refused():
     [
         "^a*$|^b",
         r"\Aa\Z",
+        "(x$|y)",
+        "(^x$)|(^y$)",
+        "(^a|b)*",
+        "(a$)b|a^b|b",
+        "(a|$)+^",
+        "a$\n?$\n?",
+        "(a\\Z|b$)\n",
         "(?P<x>a)b",
         "(a*b)?",
         "(ab*)?a",
@@ -83,8 +90,9 @@ def test_the_alphabet_is_inferred_or_given():
         ("(?=a)a", None, InputError, "lookarounds"),
         ("(?i)a", None, InputError, "flags"),
         ("a*+", None, InputError, "possessive"),
-        ("a^b", None, InputError, "anchors"),
-        ("(a$)b", None, InputError, "anchors"),
+        (r"a\b", None, InputError, "anchors"),
+        ("^*a", None, InputError, "nothing to repeat"),
+        (r"[\x00-\U0010ffff]*", None, LimitError, "65,536 characters"),
         ("a**", None, InputError, "nothing to repeat"),
         ("a(b", None, InputError, "position 1: this . is never closed"),
         ("[ab", None, InputError, "unfinished"),
