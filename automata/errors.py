@@ -3,6 +3,7 @@
 __all__ = [
     "FormatError",
     "InputError",
+    "InputWarning",
     "LimitError",
     "MissingExtraError",
     "NerodeError",
@@ -30,6 +31,10 @@ class FormatError(InputError):
 
 class LimitError(InputError):
     """The input or the result would pass a stated size limit."""
+
+
+class InputWarning(UserWarning):
+    """The input was used, but a part of it was left out or guessed at, or looks like a slip."""
 
 
 class OracleError(NerodeError, ValueError):

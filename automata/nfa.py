@@ -1,5 +1,6 @@
 """Nondeterministic automata with named states, empty moves and any number of starts."""
 
+import warnings
 from collections.abc import Hashable, Iterable
 from functools import cached_property
 from typing import Any
@@ -11,7 +12,7 @@ from automata._algorithms.determinize import determinize
 from automata._algorithms.tables import EMPTY_MOVE, NFATables
 from automata.alphabet import Alphabet, Symbol, WordLike, alphabet_of
 from automata.dfa import DFA
-from automata.errors import InputError
+from automata.errors import InputError, InputWarning
 
 __all__ = ["NFA"]
 
@@ -55,11 +56,16 @@ class NFA:
         table = np.empty((len(ends), 3), np.int32)
         table[:, ::2] = np.array(ends, np.int32).reshape(-1, 2)
         table[:, 1] = [EMPTY_MOVE if symbol is None else symbols.column(symbol) for symbol in labels]
+        on_edges = len(number)
         starts, finals = _numbers("start", start, number), _numbers("accepting", accepting, number)
         flags = np.zeros(len(number), np.bool_)
         flags[finals] = True
         self._graph = NFATables(table, np.unique(np.array(starts, np.int32)), flags, symbols)
         self._states = tuple(number)
+        slips = [state for state in {*starts} ^ {*finals} if state >= on_edges > 0]
+        if slips:
+            message = f"the state {self._states[min(slips)]!r} is on no edge; is its name mistyped?"
+            warnings.warn(message, InputWarning, stacklevel=2)
 
     @property
     def alphabet(self) -> Alphabet:

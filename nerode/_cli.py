@@ -4,6 +4,7 @@ import importlib
 import os
 import pkgutil
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -11,7 +12,7 @@ import typer
 
 from automata._shared import compile_notice
 from automata._shared.extras import missing_extra
-from automata.errors import NerodeError
+from automata.errors import InputWarning, NerodeError
 from nerode import _commands
 from nerode._console import note
 
@@ -70,12 +71,18 @@ def _complaint(error: Exception) -> str | None:
     return None
 
 
+def _show_warning(message: Warning | str, *_: object) -> None:
+    print("warning:", " ".join(str(message).splitlines()), file=sys.stderr)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     arguments = sys.argv[1:] if arguments is None else arguments
     compile_notice.on_first_compile(lambda: note("Compiling kernels; later runs reuse them."))
     try:
-        status = _application()(list(arguments) or ["--help"], prog_name="nerode", standalone_mode=False)
+        with warnings.catch_warnings(action="default", category=InputWarning):
+            warnings.showwarning = _show_warning  # type: ignore[assignment]
+            status = _application()(list(arguments) or ["--help"], prog_name="nerode", standalone_mode=False)
     except (KeyboardInterrupt, typer.Abort):
         return INTERRUPTED
     except BrokenPipeError:

@@ -16,7 +16,7 @@ from automata.alphabet import WordLike
 from automata.dfa import DFA
 from automata.drawing._summary import show_symbol, show_word, summary
 from automata.errors import InputError, MissingExtraError
-from automata.formats._dot_text import quote
+from automata.formats._dot.text import quote
 from automata.formats._text import choose_format, quoted
 
 PICTURES = {".svg": "svg", ".png": "png", ".pdf": "pdf"}

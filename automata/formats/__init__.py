@@ -5,7 +5,7 @@ Readers tell the format from the content. What they cannot read with certainty t
 """
 
 from automata.formats._automaton_files import read_dfa, write_dfa
-from automata.formats._dot_writer import to_dot
+from automata.formats._dot.writer import to_dot
 from automata.formats._labelled_words import Samples
 from automata.formats._sample_files import read_samples, write_samples
 

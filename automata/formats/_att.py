@@ -4,26 +4,26 @@ A line is an arc (source, target, input, and optionally output and weight) or an
 optionally its weight). The first line starts at the start state.
 """
 
-import csv
 import math
 import re
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import islice, takewhile
 
 from automata.alphabet import Alphabet
 from automata.dfa import DFA
 from automata.errors import FormatError, LimitError
+from automata.formats._empty_moves import (
+    check_doubtful_symbols,
+    is_empty_move,
+    is_epsilon,
+    may_be_empty_move,
+    transducing,
+)
 from automata.formats._machine import ParsedAutomaton, spellings, texts_of
-from automata.formats._text import MAX_TITLE_LINES, Source, composed, quoted
+from automata.formats._text import MAX_TITLE_LINES, Source, composed, quoted, split_quoted
 
 MAX_ID = 2**31 - 1  # OpenFst's own limit.
 
-_EMPTY_MOVES = {
-    *("<eps>", "<EPS>", "<epsilon>", "<EPSILON>", "eps", "EPS", "epsilon", "EPSILON"),
-    *("ε", "ϵ", "@0@", "@_EPSILON_SYMBOL_@"),
-}
-# Further names that a symbol table may give to the number 0.
-_NAME_OF_ZERO = re.compile(r"(?i)[\W_]*(eps|epsilon|null|empty)[\W_]*|[<*]e[>*]|[-_λ]")
 _WITH_OUTPUT = re.compile(r"[^/:<]+[/:][^/:]+")
 _COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A)")  # Not #REF! and its like, which stand for a lost cell.
 _ARC = re.compile(r'\s*+("?)[0-9]++\1(\s++|[,;])\1[0-9]++\1(?:\s++|\2)[^\s,;]')
@@ -36,7 +36,7 @@ def read_att(source: Source, given: Alphabet | None, table: Source | None) -> Pa
     lines: dict[str, int] = {}  # Where each label first stands.
     states: dict[int, None] = {}
     accepting: set[int] = set()
-    has_outputs = False
+    outputs: dict[tuple[str, str], int] = {}  # Where each input first stands beside each output.
     for line, fields in _records(source):
         if len(fields) > 5:
             raise source.error(f"a line of AT&T text has 1 to 5 columns, and this has {len(fields)}", line)
@@ -45,10 +45,12 @@ def read_att(source: Source, given: Alphabet | None, table: Source | None) -> Pa
         if len(fields) > 2:
             target = _number(fields[1], "a state", source, line)
             states[target] = None
-            _check_acceptor(fields, source, line)
+            if len(fields) == 4 and fields[2] == fields[3]:
+                outputs.setdefault((fields[2], fields[3]), line)
+            elif len(fields) > 3:
+                _take_output(fields[2], fields[3:], outputs, source, line)
             arcs.append((state, fields[2], target))
             lines.setdefault(fields[2], line)
-            has_outputs |= len(fields) > 3
         elif len(fields) == 2 and _weight(fields[1]) == math.inf:
             accepting.discard(state)
         else:
@@ -58,27 +60,38 @@ def read_att(source: Source, given: Alphabet | None, table: Source | None) -> Pa
         raise source.error("there is no transition, so this is not an automaton; is it a list of words?")
     if not accepting and not re.match(r"(\s|#.*)*+[0-9]+\s", source.text):
         raise source.error("no line names an accepting state, so this is a table, not an automaton")
+    if pair := transducing(outputs):
+        raise source.error(
+            f"the labels {quoted(pair[0])} and {quoted(pair[1])} differ, so this is a transducer; "
+            "project it onto one side first",
+            outputs[pair],
+        )
 
     known = texts_of(given)
     if table is None:
         alphabet, meanings = None, {label: _meaning(label, known, source, at) for label, at in lines.items()}
-        if arcs and given is None and not has_outputs and all(map(_WITH_OUTPUT.fullmatch, lines)):
+        if arcs and given is None and not outputs and all(map(_WITH_OUTPUT.fullmatch, lines)):
             raise source.error(
                 f"like every label, {quoted(arcs[0][1])} has two parts, so this looks like a Mealy machine, "
                 "a transducer or a probabilistic machine; if these are symbols, give the alphabet",
                 lines[arcs[0][1]],
             )
-        if "0" in lines and given is None and all(map(str.isdigit, lines)) and not _zero_is_a_symbol(arcs):
-            raise source.error(
-                "the label 0 may be a symbol, or OpenFst's empty move; give the alphabet or a symbol table",
-                lines["0"],
-            )
-        if given is not None and "0" not in known:
-            meanings["0"] = None if all(map(str.isdigit, lines)) else "0"
+        if given is None:
+            symbols = {label: line for label, line in lines.items() if meanings[label] is not None}
+            check_doubtful_symbols(arcs, symbols, source, zero_is_empty=True)
+        elif all(map(str.isdigit, lines)) and "0" not in known:
+            meanings["0"] = None
     else:
         alphabet, meanings = _through_table(lines, known, table, source)
     edges = [(state, meanings[label], target) for state, label, target in arcs]
-    return ParsedAutomaton([*sorted(states)], [*edges], [next(iter(states))], {*accepting}, alphabet)
+    start, lowest = next(iter(states)), min(states)
+    automaton = ParsedAutomaton([*sorted(states)], [*edges], [start], {*accepting}, alphabet)
+    if start != lowest and not automaton.reaches({lowest}):
+        source.warn(
+            f"the first line makes {start} the start state, and state {lowest} cannot be reached from it; "
+            f"if {lowest} is the start, put one of its lines first"
+        )
+    return automaton
 
 
 def first_arc(source: Source) -> tuple[int, re.Match[str]] | None:
@@ -99,6 +112,9 @@ def first_arc(source: Source) -> tuple[int, re.Match[str]] | None:
 def _records(source: Source) -> Iterator[tuple[int, list[str]]]:
     first, form = first_arc(source) or (0, None)
     delimiter = form[2][0] if form and (form[1] or form[2] in ",;") else None  # A spreadsheet's.
+    above = takewhile(lambda each: each[0] < first, source.lines())
+    titles = [line for line, text in above if text.strip(',; "') and not _COMMENT.match(text)]
+    source.warn_skipped(titles, "the columns are read as source, target and symbol")
     for line, text in source.lines():
         if line < first or _COMMENT.match(text):
             continue
@@ -116,10 +132,10 @@ def _records(source: Source) -> Iterator[tuple[int, list[str]]]:
 
 
 def _cells(text: str, delimiter: str, source: Source, line: int) -> list[str]:
-    try:
-        cells = [cell.strip() or cell for cell in next(csv.reader([text], delimiter=delimiter, strict=True))]
-    except csv.Error as error:
-        raise source.error(f"not valid CSV: {error}", line) from None
+    cells = split_quoted(text, delimiter)
+    if cells is None:
+        raise source.error("not valid CSV: the quotes do not pair up", line)
+    cells = [cell.strip() or cell for cell in cells]
     while cells and not cells[-1]:
         cells.pop()
     if "" in cells:
@@ -142,16 +158,13 @@ def _weight(text: str) -> float | None:
         return None
 
 
-def _check_acceptor(fields: list[str], source: Source, line: int) -> None:
-    label, rest = fields[2], fields[3:]
-    if rest and (rest[0] == label or {label, rest[0]} <= _EMPTY_MOVES):
+def _take_output(
+    label: str, rest: list[str], outputs: dict[tuple[str, str], int], source: Source, line: int
+) -> None:
+    """After an arc's input stand an output, a weight, or both. Beside a number, a number is an output."""
+    if len(rest) == 2 or _weight(rest[0]) is None or (label + rest[0]).isdigit():
+        outputs.setdefault((label, rest[0]), line)
         rest = rest[1:]
-    elif len(rest) == 2 or (rest and (_weight(rest[0]) is None or (label + rest[0]).isdigit())):
-        raise source.error(
-            f"the labels {quoted(label)} and {quoted(rest[0])} differ, so this is a transducer; "
-            "project it onto one side first",
-            line,
-        )
     _check_weights(rest, source, line)
 
 
@@ -168,23 +181,11 @@ def _check_weights(weights: list[str], source: Source, line: int) -> None:
 def _meaning(label: str, known: Collection[str], source: Source, line: int | None) -> str | None:
     if label in known:
         return label
-    if label in _EMPTY_MOVES:
+    if is_epsilon(label) or (known and is_empty_move(label)):
         return None
     if label not in _HFST_SPELLINGS and _SPECIAL.fullmatch(label):
         raise source.error(f"{quoted(label)} is a wildcard or a flag, not a symbol; expand it first", line)
     return _HFST_SPELLINGS.get(label) or composed(label)
-
-
-def _zero_is_a_symbol(arcs: list[tuple[int, str, int]]) -> bool:
-    """Whether the arcs are such that nobody would have meant 0 as the empty move."""
-    labels = {label for _, label, _ in arcs}
-    zeros = {(state, target) for state, label, target in arcs if label == "0"}
-    if labels <= {"0", "1"} or any(state == target for state, target in zeros):
-        return True
-    moves = {(state, label) for state, label, _ in arcs}
-    complete = len(moves) == len(labels) * len({state for state, _ in moves})
-    in_a_class = any((state, target) in zeros for state, label, target in arcs if label != "0")
-    return len(moves) == len(set(arcs)) and (complete or in_a_class)
 
 
 def _through_table(
@@ -202,7 +203,7 @@ def _through_table(
     used = {numbers[label]: line for label, line in lines.items()}
     zero = names.get(0, "<eps>")
     # Whoever numbers symbols from 0 has not meant the first one to vanish.
-    may_be_symbol = zero not in _EMPTY_MOVES and not _NAME_OF_ZERO.fullmatch(zero)
+    may_be_symbol = not may_be_empty_move(zero) or (len(zero) == 1 and zero in "0eE#$&~")
     if may_be_symbol and (0 in used or len(zero) == 1):
         raise table.error(
             f"the number 0 is the empty move, but this gives it to {quoted(zero)}; "
@@ -210,10 +211,10 @@ def _through_table(
         )
     symbols: dict[int, str | None] = {0: None}
     for number, name in names.items():
-        if 0 in names and name in _EMPTY_MOVES:  # The empty move has its number, so this is a symbol.
+        if 0 in names and is_epsilon(name):  # The empty move has its number, so this is a symbol.
             symbols.setdefault(number, name)
         elif number and (number in used or name in _HFST_SPELLINGS or not _SPECIAL.fullmatch(name)):
-            symbols[number] = _meaning(name, known, source, used.get(number))
+            symbols[number] = name if name in known else _meaning(name, (), source, used.get(number))
     alphabet = Alphabet(dict.fromkeys(symbol for symbol in symbols.values() if symbol is not None))
     return alphabet, {label: symbols[numbers[label]] for label in lines}
 
@@ -244,6 +245,14 @@ def to_att(dfa: DFA) -> str:
     return "".join(arcs + [f"{state}\n" for state in order if accepting[state]])
 
 
+def needs_symbol_table(alphabet: Alphabet) -> bool:
+    """Whether OpenFst would take the labels for its own numbers, and so one of them for the empty move."""
+    labels = list(map(str, alphabet))
+    return all(re.fullmatch("[-+]?[0-9]+", label) for label in labels) and any(
+        not label.strip("-+0") for label in labels
+    )
+
+
 def to_symbol_table(alphabet: Alphabet) -> str:
     return "".join(f"{label}\t{number}\n" for number, label in enumerate(["<eps>", *_labels(alphabet)]))
 
@@ -251,7 +260,7 @@ def to_symbol_table(alphabet: Alphabet) -> str:
 def _labels(alphabet: Alphabet) -> list[str]:
     labels = spellings(alphabet, "AT&T text")
     for label in labels:
-        reserved = label in _EMPTY_MOVES or _SPECIAL.fullmatch(label) or composed(label) != label
+        reserved = is_epsilon(label) or _SPECIAL.fullmatch(label) or composed(label) != label
         if reserved or label.split() != [label] or not label.isprintable():
             raise FormatError(f"AT&T text cannot hold the symbol {label!r}; write JSON or DOT")
     return labels

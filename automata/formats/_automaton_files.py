@@ -1,6 +1,7 @@
 """Automata in files: the content chooses the reader, and the file's name the writer."""
 
 import re
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,11 +9,21 @@ from automata._shared.checks import whole_number
 from automata._shared.files import PathLike, write_atomically
 from automata.alphabet import Alphabet, Symbol
 from automata.dfa import DFA
-from automata.errors import InputError, LimitError, UnknownSymbolError
-from automata.formats._att import first_arc, read_att, to_att, to_symbol_table
-from automata.formats._dot_writer import to_dot
+from automata.errors import InputError, InputWarning, UnknownSymbolError
+from automata.formats._att import first_arc, needs_symbol_table, read_att, to_att, to_symbol_table
+from automata.formats._dot.reader import read_dot
+from automata.formats._dot.writer import to_dot
+from automata.formats._jflap import read_jflap, to_jflap
 from automata.formats._json import laid_out, read_json
-from automata.formats._text import MAX_BYTES, Source, choose_format, path_name, quoted, read_source
+from automata.formats._text import (
+    MAX_BYTES,
+    Source,
+    choose_format,
+    path_name,
+    quoted,
+    read_source,
+    write_text,
+)
 
 SUFFIXES = {
     ".json": "json",
@@ -43,7 +54,7 @@ def read_dfa(
     taken for a list, a range or an output. ``symbol_table`` is OpenFst's, for AT&T text.
 
     Raises ``FormatError`` for a damaged or ambiguous file and for any other kind of machine, and
-    ``LimitError`` past ``max_bytes``, or a quarter of it for DOT and JFLAP, whose parsers need more memory.
+    ``LimitError`` past ``max_bytes``. What is left out, guessed or likely a slip gives an ``InputWarning``.
     """
     given = None if alphabet is None else Alphabet(alphabet)
     max_states = whole_number("max_states", max_states, 1)
@@ -55,24 +66,16 @@ def read_dfa(
         raise source.error(f"{cause}; expected JSON, DOT, AT&T text or JFLAP", line)
     if symbol_table is not None and format != "att":
         raise InputError(f"{source.name}: a symbol table goes with AT&T text, and this is {format}")
-    if format in ("dot", "jflap") and len(source.text) > max_bytes // 4:
-        raise LimitError(
-            f"{source.name}: {format} is read up to {max_bytes // 4:,} characters, a quarter of max_bytes; "
-            "JSON suits large automata"
-        )
     if format == "json":
         dfa = read_json(source)
-    elif format == "att":
-        table = None if symbol_table is None else read_source(symbol_table, max_bytes)
-        dfa = read_att(source, given, table).to_dfa(source, max_states)
-    elif format == "dot":
-        from automata.formats._dot_reader import read_dot
-
-        dfa = read_dot(source, given).to_dfa(source, max_states)
     else:
-        from automata.formats._jflap import read_jflap
-
-        dfa = read_jflap(source, given).to_dfa(source, max_states)
+        if format == "att":
+            table = None if symbol_table is None else read_source(symbol_table, max_bytes)
+            automaton = read_att(source, given, table)
+        else:
+            automaton = (read_dot if format == "dot" else read_jflap)(source, given)
+        dfa = automaton.to_dfa(source, max_states)
+        automaton.report_slips(source)
     try:
         return dfa if given is None else dfa.with_alphabet(given)
     except UnknownSymbolError as error:
@@ -103,7 +106,8 @@ def write_dfa(
 
     ``format`` is ``"json"``, ``"dot"``, ``"att"`` or ``"jflap"``, and defaults to the one that the suffix
     names. ``name`` is the DOT graph's, by default the file's. ``symbol_table`` is where to write OpenFst's
-    table for AT&T text. A symbol that the format cannot hold raises ``FormatError`` before any writing.
+    table for AT&T text. Numbers that include 0 need one, which by default goes beside the file, with
+    ``.syms`` added. A symbol that the format cannot hold raises ``FormatError`` before any writing.
     """
     if not isinstance(dfa, DFA):
         raise InputError(f"write_dfa takes a DFA and then a path, not {quoted(dfa)} first")
@@ -119,9 +123,15 @@ def write_dfa(
     elif format == "att":
         text = to_att(dfa)
     else:
-        from automata.formats._jflap import to_jflap
-
         text = to_jflap(dfa)
+    if format == "att" and symbol_table is None and needs_symbol_table(dfa.alphabet):
+        symbol_table = path_name(path) + ".syms"
+        warnings.warn(
+            f"{path_name(path)}: OpenFst takes the label 0 for the empty move, unless it is given the "
+            f"symbol table, which is in {symbol_table}",
+            InputWarning,
+            stacklevel=2,
+        )
     if symbol_table is not None:
         write_atomically(path_name(symbol_table), to_symbol_table(dfa.alphabet))
-    write_atomically(path, text)
+    write_text(path, text)

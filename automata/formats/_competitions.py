@@ -98,6 +98,7 @@ def _drop_annotations(rows: Rows, size: int, announced: bool, alphabet: Alphabet
     if not bare:
         return
     if announced or alphabet is not None or len({bare.get(t, t) for t in tokens}) <= size < len(tokens):
+        rows.source.warn(f"symbols such as {quoted(min(bare))} lose the data after their / or :")
         rows.words = [[bare.get(token, token) for token in word] for word in rows.words]
     elif len(bare) == len(tokens) or len(tokens) > size:
         line, token = next(
@@ -120,15 +121,19 @@ def looks_signed(source: Source) -> bool:
 
 def read_signed(source: Source, alphabet: Alphabet | None) -> Rows:
     rows = Rows(source)
+    skipped = []
     for index, (line, text) in enumerate(source.lines()):
         sign, *symbols = text.split()
         is_title = not rows.words and index < MAX_TITLE_LINES and sign[0] not in "+-?" and not is_label(sign)
         if sign in ("+", "-", "?"):
             rows.add(line, symbols, sign)
-        elif not (sign.startswith("#") or (is_title and re.search("[A-Za-z]{3}", text))):
+        elif sign.startswith("#") or (is_title and re.search("[A-Za-z]{3}", text)):
+            skipped.append(line)
+        else:
             raise source.error(
                 f"a line of StaMinA starts with +, - or ? and a space, not {quoted(sign)}", line
             )
+    source.warn_skipped(skipped, "to keep a word, put +, - or ? before it")
     if alphabet is None and all(len(word) < 2 for word in rows.words):
         for word, line in zip(rows.words, rows.lines, strict=True):
             if word and len(word[0]) > 1:

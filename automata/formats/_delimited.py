@@ -1,6 +1,5 @@
 """Tables of words and labels: TSV, CSV and ``word:True``, as programs and spreadsheets save them."""
 
-import csv
 import re
 from itertools import islice
 from typing import NamedTuple
@@ -8,14 +7,14 @@ from typing import NamedTuple
 from automata.alphabet import Alphabet
 from automata.errors import FormatError
 from automata.formats._labelled_words import UNLABELLED, Samples
-from automata.formats._text import GLANCE, MAX_TITLE_LINES, Source, quoted
+from automata.formats._text import GLANCE, MAX_TITLE_LINES, Source, quoted, split_quoted
 from automata.formats._word_text import SPELLED_EMPTY, Rows, is_label
 
 WORD_HEADINGS = {
     *("word", "words", "string", "strings", "sequence", "sequences", "seq", "tokens", "symbols"),
     *("input", "inputs", "text", "trace", "sample", "example", "x", "src", "str", "sentence"),
 }
-_LABEL_HEADINGS = {
+LABEL_HEADINGS = {
     *("label", "labels", "class", "target", "output", "result", "y"),
     *("accept", "accepts", "accepted", "accepting", "member", "membership", "valid", "in_language"),
 }
@@ -68,49 +67,73 @@ def find_layout(source: Source, format: str | None) -> ColumnLayout | None:
 def read_table(source: Source, layout: ColumnLayout, alphabet: Alphabet | None) -> Rows:
     rows = Rows(source)
     above: list[tuple[int, list[str]]] = []
+    skipped: list[int] = []
     spelled: list[str] = []
-    minus_one = None
-    numbered = _numbered_header(source, layout)
+    stray_quote = None
     for line, text in source.lines():
         cells = _cells(text, layout.delimiter, layout.label)
+        if not any(cells) or cells == layout.header:
+            continue
         if line < layout.first_line:
             above.append((line, cells))
-        elif any(cells) and cells != layout.header and line != numbered:
-            if text.startswith("#") and not _has_label(cells, layout):
-                continue
+            if not _is_header(cells, layout) and not text.startswith("sep="):
+                skipped.append(line)
+        elif text.startswith("#") and not _has_label(cells, layout):
+            skipped.append(line)
+        else:
             word, label = _word_and_label(cells, layout, source, line)
             rows.add(line, word, label or "?")
             spelled.append(label)
-            minus_one = minus_one or (line if label.startswith("-1") else None)
+            if '"' in word and not stray_quote and split_quoted(text, layout.delimiter) is None:
+                stray_quote = line
+    if len(spelled) > 1 and _heads_the_columns(rows, spelled, layout):
+        skipped.append(rows.lines[0])
+        del rows.words[0], rows.labels[0], rows.lines[0], spelled[0]
     if layout.header is None:
         _check_first_row(rows, spelled, alphabet)
         _check_skipped(above, layout, rows)
     else:
-        heading = _heading(layout.header[layout.word])
-        rows.spaced = heading == "tokens" or (heading == "symbols" and any(" " in w for w in rows.words))
-    if minus_one and 0 not in rows.labels:
-        raise source.error(
-            "-1 may mean negative or unlabelled; write 0 for one and ? for the other", minus_one
-        )
+        name = heading(layout.header[layout.word])
+        rows.spaced = name == "tokens" or (name == "symbols" and any(" " in w for w in rows.words))
+    rows.check_minus_one(next((at for at, s in zip(rows.lines, spelled, strict=True) if s[:2] == "-1"), None))
+    source.warn_skipped(sorted(skipped), "to keep a word, give it a label, or ? for none")
+    if stray_quote and alphabet is None:
+        source.warn("the quotes of this row do not pair up, so they are read as symbols", stray_quote)
     return rows
 
 
-def _numbered_header(source: Source, layout: ColumnLayout) -> int | None:
-    """The line of pandas' header for unnamed columns, ``0,1``, if the other rows show that it is no row."""
-    lines = source.lines()
-    line, text = next(lines)
-    if layout.header is not None or layout.delimiter in ": " or _cells(text, layout.delimiter) != ["0", "1"]:
-        return None
-    spelled, foreign, count = True, True, 0
-    for _, text in lines:
-        cells = _cells(text, layout.delimiter)
-        if len(cells) == 2 and any(cells):
-            spelled &= cells[layout.label] in ("True", "False")
-            foreign &= cells[layout.word].isalpha() or not cells[layout.word]
-            count += 1
-            if not (spelled or foreign):
-                return None
-    return line if count > 1 else None
+def _heads_the_columns(rows: Rows, spelled: list[str], layout: ColumnLayout) -> bool:
+    """Whether the first row is a heading that looks like data: ``bits,accepted``, pandas' ``0,1``, or units.
+
+    Such a row spells its label in a way of its own, or has a word that the other rows speak against.
+    """
+    word, label = str(rows.words[0]), spelled[0]
+    own_style = _style(label) not in map(_style, set(spelled[1:]))
+    symbols = set("".join(map(str, rows.words[1:])))
+    is_foreign = 2 * sum(character in symbols for character in word) < len(word)
+    if layout.header is None and sorted((word, label)) == ["0", "1"] and layout.delimiter not in ": ":
+        if label != "01"[layout.label > layout.word]:
+            return False
+        contradicted = (word, 1 - rows.labels[0]) in zip(rows.words, rows.labels, strict=True)
+        if len(spelled) > 2 and (own_style or is_foreign or contradicted):
+            return True
+        rows.source.warn(
+            "this row is read as a word and its label; remove it if it numbers the columns, as pandas does",
+            rows.lines[0],
+        )
+    if label in ("-", "−"):
+        return own_style and (is_foreign or not word) and any(spelled[1:])
+    is_verdict = (
+        _style(label) == "verdict" and own_style and rows.labels[0] == 1 and word not in SPELLED_EMPTY
+    )
+    return layout.header is None and is_verdict and (is_foreign or heading(word) in WORD_HEADINGS)
+
+
+def _style(label: str) -> str:
+    """A file spells all its labels in one style, as a rule."""
+    if _VERDICT.fullmatch(label):
+        return "verdict"
+    return "sign" if label in ("+", "-", "−") else "number" if label[-1:].isdigit() else "other"
 
 
 def _cells(text: str, delimiter: str, label: int = 1) -> list[str]:
@@ -121,13 +144,8 @@ def _cells(text: str, delimiter: str, label: int = 1) -> list[str]:
             cells.insert(1 - label, "")
     elif '"' not in text:
         cells = text.split(delimiter)
-    else:
-        try:
-            cells = next(
-                csv.reader([text.strip(" ")], delimiter=delimiter, skipinitialspace=True, strict=True)
-            )
-        except csv.Error:  # The quote is a symbol, in a file that does not quote.
-            cells = text.split(delimiter)
+    else:  # Where they do not pair up, the quote is a symbol, in a file that does not quote.
+        cells = split_quoted(text, delimiter) or text.split(delimiter)
     return [cell.strip() for cell in cells]
 
 
@@ -152,14 +170,14 @@ def _is_spaced(head: list[tuple[int, str]]) -> bool:
     return False
 
 
-def _heading(cell: str) -> str:
+def heading(cell: str) -> str:
     return cell.lower().strip("# ").removeprefix("is_")
 
 
 def _by_header(rows: list[tuple[int, list[str]]], delimiter: str) -> ColumnLayout | None:
     for line, cells in rows[:MAX_TITLE_LINES]:
-        words = [i for i, cell in enumerate(cells) if _heading(cell) in WORD_HEADINGS]
-        labels = [i for i, cell in enumerate(cells) if _heading(cell) in _LABEL_HEADINGS]
+        words = [i for i, cell in enumerate(cells) if heading(cell) in WORD_HEADINGS]
+        labels = [i for i, cell in enumerate(cells) if heading(cell) in LABEL_HEADINGS]
         if len(words) == len(labels) == 1:
             layout = ColumnLayout(delimiter, words[0], labels[0], line + 1, cells)
             # The row "x,accept" may be data: it is, if it follows data or if other rows have its label.
@@ -201,7 +219,7 @@ def _is_header(cells: list[str], layout: ColumnLayout) -> bool:
     """Whether the row is no data, and names at least one of the two columns."""
     if len(cells) <= max(layout.word, layout.label) or any(map(is_label, cells)):
         return False
-    return _heading(cells[layout.word]) in WORD_HEADINGS or _heading(cells[layout.label]) in _LABEL_HEADINGS
+    return heading(cells[layout.word]) in WORD_HEADINGS or heading(cells[layout.label]) in LABEL_HEADINGS
 
 
 def _word_and_label(cells: list[str], layout: ColumnLayout, source: Source, line: int) -> tuple[str, str]:
@@ -224,7 +242,7 @@ def _word_and_label(cells: list[str], layout: ColumnLayout, source: Source, line
 
 
 def _check_first_row(rows: Rows, spelled: list[str], alphabet: Alphabet | None) -> None:
-    """A header such as ``bits,accepted`` or a title such as ``Tomita,1`` must not pass for a word."""
+    """A header such as ``word,rejected`` or a title such as ``Tomita,1`` must not pass for a word."""
     if len(rows.words) < 2 or (first := str(rows.words[0])) in SPELLED_EMPTY:
         return
     rest = "".join(map(str, rows.words[1:]))
@@ -232,10 +250,7 @@ def _check_first_row(rows: Rows, spelled: list[str], alphabet: Alphabet | None) 
     is_foreign = 2 * sum(character in symbols for character in first) < len(first)
     is_prose = re.search(r"[^\W\d]{3}", first)
     if _VERDICT.fullmatch(spelled[0]) and not any(map(_VERDICT.fullmatch, set(spelled[1:]))):
-        is_header = is_foreign or _heading(first) in WORD_HEADINGS
-        if is_header and rows.labels[0] == 1:
-            del rows.words[0], rows.labels[0], rows.lines[0]
-        elif is_header or is_prose:
+        if is_foreign or is_prose or heading(first) in WORD_HEADINGS:
             raise rows.source.error(
                 f"{quoted(spelled[0])} may be this row's label or the heading of the labels; "
                 "use the header word, label, and let 1 mean that a word is in the language",
@@ -257,7 +272,7 @@ def _check_skipped(above: list[tuple[int, list[str]]], layout: ColumnLayout, row
     for index, (line, cells) in enumerate(above):
         word = cells[layout.word] if len(cells) > layout.word else cells[0]
         label = cells[layout.label] if len(cells) > layout.label else ""
-        if _heading(word) in WORD_HEADINGS or _heading(label) in _LABEL_HEADINGS:
+        if heading(word) in WORD_HEADINGS or heading(label) in LABEL_HEADINGS:
             continue
         familiar = sum(character in symbols for character in word)
         is_wordlike = familiar == len(word) or (label and " " not in word and 2 * familiar >= len(word))

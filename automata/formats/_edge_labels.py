@@ -4,15 +4,9 @@ import re
 import string
 from collections.abc import Collection
 
+from automata.formats._empty_moves import is_empty_move
 from automata.formats._text import composed, quoted
 
-EMPTY_WORD_SIGNS = frozenset(
-    {"ε", "ϵ", "ɛ", "𝜀", "𝜖", "λ", "Λ", "<eps>", "<EPS>", "<epsilon>", "\\epsilon", "\\lambda"}
-)
-_EMPTY_MOVES = EMPTY_WORD_SIGNS | {
-    *("eps", "EPS", "epsilon", "Epsilon", "lambda"),
-    *("\\varepsilon", "$\\varepsilon$", "$\\epsilon$", "$\\lambda$"),
-}
 _MAX_LENGTH = 10_000
 
 _RANGE = re.compile(r"(\w) ?(?:-|–|\.\.\.?|…) ?(\w)")
@@ -70,7 +64,7 @@ def symbols_of(label: str, known: Collection[str]) -> list[str | None]:
     for item in _items(text):
         if item in known:
             symbols.append(item)
-        elif item in _EMPTY_MOVES:
+        elif is_empty_move(item):
             symbols.append(None)
         elif members := range_members(item):
             symbols.extend(members)
@@ -95,7 +89,7 @@ def _items(text: str) -> list[str]:
     if _COMMA_LIST.fullmatch(text):  # The comma itself may be in the list.
         return list(text[::2])
     lines = [line.strip() for line in text.split("\n")]
-    if all(len(line) == 1 or line in _EMPTY_MOVES for line in lines):
+    if all(len(line) == 1 or is_empty_move(line) for line in lines):
         return lines
     return [item.strip() for item in text.split(",")]
 

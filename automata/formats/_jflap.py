@@ -1,6 +1,7 @@
 """JFLAP's XML: the ``.jff`` schema of versions 4 to 7, and the schema of version 8, which is only read."""
 
 import math
+import re
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -14,7 +15,8 @@ from defusedxml.ElementTree import DefusedXMLParser, ParseError
 from automata.alphabet import Alphabet
 from automata.dfa import DFA
 from automata.errors import FormatError, LimitError
-from automata.formats._edge_labels import EMPTY_WORD_SIGNS, UnreadableLabel, range_members, symbols_of
+from automata.formats._edge_labels import UnreadableLabel, range_members, symbols_of
+from automata.formats._empty_moves import EMPTY_WORD_SIGNS, check_doubtful_symbols
 from automata.formats._machine import (
     ParsedAutomaton,
     declare_alphabet,
@@ -25,6 +27,9 @@ from automata.formats._machine import (
 from automata.formats._text import Source, quoted
 
 MAX_NESTING = 100
+
+# JFLAP 7 takes every label with a [ for a range, so that symbol is written as the range from [ to [.
+_RANGE = re.compile(r"\[([ -~])-([ -~])\]")
 
 _OTHER_TYPES = {
     "pda": "a pushdown automaton",
@@ -45,7 +50,7 @@ class _Document(TreeBuilder):
     def __init__(self, source: Source) -> None:
         super().__init__()
         self.source, self._depth = source, 0
-        self._lines: dict[Element, int] = {}
+        self.lines: dict[Element, int] = {}
         self._parser = DefusedXMLParser(target=self, forbid_dtd=True)
         text = source.text.lstrip()  # XML allows nothing before its declaration, but editors do.
         self._skipped = source.line_at(len(source.text) - len(text)) - 1
@@ -64,7 +69,7 @@ class _Document(TreeBuilder):
         if self._depth > MAX_NESTING:
             raise LimitError(f"{self.source.place(line)}: the XML is nested more than {MAX_NESTING} deep")
         element = super().start(tag, attrs)
-        self._lines[element] = line
+        self.lines[element] = line
         return element
 
     def end(self, tag: str, /) -> Element:
@@ -72,7 +77,7 @@ class _Document(TreeBuilder):
         return super().end(tag)
 
     def error(self, message: str, element: Element) -> FormatError:
-        return self.source.error(message, self._lines[element])
+        return self.source.error(message, self.lines[element])
 
     def text(self, element: Element, path: str) -> str:
         """The text of the one child at ``path``."""
@@ -87,6 +92,7 @@ class _Reader:
     document: _Document
     machine: ParsedAutomaton = field(default_factory=ParsedAutomaton)
     ids: set[str] = field(default_factory=set)
+    lines: dict[str, int] = field(default_factory=dict)  # Where each symbol first stands.
 
     def declare(self, name: str | None, element: Element) -> str:
         name = (name or "").strip()
@@ -118,6 +124,8 @@ class _Reader:
             self.machine.states += between
             for symbol, (before, after) in zip(word, pairwise([source, *between, target]), strict=True):
                 self.machine.edges.append((before, symbol, after))
+                if symbol is not None:
+                    self.lines.setdefault(symbol, self.document.lines[element])
 
 
 def read_jflap(source: Source, given: Alphabet | None) -> ParsedAutomaton:
@@ -138,6 +146,7 @@ def _version_7(document: _Document, given: Alphabet | None) -> ParsedAutomaton:
     body = next(root.iterfind("automaton"), root)  # Version 4 has no <automaton>.
     if (declared := body.get("nerode_alphabet")) is not None:
         reader.machine.alphabet = declared_alphabet(declared, document.source)
+        reader.machine.is_ours = True
     for element in body:
         if element.tag in ("state", "block"):  # Version 6 wrote some states as blocks.
             name = reader.declare(element.get("id"), element)
@@ -154,6 +163,8 @@ def _version_7(document: _Document, given: Alphabet | None) -> ParsedAutomaton:
                 "the transition has a stack, a tape or an output, and a DFA has none", element
             )
         reader.transition(element, ("from", "to", "read"), known, closed=False)
+    if not known:
+        check_doubtful_symbols(reader.machine.edges, reader.lines, document.source, zero_is_empty=False)
     return reader.machine
 
 
@@ -192,6 +203,8 @@ def _words(label: str, known: Collection[str], closed: bool) -> list[list[str | 
         return [[label]]
     if not label.strip():
         return [[None]]
+    if not closed and (ends := _RANGE.fullmatch(label)) and ends[1] <= ends[2]:
+        return [[chr(code)] for code in range(ord(ends[1]), ord(ends[2]) + 1)]
     if any(range_members(item.strip()) for item in label.split(",")):
         raise UnreadableLabel(label, "looks like a range, but JFLAP matches it letter by letter")
     words: list[list[str | None]] = []
@@ -229,7 +242,7 @@ def to_jflap(dfa: DFA) -> str:
         x, y = 80 + radius * (1 - math.cos(angle)), 80 + radius * (1 - math.sin(angle))
         marks = ("<initial/>" if state == dfa.start else "") + ("<final/>" if accepts else "")
         lines.append(f'\t\t<state id="{state}" name="q{state}"><x>{x:.1f}</x><y>{y:.1f}</y>{marks}</state>')
-    reads = [f"<read>{escape(label)}</read>" for label in labels]
+    reads = [f"<read>{'[[-[]' if label == '[' else escape(label)}</read>" for label in labels]
     for state, row in enumerate(dfa.transitions.tolist()):
         for target, read in zip(row, reads, strict=True):
             lines.append(f"\t\t<transition><from>{state}</from><to>{target}</to>{read}</transition>")

@@ -16,21 +16,26 @@ def read_document(path: PathLike, format: str, version: int, max_bytes: int = MA
     return check_document(parse_json(source), format, version, source.name)
 
 
-def parse_json(source: Source) -> Any:
-    """Any JSON value. A key that occurs twice in one object is refused, as one value would be lost."""
+def parse_json(source: Source, line: int | None = None) -> Any:
+    """Any JSON value. A key that occurs twice in one object is refused, as one value would be lost.
+
+    ``line`` is the text's place, if it is one line of a file.
+    """
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         members: dict[str, Any] = {}
         for key, value in pairs:
             if key in members:
-                raise source.error(f"the key {quoted(key)} occurs twice in one object; keep one")
+                raise source.error(f"the key {quoted(key)} occurs twice in one object; keep one", line)
             members[key] = value
         return members
 
     try:
         return json.loads(source.text, object_pairs_hook=unique)
     except json.JSONDecodeError as error:
-        raise source.error(f"not valid JSON at column {error.colno}: {error.msg}", error.lineno) from None
+        raise source.error(
+            f"not valid JSON at column {error.colno}: {error.msg}", line or error.lineno
+        ) from None
     except RecursionError:
         raise LimitError(f"{source.name}: the JSON is nested too deeply") from None
     except FormatError:

@@ -3,17 +3,27 @@
 import json
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
-from automata._shared.files import PathLike, write_atomically
+from automata._shared.files import PathLike
 from automata.alphabet import Alphabet, Symbol
 from automata.errors import FormatError, InputError
-from automata.formats import _competitions, _delimited, _word_lists
+from automata.formats import _competitions, _delimited, _records, _word_lists
 from automata.formats._json import check_document, member, parse_json
 from automata.formats._labelled_words import SAMPLES_FORMAT, SAMPLES_VERSION, UNLABELLED, Samples
 from automata.formats._machine import spellings, texts_of
-from automata.formats._text import MAX_BYTES, Source, choose_format, path_name, quoted, read_source, unquote
+from automata.formats._text import (
+    MAX_BYTES,
+    Source,
+    choose_format,
+    path_name,
+    quoted,
+    read_source,
+    unquote,
+    write_text,
+)
 from automata.formats._word_text import Rows
 
 SUFFIXES = {
@@ -25,7 +35,7 @@ SUFFIXES = {
     ".colon": "colon",
     ".json": "json",
 }
-_READ_FORMATS = ("abbadingo", "colon", "csv", "flare", "json", "pautomac", "stamina", "tsv", "words")
+_READ_FORMATS = ("abbadingo", "colon", "csv", "flare", "json", "jsonl", "pautomac", "stamina", "tsv", "words")
 _AUTOMATON = re.compile(r"^\s*(strict\s+)?digraph\b.*\s*\{|^\s*<\?xml", re.MULTILINE)
 
 
@@ -40,12 +50,13 @@ def read_samples(
     """Read words and their labels in file order, in time linear in the file.
 
     The content tells the format: Abbadingo, PAutomaC, StaMinA, a table (TSV, CSV, ``word:True``), our
-    JSON, or a bare list. For FLaRe, name ``main.tok`` or its folder. ``format`` settles a doubt:
+    JSON, JSON Lines, or a bare list. For FLaRe, name ``main.tok`` or its folder. ``format`` settles a doubt:
     ``"abbadingo"``, ``"pautomac"``, ``"stamina"``, ``"tsv"``, ``"csv"``, ``"colon"``, ``"flare"``,
-    ``"json"`` or ``"words"``.
+    ``"json"``, ``"jsonl"`` or ``"words"``.
 
     ``label`` (1 or 0) goes to every word that has none. The alphabet is the symbols that occur, as sorted
-    strings, unless ``alphabet`` gives it. A damaged or ambiguous file raises ``FormatError``.
+    strings, unless ``alphabet`` gives it. A damaged or ambiguous file raises ``FormatError``. A line that
+    is left out, other than a table's header, and a guess give an ``InputWarning``.
     """
     if label is not None and (not isinstance(label, int | np.integer | np.bool_) or label not in (0, 1)):
         raise InputError(f"label must be 1 or 0, not {label!r}")
@@ -62,6 +73,8 @@ def read_samples(
 
 
 def _parse(source: Source, format: str | None, alphabet: Alphabet | None, max_bytes: int) -> Samples:
+    if format == "jsonl" or (format is None and _records.looks_like_records(source)):
+        return _records.read_records(source).samples(alphabet)
     if format == "json" or (format is None and re.match(r'\s*\{\s*"\w+"\s*:', source.text)):
         return _from_json(source, alphabet)
     return _rows(source, format, alphabet, max_bytes).samples(alphabet)
@@ -71,17 +84,21 @@ def _rows(source: Source, format: str | None, alphabet: Alphabet | None, max_byt
     if format == "flare":
         return _word_lists.read_flare(source, max_bytes)
     if next(source.lines(), None) is None:
-        raise source.error("the file is empty")
+        raise source.error("the file is empty; write the empty word as ε")
     if format is None and _AUTOMATON.search(source.text[:2000]):
         raise source.error("this is an automaton, not a file of words")
     if '"' not in texts_of(alphabet) and all(unquote(text) for _, text in source.lines()):
         # A spreadsheet has held each line in one cell.
-        source = Source(source.name, "\n".join(unquote(text) or "" for text in source.text.split("\n")))
+        source = replace(source, text="\n".join(unquote(text) or "" for text in source.text.split("\n")))
     if format in ("abbadingo", "pautomac") or (format is None and _competitions.looks_counted(source)):
         return _competitions.read_counted(source, alphabet, format)
     if format == "stamina" or (format is None and _competitions.looks_signed(source)):
         return _competitions.read_signed(source, alphabet)
-    if format != "words" and (layout := _delimited.find_layout(source, format)):
+    layout = None if format == "words" else _delimited.find_layout(source, format)
+    # Short binary words look like labels, and then their scores would be the words.
+    if format is None and (layout is None or (layout.header is None and layout.label < layout.word)):
+        _word_lists.check_numbers(source, alphabet, is_list=layout is None)
+    if layout is not None:
         return _delimited.read_table(source, layout, alphabet)
     if format not in (None, "words"):
         raise source.error(f"read as {format}, no column holds labels such as 1 and 0 or true and false")
@@ -125,7 +142,7 @@ def write_samples(samples: Samples, path: PathLike, *, format: str | None = None
         else:
             text = _delimited.to_table(samples, "\t" if format == "tsv" else ",")
         _check_round_trip(samples, texts, text, format)
-    write_atomically(path, text)
+    write_text(path, text)
 
 
 def _check_round_trip(samples: Samples, symbols: list[str], text: str, format: str) -> None:
@@ -134,7 +151,7 @@ def _check_round_trip(samples: Samples, symbols: list[str], text: str, format: s
         if symbol.split() != [symbol] or not symbol.isprintable():
             raise FormatError(f"{format} cannot hold the symbol {symbol!r}; write JSON")
     try:
-        read = _parse(Source("in the text", text), None, None, len(text))
+        read = _parse(Source("in the text", text, warns=False), None, None, len(text))
         same = Samples(read.words, read.labels, samples.alphabet) == samples
         cause = "they would read back as other words"
     except InputError as error:

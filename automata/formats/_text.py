@@ -1,27 +1,25 @@
 """From bytes on disk to text: the one place that knows encodings, line ends and the size limit."""
 
-import codecs
+import math
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from charset_normalizer import from_bytes
+from charset_normalizer.utils import any_specified_encoding
+
 from automata._shared.checks import whole_number
-from automata._shared.files import PathLike
-from automata.errors import FormatError, InputError, LimitError
+from automata._shared.files import PathLike, write_atomically
+from automata.errors import FormatError, InputError, InputWarning, LimitError
 
 MAX_BYTES = 2**28
 MAX_TITLE_LINES = 10  # Titles and headings may stand above the data.
 GLANCE = 200  # The lines from which a format is told.
 
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _BINARY = {
     b"\x1f\x8b": "is compressed with gzip; unpack it first",
     b"\xfd7zXZ": "is compressed with xz; unpack it first",
@@ -32,7 +30,7 @@ _BINARY = {
     b"%PDF-": "is a PDF, not text",
     **{bytes([0x80, protocol]): "is a pickle, which is never opened" for protocol in range(2, 6)},
 }
-_XML_ENCODING = re.compile(rb"""<\?xml[^>]{0,60}?encoding=["']((?:iso-8859|windows)-\d+)""", re.IGNORECASE)
+_PLAIN = re.compile(r"[ -~\t\n\r]")
 _QUOTED_CELL = re.compile(r'=?"((?:[^"]++|"")*+)"')
 
 
@@ -42,12 +40,24 @@ class Source:
 
     name: str
     text: str
+    warns: bool = True
 
     def place(self, line: int | None = None) -> str:
         return self.name if line is None else f"{self.name}, line {line}"
 
     def error(self, message: str, line: int | None = None) -> FormatError:
         return FormatError(f"{self.place(line)}: {message}")
+
+    def warn(self, message: str, line: int | None = None) -> None:
+        if self.warns:
+            warnings.warn(f"{self.place(line)}: {message}", InputWarning, stacklevel=2)
+
+    def warn_skipped(self, lines: Sequence[int], cure: str) -> None:
+        """Say which lines were taken for titles or comments."""
+        if lines:
+            text = self.text.split("\n", lines[0])[lines[0] - 1]
+            more = f", and so are {len(lines) - 1:,} more" if len(lines) > 1 else ""
+            self.warn(f"{quoted(text)} is left out as a title or a comment{more}; {cure}", lines[0])
 
     def line_at(self, offset: int) -> int:
         return self.text.count("\n", 0, offset) + 1
@@ -66,7 +76,7 @@ class Source:
 
 
 def read_source(path: PathLike, max_bytes: int = MAX_BYTES) -> Source:
-    """Read UTF-8 or UTF-16, with or without a byte-order mark, or marked UTF-32, and any line ends."""
+    """Read Unicode, the code page that the file declares or else Windows' Western one, and any line ends."""
     name = path_name(path)
     max_bytes = whole_number("max_bytes", max_bytes)
     with open(name, "rb") as file:
@@ -77,7 +87,7 @@ def read_source(path: PathLike, max_bytes: int = MAX_BYTES) -> Source:
             blocks.append(block)
             read += len(block)
     if max(size, read) > max_bytes:
-        raise LimitError(f"{name}: the file is larger than the limit of {max_bytes:,} bytes (max_bytes)")
+        raise LimitError(f"{name}: the file is larger than the limit of {max_bytes:,} bytes; raise max_bytes")
     text = _decode(b"".join(blocks), name).replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     # Joining files leaves a mark at the start of a later line, and DOS ends a file with Ctrl-Z.
     source = Source(name, text.lstrip("\ufeff").replace("\n\ufeff", "\n").removesuffix("\x1a"))
@@ -86,6 +96,13 @@ def read_source(path: PathLike, max_bytes: int = MAX_BYTES) -> Source:
             "there is a NUL byte, so this is not text", source.line_at(source.text.index("\0"))
         )
     return source
+
+
+def write_text(path: PathLike, text: str) -> None:
+    """Save a file atomically, and say so if its reader will need a higher limit."""
+    write_atomically(path, text)
+    if (size := os.path.getsize(path)) > MAX_BYTES:
+        Source(path_name(path), text).warn(f"to read it back, raise max_bytes to {size}")
 
 
 def path_name(path: PathLike) -> str:
@@ -122,6 +139,21 @@ def unquote(cell: str) -> str | None:
     return None if match is None else match[1].replace('""', '"')
 
 
+def split_quoted(text: str, delimiter: str) -> list[str] | None:
+    """The cells of a row of CSV, or ``None`` if its quotes do not pair up.
+
+    The ``csv`` module refuses long cells, and its limit can only be raised for the whole process.
+    """
+    cell = re.compile(rf' *+(?:"((?:[^"]++|"")*+)" *+|(?!")([^{delimiter}]*+))(?:([{delimiter}])|\Z)')
+    cells, at = [], 0
+    while match := cell.match(text, at):
+        cells.append(match[2] if match[1] is None else match[1].replace('""', '"'))
+        if not match[3]:
+            return cells
+        at = match.end()
+    return None
+
+
 def quoted(value: object) -> str:
     """A piece of a user's file, short enough for a message."""
     text = repr(value[:80] if isinstance(value, str) else value)
@@ -132,28 +164,28 @@ def _decode(data: bytes, name: str) -> str:
     for magic, what in _BINARY.items():
         if data.startswith(magic):
             raise FormatError(f"{name}: the file {what}")
-    encoding = _encoding(data)
-    try:
-        return data.decode(encoding)
-    except LookupError:
-        raise FormatError(f"{name}: the encoding {encoding} is unknown; save the file as UTF-8") from None
-    except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise FormatError(
-            f"{name}, line {line}: the byte 0x{data[error.start]:02x} is not valid {encoding.upper()}, "
-            "and a guessed code page could change a symbol; save the file as UTF-8"
-        ) from None
+    declared = any_specified_encoding(data) or "utf_8"
+    code_page = "cp1252" if declared.startswith(("utf", "ascii")) else declared
+    readings = from_bytes(
+        data, cp_isolation=[*_UNICODE, code_page], threshold=math.inf, preemptive_behaviour=False
+    )
+    # The library ranks readings by how much they look like prose. Ours are rows of ASCII with a few symbols.
+    best = max(readings, key=lambda each: (_plain_share(str(each)), each.encoding == "utf_8"), default=None)
+    if best is None or (best.encoding.startswith("utf_16_") and b"\0" not in data):
+        raise FormatError(f"{name}: the file is not text in Unicode or {code_page}; save it as UTF-8")
+    source = Source(name, str(best))
+    if best.encoding not in (*_UNICODE, declared) and (odd := re.search(r"[^\0-\x7f]", source.text)):
+        if not data.decode(errors="ignore").isascii():
+            raise source.error("the file mixes UTF-8 with another encoding; save it as UTF-8")
+        source.warn(
+            f"the file is not Unicode, and is read as Windows-1252, in which this line has {odd[0]!r}; "
+            "if that is wrong, save it as UTF-8",
+            source.line_at(odd.start()),
+        )
+    return source.text
 
 
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    # Unmarked UTF-16 shows by the zero half of each ASCII character.
-    even, odd = data[0:512:2], data[1:512:2]
-    if odd.count(0) > len(odd) // 3 and even.count(0) <= len(even) // 8:
-        return "utf-16-le"
-    if even.count(0) > len(even) // 3 and odd.count(0) <= len(odd) // 8:
-        return "utf-16-be"
-    declared = _XML_ENCODING.match(data)
-    return declared[1].decode() if declared else "utf-8"
+def _plain_share(text: str) -> float:
+    """The share of ASCII in the start of a text. A NUL counts against it."""
+    start = text[:4096]
+    return (len(_PLAIN.findall(start)) - start.count("\0")) / max(len(start), 1)

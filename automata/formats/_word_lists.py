@@ -2,17 +2,21 @@
 
 import os
 import re
-from itertools import chain
+from itertools import chain, islice
 
 from automata.alphabet import Alphabet
 from automata.formats._delimited import WORD_HEADINGS
+from automata.formats._empty_moves import EMPTY_WORD_SIGNS
 from automata.formats._machine import texts_of
-from automata.formats._text import MAX_TITLE_LINES, Source, quoted, read_source, unquote
+from automata.formats._text import GLANCE, MAX_TITLE_LINES, Source, quoted, read_source, unquote
 from automata.formats._word_text import Rows
 
 _BHATTAMISHRA = re.compile(r"(.*[-_.])(src|tgt)((?:_bin[0-9]+)?\.txt)", re.DOTALL)
 _GLUED_LABEL = re.compile(r"(?:.*\W)?(?:true|false)", re.IGNORECASE)
 _PROBABILITY = re.compile(r"[0-9]\.[0-9]+|[0-9.]+e-[0-9]+")
+_SCORE = re.compile(r".*(?:%|[eE]-[0-9]+)|[-+]?[0-9]*\.0*[1-9][0-9]*")
+_BLANK_LINE = re.compile(r"^[^\S\n]*+\n", re.MULTILINE)
+_NUMBER = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?%?")
 
 
 def flare_words_file(name: str) -> str | None:
@@ -58,7 +62,8 @@ def read_flare(source: Source, max_bytes: int) -> Rows:
 def read_list(source: Source, alphabet: Alphabet | None, max_bytes: int, guessed: bool) -> Rows:
     """A word a line. ``guessed`` says that no other format fitted, so a damaged table may have come here."""
     lines = [(line, text.strip()) for line, text in source.lines()]
-    lines = lines[_count_titles([text for _, text in lines], texts_of(alphabet)) :]
+    titles = _count_titles([text for _, text in lines], texts_of(alphabet))
+    skipped, lines = [line for line, text in lines[:titles] if not _is_heading(text)], lines[titles:]
     if '"' not in texts_of(alphabet) and all(unquote(text) is not None for _, text in lines if '"' in text):
         lines = [(line, unquote(text) or "" if '"' in text else text) for line, text in lines]
     if guessed:
@@ -67,6 +72,9 @@ def read_list(source: Source, alphabet: Alphabet | None, max_bytes: int, guessed
     rows = Rows(source)
     for line, text in lines:
         rows.add(line, text, label)
+    source.warn_skipped(skipped, "to keep a word, give an alphabet that spells it")
+    if (blank := _BLANK_LINE.search(source.text)) and EMPTY_WORD_SIGNS.isdisjoint(map(str, rows.words)):
+        source.warn("blank lines are left out; write the empty word as ε", source.line_at(blank.start()))
     return rows
 
 
@@ -80,7 +88,7 @@ def _count_titles(texts: list[str], known: frozenset[str]) -> int:
         if not (is_phrase or re.match(r"#+(\s|[^\W\d]{3})", text) or _is_heading(text)):
             break
         count += 1
-    if not count or (known and known.issuperset(texts[0].split())):
+    if not count or known.issuperset(texts[0].split()) or known.issuperset(texts[0]):
         return 0
     characters = set(chain.from_iterable(texts[count:]))
     if " " in characters and any(re.search(r"[^\W\d]{3}", text) for text in texts[count:]):
@@ -119,6 +127,29 @@ def _check_bare(source: Source, lines: list[tuple[int, str]], alphabet: Alphabet
             "give the format 'flare' if it is, or 'words' if it is not",
             blank,
         )
+
+
+def check_numbers(source: Source, alphabet: Alphabet | None, is_list: bool) -> None:
+    """A column of scores or of classes must pass neither for the words nor for a symbol of each."""
+    if any("." in symbol for symbol in texts_of(alphabet)):
+        return
+    head = list(islice(source.lines(), GLANCE))
+    rows = [re.split(r"[\s,;:|=]+", text.strip()) for _, text in head]
+    for edge, rest in ((-1, slice(None, -1)), (0, slice(1, None))):
+        numbered = [row for row in rows if len(row) > 1 and _NUMBER.fullmatch(row[edge])]
+        if 2 * len(numbered) <= len(rows):
+            continue
+        line, text = head[rows.index(numbered[0])]
+        numbers, others = {row[edge] for row in numbered}, {t for row in numbered for t in row[rest]}
+        if any(map(_SCORE.fullmatch, numbers)) and not any(map(_SCORE.fullmatch, others)):
+            raise source.error(
+                f"{quoted(text)} looks like a word and a score; turn the scores into the labels 1 and 0, "
+                "or give the format if the number belongs to the word",
+                line,
+            )
+        in_pairs = all(len(row) <= 2 for row in rows) and max(map(len, others)) > max(map(len, numbers))
+        if is_list and in_pairs and alphabet is None:
+            source.warn(f"{quoted(text)} is read as one word; if its number is a class, use 1 and 0", line)
 
 
 def _has_targets(source: Source, lines: list[tuple[int, str]], max_bytes: int) -> bool:

@@ -1,13 +1,14 @@
 """How files of words spell a label, and how they spell a word."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
-from automata.alphabet import Alphabet, WordLike
+from automata.alphabet import Alphabet
 from automata.errors import InputError, UnknownSymbolError
-from automata.formats._edge_labels import EMPTY_WORD_SIGNS
+from automata.formats._empty_moves import EMPTY_WORD_SIGNS
 from automata.formats._labelled_words import UNLABELLED, Samples, symbol_order
 from automata.formats._machine import texts_of
 from automata.formats._text import Source, composed, quoted
@@ -93,11 +94,20 @@ class Rows:
         self.labels.append(value)
         self.lines.append(line)
 
+    def check_minus_one(self, line: int | None) -> None:
+        """``line`` is the first with the label -1, in a format that does not say what that means."""
+        if line and 0 not in self.labels:
+            raise self.source.error(
+                "-1 may mean negative or unlabelled; write 0 for one and ? for the other", line
+            )
+
     def samples(self, alphabet: Alphabet | None) -> Samples:
         """Encode the rows, over the given alphabet or else over the symbols that occur."""
-        words: Sequence[WordLike] = self.words
+        words: Sequence[Sequence[str]] = self.words
         if any(isinstance(word, str) for word in self.words):
             words = self._spell([composed(str(word).strip()) for word in self.words], alphabet)
+            if alphabet is None:
+                self._report_odd_ends(words)
         elif composed(self.source.text) != self.source.text:
             known = texts_of(alphabet)
             words = [[token if token in known else composed(token) for token in word] for word in self.words]
@@ -113,7 +123,21 @@ class Rows:
                     raise UnknownSymbolError(f"{self.source.place(line)}: {error}") from None
             raise
 
-    def _spell(self, texts: list[str], alphabet: Alphabet | None) -> Sequence[WordLike]:
+    def _report_odd_ends(self, words: Sequence[Sequence[str]]) -> None:
+        """A heading or a total that passed for a word stands at an end, and brings symbols of its own."""
+        counts = Counter(chain.from_iterable(words))
+        for index in (0, -1):
+            own = Counter(words[index])
+            others = counts - own
+            # Where no other symbol is seen just once, a true word seldom brings a new one (Good and Turing).
+            if others and min(others.values()) > 1 and 2 * len(own.keys() - others.keys()) > len(own):
+                self.source.warn(
+                    f"{quoted(self.words[index])} is read as a word, though it is spelled unlike all others; "
+                    "remove it if it is a heading or a note",
+                    self.lines[index],
+                )
+
+    def _spell(self, texts: list[str], alphabet: Alphabet | None) -> Sequence[Sequence[str]]:
         """One symbol a character, unless spaces separate the symbols in this file."""
         known = texts_of(alphabet)
         for sign in EMPTY_WORD_SIGNS.intersection(texts) - known:
@@ -123,6 +147,7 @@ class Rows:
             return [text.split() for text in texts]
         for name in _strangers(texts, SPELLED_EMPTY - known):
             if not known or not known.issuperset(name):
+                self.source.warn(f"{quoted(name)} is read as the empty word", self.lines[texts.index(name)])
                 texts = ["" if text == name else text for text in texts]
         if alphabet is not None:
             spaces = any(" " in symbol for symbol in known)

@@ -142,6 +142,7 @@ state = st.integers(0, 5)
     st.sets(state, max_size=3),
     st.sets(state, max_size=3),
 )
+@pytest.mark.filterwarnings("ignore:the state .* is on no edge")
 def test_determinize_matches_automata_lib(edges, starts, finals):
     rows = {source: {} for source in range(6)} | {"start": {"": starts}}
     for source, symbol, target in edges:

@@ -84,6 +84,14 @@ def test_learn_from_bare_lists(cli, tmp_path):
     assert "no word has a label" in cli("dfa", "learn", "yes").err
 
 
+def test_a_warning_is_one_line_beside_the_result(cli, tmp_path):
+    (tmp_path / "yes").write_text("x\n")
+    (tmp_path / "no").write_text("\ny\nxy\n")
+    run = cli("dfa", "learn", "--positive", "yes", "--negative", "no", "--json")
+    assert run.err == "warning: no, line 1: blank lines are left out; write the empty word as ε\n"
+    assert (run.status, json.loads(run.out)["output"]) == (0, None)
+
+
 def test_learn_neither_loses_nor_overrules_a_file(cli, tmp_path):
     (tmp_path / "words").write_text("a,1\nb,0\n")
     (tmp_path / "bare").write_text("aa\n")

@@ -1,5 +1,8 @@
 import pytest
 
+# For tests of what is read. Those of what is reported are in test_warnings.py.
+quietly = pytest.mark.filterwarnings("ignore::automata.errors.InputWarning")
+
 
 @pytest.fixture
 def saved(tmp_path):

@@ -102,6 +102,10 @@ digraph DFA {
 }""",
     "att": "7\t2\ta\ta\n2\t2\tb\tb\n2\t2\tc\tc\n2\n",
     "att-acceptor": "0 1 a\n1 2 <eps>\n2 2 b\n2 2 c\n2 0.0\n3 Infinity",
+    "att-no-outputs": "0 1 a <eps>\n1 1 b <eps>\n1 1 c @0@ 0\n1",
+    "fstdraw-no-outputs": """digraph FST { 0 [style=bold]; 2 [shape=doublecircle]
+0 -> 1 [label="a:<eps>/0"]; 1 -> 2 [label="<EPSILON>:<eps>/0"]
+2 -> 2 [label="b:<eps>/0"]; 2 -> 2 [label="c:<eps>/0"] }""",
     "att-eps": "# states: 3\n0 1 a\n1 2 eps\n2 2 b\n2 2 c\n2",
     "att-titles": "Target language\nfrom\tto\tin\tout\n0\t1\ta\ta\n1\t1\tb\tb\n1\t1\tc\tc\n1\n",
     "att-spreadsheet": 'Target;;;\n;;;\n0;1;a;a\n1;1;"b";"b"\n1;1;c;c\n1;;;\n',
@@ -160,6 +164,12 @@ TABLES = {
     "tokens": "0 0 1\t1\n\t0\n1 0\t0\n0\t1\n0 0 1\t1\n",
     "spaces": "001 1\n0\n10 0\n0 1\n001 1\n",
     "spaced-tokens": "0 0 1 true\nfalse\n1 0 false\n0 true\n0 0 1 true\n",
+    "units": "word,label\n,-\n001,1\n,0\n10,0\n0,1\n001,1\n",
+    "pandas-yes-no": "0,1\n001,yes\n,no\n10,no\n0,yes\n001,yes\n",
+    "json-lines": """{"word": "001", "label": 1}\n{"label": false, "word": ""}\n{"word": "10", "label": "no"}
+{"id": 7, "word": "0", "label": 1.0}\n{"text": "001", "accepted": true}\n""",
+    "json-records": """[{"tokens": [0, 0, 1], "y": 1}, {"tokens": [], "y": 0}, {"tokens": [1, 0], "y": 0},
+{"tokens": ["0"], "y": 1}, {"tokens": [0, 0, 1], "y": 1}]""",
     "json": """{"format": "nerode-samples", "version": 1, "alphabet": ["0", "1"], "labels": [1, 0, 0, 1, 1],
 "words": [["0", "0", "1"], [], ["1", "0"], ["0"], ["0", "0", "1"]]}""",
 }

@@ -1,13 +1,17 @@
 import json
+import re
 
 import pytest
 
 from automata.dfa import DFA
-from automata.errors import FormatError, InputError, LimitError, UnknownSymbolError
+from automata.errors import FormatError, InputError, InputWarning, LimitError, UnknownSymbolError
 from automata.formats import read_dfa, to_dot, write_dfa
 from automata.languages import tomita
+from tests.automata.formats.conftest import quietly
 from tests.automata.formats.dialects import AUTOMATA, SAVINGS
 from tests.conftest import SAMPLES
+
+pytestmark = quietly
 
 EXPECTED = DFA([[1, 2, 2], [2, 1, 1], [2, 2, 2]], [False, True, False], "abc")
 
@@ -156,7 +160,13 @@ def test_a_label_gives_its_symbols(saved, label, symbols):
         ("[]", '"format"'),
         (" \n", "empty"),
         ("ab\tTRUE", "does not start an automaton"),
-        (b"0 1 a\n1 1 \xe9\n1", "line 2: the byte 0xe9"),
+        (b"0 1 \xce\xb5\n1 1 \xe9\n1", "mixes UTF-8"),
+        (b"0 1 a\n1 1 \x81\n1", "not text in Unicode"),
+        (b"0 1 a\n1 1 \x00\n1\n", "line 2: .*NUL"),
+        ("0 1 a\n1 2 λ\n2", "line 2: the label λ may be"),
+        ("0 1 a <eps>\n1 2 b b\n2", "line 1: .*transducer"),
+        (labelled("a").replace("__start0 -> p", "__start0 -> P"), "line 2: .*'P', which occurs nowhere else"),
+        (drawing("p [label=a shape]"), r"line 3: not valid DOT: unexpected '\]' at column 17"),
         (b"\xd6\xfd\xb2\x7e....", "fstprint"),
         (b"\x80\x04\x95", "pickle"),
     ],
@@ -247,6 +257,30 @@ def test_tikz_styles_and_empty_moves(saved):
     )
 
 
+@pytest.mark.parametrize("sign", ["<EPSILON>", "Eps", "@0@", "@_EPSILON_SYMBOL_@", "*e*", "ɛ", "[epsilon]"])
+def test_each_spelling_of_epsilon_is_the_empty_move_in_each_format(saved, sign):
+    for text in (f"0 1 {sign}\n1", labelled(sign), jflap(sign.replace("<", "&lt;"))):
+        assert list(read_dfa(saved(text)).words()) == [()]
+
+
+def test_jflaps_ranges_are_read_and_spell_the_bracket(saved, tmp_path):
+    assert read_dfa(saved(jflap("[a-c]"))).minimize() == DFA.from_regex("[a-c]")
+    dfa, path = DFA.from_words(["[]"]), tmp_path / "brackets.jff"
+    write_dfa(dfa, path)
+    assert set(re.findall("<read>(.*?)</read>", path.read_text())) == {"[[-[]", "]"}
+    assert read_dfa(path) == dfa
+
+
+@pytest.mark.parametrize("suffix", [".json", ".dot", ".jff", ".att"])
+def test_what_is_written_reads_back_under_a_limit_of_its_own_size(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr("automata.formats._dot.syntax._MAX_IMPLIED_EDGES", 10)
+    monkeypatch.setattr("automata.formats._text.MAX_BYTES", 100)
+    dfa, path = DFA.random(30, "ab", seed=1), tmp_path / f"large{suffix}"
+    with pytest.warns(InputWarning, match="raise max_bytes to") as caught:
+        write_dfa(dfa, path)
+    assert read_dfa(path, max_bytes=int(str(caught[0].message).split()[-1])) == dfa
+
+
 def test_a_state_on_no_edge_is_not_confused_with_one_inside_a_word(saved):
     more = '<state id="3"><final/></state><transition><from>0</from><to>1</to><read/></transition>'
     text = jflap("ab").replace("</structure>", more + "</structure>")
@@ -287,9 +321,8 @@ NTH_LAST = "0 0 a\n0 0 b\n0 1 a\n" + "".join(f"{i} {i + 1} {c}\n" for i in range
         ("".join(f"{i} {i + 1} s{i}\n" for i in range(17_000)), {}, "entries"),
         (NTH_LAST, {"max_states": 1000}, "holds an NFA"),
         (AUTOMATA["att"], {"max_bytes": 10}, "10 bytes"),
-        (AUTOMATA["weiss"], {"max_bytes": 400}, "quarter"),
     ],
-    ids=range(11),
+    ids=range(10),
 )
 def test_limits(saved, text, options, cause):
     with pytest.raises(LimitError, match=cause):

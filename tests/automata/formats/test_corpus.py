@@ -6,7 +6,10 @@ import pytest
 
 from automata.errors import FormatError
 from automata.formats import read_dfa, read_samples
+from tests.automata.formats.conftest import quietly
 from tests.conftest import SHARED
+
+pytestmark = quietly
 
 
 def entries(name, key):

@@ -3,8 +3,9 @@
 import pytest
 
 from automata.dfa import DFA
+from automata.errors import FormatError, InputWarning
 from automata.formats import read_dfa, to_dot, write_dfa
-from automata.formats._dot_syntax import parse_dot
+from automata.formats._dot.syntax import parse_dot
 from automata.formats._text import Source
 from automata.languages import tomita
 from tests.automata.formats.dialects import AUTOMATA
@@ -57,6 +58,30 @@ def test_aalpy_reads_our_dot_and_we_read_its(tmp_path):
     machine = aalpy.load_automaton_from_file(str(tmp_path / "ours.dot"), "dfa")
     aalpy.save_automaton_to_file(machine, str(tmp_path / "theirs"))
     assert read_dfa(tmp_path / "theirs.dot").minimize() == tomita(3).minimize()
+
+
+@pytest.mark.parametrize("acceptor", [True, False])
+def test_pyninis_empty_move_never_becomes_a_symbol(tmp_path, acceptor):
+    pynini = pytest.importorskip("pynini")
+    fst = pynini.accep("x") + pynini.accep("y")
+    fst.draw(str(tmp_path / "drawn"), acceptor=acceptor)
+    (tmp_path / "printed").write_text(fst.print(acceptor=acceptor))
+    for path in (tmp_path / "drawn", tmp_path / "printed"):
+        with pytest.raises(FormatError, match="the label 0 may be"):
+            read_dfa(path)
+        assert list(read_dfa(path, alphabet=b"xy").words()) == [tuple(b"xy")]
+
+
+def test_the_symbol_zero_comes_with_a_table_for_openfst(tmp_path):
+    openfst = pytest.importorskip("pywrapfst")
+    with pytest.warns(InputWarning, match=r"ours\.att\.syms"):
+        write_dfa(tomita(3), tmp_path / "ours.att")
+    table = openfst.SymbolTable.read_text(str(tmp_path / "ours.att.syms"))
+    compiler = openfst.Compiler(isymbols=table, osymbols=table)
+    compiler.write((tmp_path / "ours.att").read_text())
+    (tmp_path / "theirs.att").write_text(compiler.compile().rmepsilon().print(table, table))
+    assert read_dfa(tmp_path / "theirs.att").is_equivalent(tomita(3))
+    assert read_dfa(tmp_path / "ours.att") == tomita(3)
 
 
 def test_openfst_compiles_our_text_and_we_read_what_it_prints(tmp_path):

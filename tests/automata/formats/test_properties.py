@@ -11,7 +11,10 @@ from automata.dfa import DFA
 from automata.errors import FormatError, InputError
 from automata.formats import Samples, read_dfa, read_samples, write_dfa, write_samples
 from automata.strategies import dfas
+from tests.automata.formats.conftest import quietly
 from tests.automata.formats.dialects import AUTOMATA, TABLES
+
+pytestmark = quietly
 
 AWKWARD = [
     *"\"\\,'&<>/:;#=+-@?0ε \t\n\r\0\ud800\ufeff\u0301",

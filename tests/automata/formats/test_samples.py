@@ -5,8 +5,11 @@ import pytest
 
 from automata.errors import FormatError, InputError, UnknownSymbolError
 from automata.formats import Samples, read_samples, write_samples
+from tests.automata.formats.conftest import quietly
 from tests.automata.formats.dialects import AUTOMATA, LABELS, SAVINGS, TABLES, WORDS
 from tests.conftest import SAMPLES
+
+pytestmark = quietly
 
 
 def rows(samples):
@@ -68,6 +71,12 @@ def test_each_format_gives_the_words_however_it_was_saved(saved, format):
         ("2 1\n1 1 e\u0301\n0 1 é\n", [("é", 1), ("é", 0)]),
         ("(a)\t1\n[b]\t0\n", [("( a )", 1), ("[ b ]", 0)]),
         ("( a , b )\t1\n( a b )\t0\n", [("( a , b )", 1), ("( a b )", 0)]),
+        ("0,1\nab,1\nb,0\n", [("a b", 1), ("b", 0)]),
+        ("0,1\n0,0\n1,1\n", [("0", 0), ("1", 1)]),
+        ("3.14,1\n3.,0\n", [("3 . 1 4", 1), ("3 .", 0)]),
+        (",-\na,+\n", [("", 0), ("a", 1)]),
+        ("0.5 1.5\n1.5 0.5\n", [("0.5 1.5", -1), ("1.5 0.5", -1)]),
+        ('{"word": "ab"}\n', [("a b", -1)]),
         ("x\nxy\ny\n", [("x", -1), ("x y", -1), ("y", -1)]),
     ],
 )
@@ -129,11 +138,35 @@ def test_particular_files(saved, text, expected):
         (AUTOMATA["weiss"], "an automaton"),
         (AUTOMATA["att"], "table"),
         ("\n", "empty"),
+        ("01 0.98\n1 0.02\n", "line 1: .*a score"),
+        ("word score\n0 1 1.0\n1 0.5\n1 1 1e-05\n", "a score"),
+        ("0.98\tab\n0.5\tb\n", "a score"),
+        ("0,0.98\n1,0.02\n", "a score"),
+        ("ab|98%\nb|2%\n", "a score"),
+        ('{"word": "a", "label": 1}\n{"word": "b", "label": 0.7}', "line 2: '0.7' is not a label"),
+        ('{"word": "a", "label": 1}\n{"word": "b", "lab', "line 2: not valid JSON"),
+        ('{"word": 101, "label": 1}', "a string or a list"),
+        ('{"word": "a", "verdict": 1}', "of the keys"),
+        ('{"word": "a", "label": 1}\n{"word": "b", "label": -1}', "line 2: -1 may mean"),
     ],
 )
 def test_a_doubtful_file_is_refused_with_the_line_and_the_cause(saved, text, cause):
     with pytest.raises(FormatError, match=cause):
         read_samples(saved(text))
+
+
+def test_a_quoted_word_may_be_of_any_length(saved):
+    word = "ab" * 70_000
+    assert read_samples(saved(f'"{word}",1\n"b",0\n')) == Samples([word, "b"], [1, 0])
+
+
+@pytest.mark.parametrize("symbols", ["éè", "€a", "Ãñ", "αε", "中文"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+def test_short_files_keep_their_symbols_in_each_encoding(saved, symbols, encoding):
+    for words in ([symbols], [symbols[0], symbols], [symbols] * 30):
+        data = "".join(f"{word},1\n" for word in words).encode(encoding, "replace")
+        expected = [word.encode(encoding, "replace").decode(encoding) for word in words]
+        assert list(map("".join, read_samples(saved(data)).words)) == expected
 
 
 def test_options_settle_doubts(saved):

@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 
-from automata.formats._dot_syntax import Attributes, DotGraph, Edge
-from automata.formats._dot_text import unescape
+from automata.formats._dot.syntax import Attributes, DotGraph, Edge
+from automata.formats._dot.text import unescape
 from automata.formats._labelled_words import UNLABELLED
 from automata.formats._text import Source, quoted
 from automata.formats._word_text import LABELS
@@ -154,7 +154,7 @@ def _value(node: Attributes, key: str) -> str:
 
 
 def _flag(node: Attributes, key: str) -> bool:
-    return _value(node, key) in ("true", "yes", "1")
+    return key in node and _value(node, key) in ("true", "yes", "1")
 
 
 def _is_double(node: Attributes) -> bool:

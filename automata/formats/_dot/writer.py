@@ -2,7 +2,7 @@
 
 from automata._algorithms.product import require_dfa
 from automata.dfa import DFA
-from automata.formats._dot_text import quote
+from automata.formats._dot.text import quote
 from automata.formats._machine import declare_alphabet, spellings
 
 DOT_VERSION = 1

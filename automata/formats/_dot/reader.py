@@ -4,12 +4,12 @@ import re
 from collections.abc import Collection
 
 from automata.alphabet import Alphabet
-from automata.errors import LimitError
-from automata.formats import _dot_states
-from automata.formats._dot_syntax import MAX_EDGES, DotGraph, Edge, Html, parse_dot
-from automata.formats._dot_text import unescape
-from automata.formats._dot_writer import DOT_VERSION
+from automata.formats._dot import marks
+from automata.formats._dot.syntax import DotGraph, Edge, Html, check_edge_count, parse_dot
+from automata.formats._dot.text import unescape
+from automata.formats._dot.writer import DOT_VERSION
 from automata.formats._edge_labels import UnreadableLabel, range_members, symbols_of
+from automata.formats._empty_moves import check_doubtful_symbols, transducing
 from automata.formats._json import check_version
 from automata.formats._machine import ParsedAutomaton, declared_alphabet, texts_of
 from automata.formats._text import Source, quoted
@@ -26,39 +26,45 @@ def read_dot(source: Source, given: Alphabet | None) -> ParsedAutomaton:
     declared = _our_alphabet(graph, source)
     known = texts_of(declared, given)
     graph.edges = [_forward(edge, source) for edge in graph.edges]
-    arrows = _dot_states.start_arrows(graph)
+    arrows = marks.start_arrows(graph)
     markers = {edge.source for edge in arrows}
     moves = [edge for edge in graph.edges if edge.source not in markers and not _is_scaffolding(edge)]
-    joined = {name for edge in moves for name in edge[:2]} | {edge.target for edge in arrows}
+    joined = {edge.source for edge in moves} | {edge.target for edge in moves + arrows}
     states = {
         name: node
         for name, node in graph.nodes.items()
-        if name in joined
-        or not (name in markers or _dot_states.is_hidden(node) or name.startswith("__start"))
+        if name in joined or not (name in markers or marks.is_hidden(node) or name.startswith("__start"))
     }
     labels = [_label(edge, known, source) for edge in moves]
     if graph.strict:
         _check_strict(moves, labels, source)
 
-    counted = _dot_states.has_class_counts(states)
-    meanings = _meanings(moves, labels, known, counted, source)
-    if sum(len(meanings[label]) for label in labels) > MAX_EDGES:
-        raise LimitError(f"{source.name}: with one for each symbol, there are more than {MAX_EDGES:,} edges")
-    starts = _dot_states.start_states(states, arrows, source)
+    counted = marks.has_class_counts(states)
+    lines: dict[str, int] = {}  # Where each label first stands.
+    for edge, label in zip(moves, labels, strict=True):
+        lines.setdefault(label, edge.line)
+    by_openfst = graph.name == "FST"
+    meanings = _meanings(lines, known, counted, by_openfst, source)
+    check_edge_count(sum(len(meanings[label]) for label in labels), source)
+    _check_start_arrows(graph, arrows, moves, source)
+    starts = marks.start_states(states, arrows, source)
     if counted:
-        accepting = _dot_states.accepting_by_counts(states, source)
+        accepting = marks.accepting_by_counts(states, source)
     else:
-        accepting = _dot_states.accepting_states(states, [] if arrows else starts, source)
+        accepting = marks.accepting_states(states, [] if arrows else starts, source)
         if not accepting and not known:
             _check_outputs(moves, labels, meanings, source)
     if "__start0" in markers and any(node.get("shape") == "doublecircle" for node in states.values()):
-        _check_ranges(moves, labels, known, len(states), source)
+        _check_ranges(moves, labels, lines, known, len(states), source)
     edges = [
         (edge.source, symbol, edge.target)
         for edge, label in zip(moves, labels, strict=True)
         for symbol in meanings[label]
     ]
-    return ParsedAutomaton([*states], [*edges], [*starts], {*accepting}, declared)
+    if not known:
+        symbols = {s: lines[label] for label in reversed(lines) for s in meanings[label] if s is not None}
+        check_doubtful_symbols(edges, symbols, source, zero_is_empty=by_openfst)
+    return ParsedAutomaton([*states], [*edges], [*starts], {*accepting}, declared, declared is not None)
 
 
 def _our_alphabet(graph: DotGraph, source: Source) -> Alphabet | None:
@@ -80,7 +86,7 @@ def _forward(edge: Edge, source: Source) -> Edge:
 
 def _is_scaffolding(edge: Edge) -> bool:
     """An invisible edge without a label only steers the layout."""
-    return _dot_states.is_hidden(edge.attributes) and not edge.attributes.get("label", "").strip()
+    return marks.is_hidden(edge.attributes) and not edge.attributes.get("label", "").strip()
 
 
 def _label(edge: Edge, known: Collection[str], source: Source) -> str:
@@ -100,21 +106,42 @@ def _label(edge: Edge, known: Collection[str], source: Source) -> str:
     return label
 
 
+def _check_start_arrows(graph: DotGraph, arrows: list[Edge], moves: list[Edge], source: Source) -> None:
+    """In DOT a mistyped name is a new node."""
+    for arrow in arrows:
+        if moves and arrow.target not in graph.declared and not any(arrow.target in e[:2] for e in moves):
+            raise source.error(
+                f"the start arrow points at {quoted(arrow.target)}, which occurs nowhere else; "
+                "correct the name, or declare the node",
+                arrow.line,
+            )
+
+
+def _inputs(labels: Collection[str], by_openfst: bool) -> dict[str, str]:
+    """The input in each label, where an acceptor is drawn OpenFst's way: ``a:a``, ``a:<eps>``, ``a/0``."""
+    texts = {label: label.removesuffix("/0") if by_openfst else label for label in labels}
+    pairs = {label: text.partition(":")[::2] for label, text in texts.items()}
+    # Elsewhere, a:0 holds a probability.
+    paired = all(all(pair) and (by_openfst or pair[1] != "0" or pair[0] == "0") for pair in pairs.values())
+    if paired and not transducing(pairs.values()):
+        return {label: pair[0] for label, pair in pairs.items()}
+    return texts
+
+
 def _meanings(
-    moves: list[Edge], labels: list[str], known: Collection[str], counted: bool, source: Source
+    lines: dict[str, int], known: Collection[str], counted: bool, by_openfst: bool, source: Source
 ) -> dict[str, list[str | None]]:
-    lines: dict[str, int] = {}
-    for edge, label in zip(moves, labels, strict=True):
-        lines.setdefault(label, edge.line)
-    # OpenFst draws an acceptor's symbol twice, as a:a.
-    doubled = all(label == f"{label.partition(':')[0]}:" + label.partition(":")[0] for label in lines)
+    inputs = _inputs(lines, by_openfst)
     meanings: dict[str, list[str | None]] = {}
     for label, line in lines.items():
         try:
             if counted and len(label.split()) > 1:
                 raise UnreadableLabel(label, "holds a frequency, so this is a probabilistic machine")
-            text = label.partition(":")[0] if doubled and label not in known and label != ":" else label
-            meanings[label] = [text.strip()] if counted else symbols_of(text, known)
+            text = label if label in known else inputs[label]
+            if by_openfst and text == "0" and known and text not in known:
+                meanings[label] = [None]
+            else:
+                meanings[label] = [text.strip()] if counted else symbols_of(text, known)
         except UnreadableLabel as error:
             raise source.error(str(error), line) from None
     if all(label.count(",") == 2 for label in lines):
@@ -160,12 +187,20 @@ def _check_strict(moves: list[Edge], labels: list[str], source: Source) -> None:
 
 
 def _check_ranges(
-    moves: list[Edge], labels: list[str], known: Collection[str], n_states: int, source: Source
+    moves: list[Edge],
+    labels: list[str],
+    lines: dict[str, int],
+    known: Collection[str],
+    n_states: int,
+    source: Source,
 ) -> None:
     """AALpy and AutomataLib write one edge a symbol, so where every state has ``a-c``, it may be a symbol."""
-    steps = {(edge.source, label) for edge, label in zip(moves, labels, strict=True)}
-    if len(steps) != n_states * len({*labels}):
+    ranges = [
+        label for label in lines if label not in known and any(m not in known for m in range_members(label))
+    ]
+    if not ranges:
         return
-    for edge, label in zip(moves, labels, strict=True):
-        if label not in known and any(member not in known for member in range_members(label)):
-            raise source.error(f"{quoted(label)} may be a range or one symbol; give the alphabet", edge.line)
+    steps = {(edge.source, label) for edge, label in zip(moves, labels, strict=True)}
+    if len(steps) == n_states * len(lines):
+        cause = f"{quoted(ranges[0])} may be a range or one symbol; give the alphabet"
+        raise source.error(cause, lines[ranges[0]])
