@@ -97,6 +97,8 @@ def read_table(source: Source, layout: ColumnLayout, alphabet: Alphabet | None) 
         rows.spaced = name == "tokens" or (name == "symbols" and any(" " in w for w in rows.words))
     rows.check_minus_one(next((at for at, s in zip(rows.lines, spelled, strict=True) if s[:2] == "-1"), None))
     source.warn_skipped(sorted(skipped), "to keep a word, give it a label, or ? for none")
+    if len(rows.words) > 2 and not any(rows.words):
+        source.warn("every word is empty; has the column of words been lost?")
     if stray_quote and alphabet is None:
         source.warn("the quotes of this row do not pair up, so they are read as symbols", stray_quote)
     return rows

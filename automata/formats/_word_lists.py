@@ -148,7 +148,7 @@ def check_numbers(source: Source, alphabet: Alphabet | None, is_list: bool) -> N
                 line,
             )
         in_pairs = all(len(row) <= 2 for row in rows) and max(map(len, others)) > max(map(len, numbers))
-        if is_list and in_pairs and alphabet is None:
+        if is_list and in_pairs and alphabet is None and len(text.split()) == 2:
             source.warn(f"{quoted(text)} is read as one word; if its number is a class, use 1 and 0", line)
 
 

@@ -54,6 +54,7 @@ def test_a_doubt_about_an_automaton_is_reported(saved, text, message, words):
         ("01 2\n110 3\n", "if its number is a class", ["012", "1103"]),
         ("eps,1\n01,0\n1,0\n", "line 1: 'eps' is read as the empty word", ["", "01", "1"]),
         ('a,1\n"a"a,0\n', "line 2: the quotes", ["a", '"a"a']),
+        ("word,label\n,1\n,0\n,1\n", "every word is empty", ["", "", ""]),
         ("2 1\n1 1 a/x\n0 1 a/y\n", "lose the data", ["a", "a"]),
     ],
 )
