@@ -116,7 +116,8 @@ class Extraction(Result):
             but no larger DFA was clearly better; or ``"time_limit"``, ``"state_limit"``, ``"query_limit"``
             or ``"length_limit"``, with the best DFA so far.
         method: The method that first proposed ``dfa``, or ``"constant"`` if none beat a one-state guess.
-        fidelity: On fresh words, drawn apart from those that built and chose the DFA.
+        fidelity: On fresh words, drawn apart from those that built and chose the DFA. Among your own
+            words, each repeat counts as a draw.
         fidelity_interval: Its 95% interval.
         fidelity_by_class: By the network's answer. A class that the sample lacks is left out.
         fidelity_by_length: In up to five bins.

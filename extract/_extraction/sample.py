@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from automata._shared.clock import Deadline
+from automata.alphabet import Word
 from automata.errors import InputError, WordLengthError
 from automata.words import Slices, Words, splice
 from extract._network import Labelled, ObservedNetwork
@@ -21,6 +22,7 @@ _GENERATION, _GENERATIONS = 512, 5  # with so many words at a time, so many time
 _CLIMBS = 24
 _REPEATED_WORDS, _LONGEST_POWER = 16, 64
 _DRAWS = 2
+_FEWEST_OWN_WORDS = 4
 _TRAINING, _VALIDATION, _TEST = 1000, 2000, 2000
 
 
@@ -77,12 +79,16 @@ def _short_words(observed: ObservedNetwork, max_length: int, deadline: Deadline)
 def _shuffled(
     observed: ObservedNetwork, own: Words, rng: np.random.Generator, deadline: Deadline
 ) -> Labelled:
-    distinct = Words.of(list(dict.fromkeys(own)), observed.alphabet)
-    if len(distinct) < 4:
-        raise InputError(
-            f"words must hold at least 4 different words, to be split three ways, not {len(distinct)}"
-        )
-    return observed.label(distinct[rng.permutation(len(distinct))], deadline)
+    """The words in random order. Repeats stay, or the test words would not be drawn as the user's are."""
+    distinct: set[Word] = set()
+    for word in own:
+        distinct.add(word)
+        if len(distinct) == _FEWEST_OWN_WORDS:
+            return observed.label(own[rng.permutation(len(own))], deadline)
+    raise InputError(
+        f"words must hold at least {_FEWEST_OWN_WORDS} different words, to be split three ways, "
+        f"not {len(distinct)}"
+    )
 
 
 def _generated(

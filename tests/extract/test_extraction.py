@@ -11,9 +11,11 @@ from automata.dfa import DFA
 from automata.errors import InputError, OracleError, UnknownSymbolError
 from automata.formats import read_dfa
 from automata.languages import Dyck, parity, tomita
+from automata.markov import EdgeMarkovChain
 from automata.oracles import FunctionOracle
 from automata.strategies import dfas
 from automata.words import Words
+from bounds import exact_risk
 from extract import extract_dfa, fixed_point_error, stability
 from extract._extraction.clustering import Quantizer, kmeans, quantization_error, som
 from extract._extraction.merging import merge_states
@@ -245,6 +247,17 @@ def test_fidelity_matches_an_independent_measurement():
     lower, upper = found.fidelity_interval
     assert lower < (found.dfa.query(others) == target.query(others)).mean() < upper < 1
     assert sum(group.words for group in found.fidelity_by_length) == 1000
+
+
+def test_the_interval_covers_the_fidelity_on_words_with_repeats():
+    target, covered = DFA.random(40, "ab", seed=2), 0
+    source = EdgeMarkovChain(DFA([[0, 0]], [True], "ab"), [[0.6, 0.2]], [0.2])
+    for seed in range(40):
+        found = extract(target, max_states=8, seed=seed, words=source.sample(1000, seed))
+        assert sum(group.words for group in found.fidelity_by_class) == 250
+        lower, upper = found.fidelity_interval
+        covered += lower <= 1 - exact_risk(found.dfa, target, source) <= upper
+    assert covered >= 34
 
 
 def test_the_interval_is_wilsons():
