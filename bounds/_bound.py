@@ -1,9 +1,11 @@
 """A bound, or the reason why it does not apply."""
 
 import math
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from numbers import Real
+from typing import Any, Literal, SupportsFloat, TypeAlias
 
 from automata._shared.results import Result
 from automata.errors import InputError
@@ -24,6 +26,9 @@ class Bound(Result):
     ``value`` is None if it is not ``applicable``, and ``note`` then names the condition that fails.
     It is ``vacuous`` if it says no more than that a distance is at most 2, or a risk at most 1.
     A value too large for a float is infinite, and ``log10`` still holds its size.
+
+    It compares with numbers and other bounds by its value, as in ``risk <= bound``. Comparing one that
+    does not apply raises ``InputError`` with the reason, so that no check passes on a bound that is none.
     """
 
     name: str
@@ -33,6 +38,26 @@ class Bound(Result):
     log10: float | None
     vacuous: bool
     note: str
+
+    def __float__(self) -> float:
+        if self.value is None:
+            raise NotApplicable(f"{self.name} gives no bound here, as {self.note}; test applicable first")
+        return float(self.value)
+
+    def __le__(self, other: SupportsFloat) -> Any:
+        return self._compare(operator.le, other)
+
+    def __lt__(self, other: SupportsFloat) -> Any:
+        return self._compare(operator.lt, other)
+
+    def __ge__(self, other: SupportsFloat) -> Any:
+        return self._compare(operator.ge, other)
+
+    def __gt__(self, other: SupportsFloat) -> Any:
+        return self._compare(operator.gt, other)
+
+    def _compare(self, holds: Callable[[float, float], bool], other: object) -> Any:
+        return holds(float(self), float(other)) if isinstance(other, Real | Bound) else NotImplemented
 
     @property
     def _figure(self) -> str:

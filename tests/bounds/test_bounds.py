@@ -209,3 +209,16 @@ def test_a_curve_follows_the_papers_family_or_a_mixture():
     blend = bounds.shift_curve(paper_chain(0.2), coins(0.5, 0), steps=2)
     assert [report.distance.midpoint for report in blend.reports] == pytest.approx([0, 1, 2])
     assert "Fraction" in blend.plot().axes[0].get_xlabel()
+
+
+@pytest.mark.parametrize("number", [float, np.float64, np.float32])
+def test_a_bound_compares_as_its_value(number):
+    half = bounds.lemma_4_1(0.25, 0.25)
+    for risk in map(number, (0.25, 0.5, 1)):
+        found = risk <= half, risk < half, risk >= half, risk > half
+        assert found == (risk <= 0.5, risk < 0.5, risk >= 0.5, risk > 0.5)
+    assert min(bounds.lemma_4_1(0.5, 0.5), half) is half
+    with pytest.raises(InputError, match="one fixed length"):
+        assert number(0) <= bounds.lemma_4_2(paper_chain(0.2), paper_chain(0.3))
+    with pytest.raises(TypeError):
+        assert half <= "1"
