@@ -1,17 +1,26 @@
-"""Sampling against plain Python, the certified distance against Monte Carlo, and how both scale."""
+"""Sampling against plain Python, the distance against Monte Carlo, how both scale, and a large data set."""
 
 import argparse
+import contextlib
+import io
+import json
 import random
+import runpy
+import sys
+import tempfile
+import time
 from bisect import bisect
 from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate
+from pathlib import Path
 
 import numpy as np
 
 from automata._algorithms import reachable_product
 from automata.dfa import DFA
 from automata.distance import Distance, l1_distance
+from automata.formats import write_dfa
 from automata.markov import EdgeMarkovChain, fit_chain
 from automata.words import Words
 from benchmarks._process import in_fresh_process, peak_megabytes
@@ -20,6 +29,7 @@ from bounds import bounded_estimate, exact_risk
 
 MEAN_LENGTH = 19
 TOLERANCE = 1e-6
+FILES = ("train.txt", "test.txt", "truth.json", "classifier.json")
 
 
 def random_pair(n: int, k: int, seed: int, mean_length: float = MEAN_LENGTH) -> tuple[EdgeMarkovChain, ...]:
@@ -164,8 +174,7 @@ def measure_risk(shape: str, states: int, mean_length: float) -> tuple[int, floa
     classifier, truth = risk_problem(shape, states)
     seconds, risk = timed(lambda: exact_risk(classifier, truth, chain))
     peak, words = peak_megabytes(), chain.sample(min(int(2e7 / mean_length), 10**5))
-    sampled = np.mean(classifier.query(words) != truth.query(words))
-    same_answer(abs(sampled - risk) < 3 / len(words) ** 0.5, "the risk")
+    check_risk(risk, classifier, truth, words)
     return len(reachable_product(classifier, truth).left), seconds, peak, risk
 
 
@@ -181,10 +190,70 @@ def risks(states: int, shapes: Sequence[str]) -> None:
     print_table("Exact risk, each in a new process", header, rows)
 
 
+def data_sets(n: int, longest: int, states: int) -> tuple[DFA, DFA, Words, Words]:
+    """A random classifier, the truth, and words of two chains: of any length, and of the upper half."""
+    p, q = random_pair(states, 2, 0)
+    spans = range(1, longest + 1), range(longest // 2, longest + 1)
+    train, test = (chain.with_lengths(span).sample(n) for chain, span in zip((p, q), spans, strict=True))
+    return DFA.random(states, range(2), seed=1), p.dfa, train, test
+
+
+def check_risk(risk: float, classifier: DFA, truth: DFA, words: Words) -> None:
+    sampled = np.mean(classifier.query(words) != truth.query(words))
+    same_answer(abs(sampled - risk) < 3 / len(words) ** 0.5, "the risk")
+
+
+def measure_library(n: int, longest: int, states: int) -> tuple[float, float, float, float]:
+    """Process seconds, peak megabytes, the distance and the risk, for two fits of words in memory."""
+    classifier, truth, train, test = data_sets(n, longest, states)
+    started = time.process_time()
+    p, q = (fit_chain(truth, words, match_lengths=True) for words in (train, test))
+    distance, risk = l1_distance(p, q, 1e-4), exact_risk(classifier, truth, q)
+    seconds = time.process_time() - started
+    same_answer(distance.converged, "the distance")
+    check_risk(risk, classifier, truth, test)
+    return seconds, peak_megabytes(), distance.midpoint, risk
+
+
+def measure_command(folder: Path) -> tuple[float, float, float, float]:
+    """The same for the whole of ``nerode shift``, with its imports, its reading and its checks."""
+    train, test, truth, classifier = (str(folder / name) for name in FILES)
+    sys.argv = ["nerode", "shift", train, test, "--spec", truth, "--classifier", classifier, "--json"]
+    with contextlib.redirect_stdout(io.StringIO()) as printed, contextlib.suppress(SystemExit):
+        runpy.run_module("nerode", run_name="__main__")
+    result = json.loads(printed.getvalue())
+    return time.process_time(), peak_megabytes(), result["distance"]["upper"], result["risk_q"]
+
+
+def length_shift(n: int, longest: int, states: int) -> None:
+    classifier, truth, train, test = data_sets(n, longest, states)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for file, words in zip(FILES, (train, test), strict=False):
+            text = np.insert(words.symbols.astype(np.uint8) + ord("0"), words.offsets[1:], ord("\n"))
+            (folder / file).write_bytes(text.tobytes())
+        for file, dfa in zip(FILES[2:], (truth, classifier), strict=True):
+            write_dfa(dfa, folder / file)
+        library = in_fresh_process(measure_library, n, longest, states)
+        command = in_fresh_process(measure_command, folder)
+    same_answer(np.allclose(library[2:], command[2:], atol=1e-4), "the distance and the risk")
+    rows = [
+        (label, f"{seconds:.1f}", f"{peak:.0f}", f"{distance:.4f}", f"{risk:.6f}")
+        for label, (seconds, peak, distance, risk) in (("library", library), ("nerode shift", command))
+    ]
+    print_table(
+        f"Length shift: two sets of {n:,} words up to length {longest}, and two DFAs of {states} states",
+        ["through", "process seconds", "peak MB", "distance", "risk"],
+        rows,
+    )
+
+
 def main(arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks shift", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="small sizes, to see that everything runs")
-    parser.add_argument("--only", choices=["sampling", "distance", "growth", "risk"], help="run one part")
+    parser.add_argument(
+        "--only", choices=["sampling", "distance", "growth", "risk", "lengths"], help="run one part"
+    )
     chosen = parser.parse_args(arguments)
     quick = chosen.quick
     print(machine("scipy"), flush=True)
@@ -197,3 +266,5 @@ def main(arguments: Sequence[str]) -> None:
         growth(sizes if quick else [*sizes, (100, 4, MEAN_LENGTH), (1000, 4, MEAN_LENGTH), (100, 2, 200)])
     if chosen.only in (None, "risk"):
         risks(*((10**4, ["random"]) if quick else (10**5, ["random", "cycle", "torus", "random x cycle"])))
+    if chosen.only in (None, "lengths"):
+        length_shift(*((2000, 50, 10) if quick else (100_000, 500, 100)))

@@ -8,6 +8,7 @@ from bounds._bound import Bound
 from bounds._calibration import ReliabilityCurve, brier_score, expected_calibration_error, reliability_curve
 from bounds._compositional import CompositionalFit, StepLosses, learn_compositional, stepwise_losses
 from bounds._estimators import Estimate, bounded_estimate, importance_estimate, stepwise_estimate
+from bounds._fit_check import FitCheck, HeldOut, MeasuredRisk, check_fit
 from bounds._report import ShiftCurve, ShiftReport, shift_curve, shift_report
 from bounds._risk import ClassRisk, WrongWord, exact_risk, likeliest_errors, risk_by_class, risk_by_length
 from bounds._rows import row_distance, stepwise_distances
@@ -28,6 +29,9 @@ __all__ = [
     "ClassRisk",
     "CompositionalFit",
     "Estimate",
+    "FitCheck",
+    "HeldOut",
+    "MeasuredRisk",
     "ReliabilityCurve",
     "ShiftCurve",
     "ShiftReport",
@@ -37,6 +41,7 @@ __all__ = [
     "bounded_estimate",
     "brier_score",
     "chain_rule_bound",
+    "check_fit",
     "exact_risk",
     "expected_calibration_error",
     "hellinger_bound",

@@ -22,6 +22,7 @@ _STYLES = {
     "Theorem 4.6": ("#cc79a7", "--"),
     "Theorem 4.7": ("#8c564b", "--"),
 }
+_EXACT = "exact for the chains"
 _HEADROOM = 1.2
 _LINE_WIDTH = 0.01  # An interval this narrow hides behind its line.
 
@@ -38,13 +39,13 @@ def plot_curve(curve: ShiftCurve) -> Figure:
     distances = [report.distance for report in reports]
     lower, upper = [d.lower for d in distances], [d.upper for d in distances]
     panels[0].fill_between(x, lower, upper, color="black", alpha=0.25, linewidth=0)
-    label = "exact" if all(d.width < _LINE_WIDTH for d in distances) else "middle of the shaded interval"
+    label = _EXACT if all(d.width < _LINE_WIDTH for d in distances) else "middle of the shaded interval"
     panels[0].plot(
         x, [d.midpoint for d in distances], "o-", color="black", markersize=4, label=label, zorder=3
     )
     _draw_bounds(panels[0], x, reports, "distance", "L1 distance from P", 2.0)
     if risks:
-        panels[1].plot(x, risks, "o-", color="black", markersize=4, label="exact", zorder=3)
+        panels[1].plot(x, risks, "o-", color="black", markersize=4, label=_EXACT, zorder=3)
         _draw_bounds(panels[1], x, reports, "risk", "Risk after the shift", 1.0)
     for axes in panels:
         axes.set_xlabel(

@@ -57,10 +57,12 @@ class ShiftReport(Result):
         facts = [f"{name} {value:.6g}" for name, value in figures.items() if value is not None]
         lengths = f"mean length {self.mean_length_p:.4g} under P and {self.mean_length_q:.4g} under Q"
         found = ("  exact", self.distance._figure) if self.distance.converged else ("  interval", "")
-        rows = [("L1 distance (0 to 2)", "", ""), (*found, str(self.distance)), *self._rows("distance")]
+        rows = [("L1 distance (0 to 2)", "", ""), (*found, f"for the two chains: {self.distance}")]
+        rows += self._rows("distance")
         if self.risk_q is not None:
             rows += [("", "", ""), ("Risk under Q (0 to 1)", "", "")]
-            rows += [("  exact", f"{self.risk_q:.6g}", f"under P: {self.risk_p:.6g}"), *self._rows("risk")]
+            rows += [("  exact", f"{self.risk_q:.6g}", f"for the chain Q; under P: {self.risk_p:.6g}")]
+            rows += self._rows("risk")
         if self.estimates:
             rows += [("", "", ""), (f"From {self.estimates[0].n:,} sampled words", "", "")]
             rows += [(f"  {e.name}", f"{e.value:.6g}", e.note) for e in self.estimates]
@@ -180,7 +182,8 @@ def _estimates(p: Distribution, q: Distribution, samples: int, seed: int) -> tup
         _if_defined(partial(estimator, p, q, n, seed))
         for estimator in (bounded_estimate, importance_estimate)
     ]
-    if pair := _if_defined(partial(on_one_dfa, p, q)):
+    pair = _if_defined(partial(on_one_dfa, p, q))
+    if pair and not pair[0]._ends_by_step:  # An unrolled DFA's states are not those of Theorem 4.7.
         found += [
             _if_defined(partial(stepwise_estimate, *pair, n, seed, pool=pool)) for pool in (False, True)
         ]

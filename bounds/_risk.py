@@ -2,23 +2,30 @@
 
 import heapq
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count as counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from automata._shared.arrays import BoolArray, FloatArray, IntArray
+from automata._shared.arrays import BoolArray, FloatArray
 from automata._shared.checks import whole_number
-from automata._shared.extras import require
 from automata._shared.results import Result
 from automata.alphabet import Word
 from automata.dfa import DFA
 from automata.distance._internal import Term, separated
 from automata.errors import InputError, LimitError
 from automata.markov import Distribution, EdgeMarkovChain
-from automata.markov._internal import Parts, Walk, checked_dfa, parts_of, unrolled, walk_beside
+from automata.markov._internal import (
+    Parts,
+    StepWalk,
+    Walk,
+    checked_dfa,
+    parts_of,
+    step_walk_beside,
+    unrolled,
+    walk_beside,
+)
+from bounds._ranking import ranked_words
 
 _MAX_SPARE_WORDS = 50_000
 
@@ -68,7 +75,7 @@ class WrongWord(Result):
 class _Judged(NamedTuple):
     """A chain on its product with both DFAs, and their verdicts in each state."""
 
-    walk: Walk
+    walk: Walk | StepWalk
     label: BoolArray
     answer: BoolArray
 
@@ -91,7 +98,9 @@ def aligned(classifier: DFA, truth: DFA, p: Distribution) -> tuple[DFA, Parts]:
 
 
 def _judged(classifier: DFA, truth: DFA, chain: EdgeMarkovChain) -> _Judged:
-    walk, (true, guessed) = walk_beside(chain, truth, classifier)
+    walk, (true, guessed) = step_walk_beside(chain, truth, classifier) or walk_beside(
+        chain, truth, classifier
+    )
     return _Judged(walk, truth.accepting[true], classifier.accepting[guessed])
 
 
@@ -99,7 +108,8 @@ def exact_risk(classifier: DFA, truth: DFA, p: Distribution) -> float:
     """The probability under ``p`` of a word on which the two DFAs differ.
 
     It takes one linear solve on the product of the three DFAs, which is exact but for rounding of about
-    1e-12. A solve that does not reach that raises ``LimitError``. A fixed length T takes T passes instead.
+    1e-12. A solve that does not reach that raises ``LimitError``.
+    A fixed length T, or lengths up to T from ``with_lengths``, take T passes instead.
 
     >>> from automata.languages import mod, parity
     >>> p = EdgeMarkovChain(parity(), [[0.5, 0.5], [0.5, 0.5]], length=3)
@@ -115,7 +125,7 @@ def risk_by_class(classifier: DFA, truth: DFA, p: Distribution) -> ClassRisk:
     cells = np.zeros(4)
     for weight, chain in parts:
         walk, label, answer = _judged(classifier, truth, chain)
-        cells += weight * np.bincount(2 * ~label + ~answer, walk.flow()[1], minlength=4)
+        cells += weight * np.bincount(2 * ~label + ~answer, walk.ends(), minlength=4)
     return ClassRisk(*(cells / cells.sum()).tolist())
 
 
@@ -153,7 +163,8 @@ def likeliest_errors(classifier: DFA, truth: DFA, p: Distribution, count: int = 
 
 def _likeliest(classifier: DFA, truth: DFA, terms: list[Term], count: int) -> list[tuple[float, Word]]:
     """Read each chain's ranking until no unseen word can beat the best, even with every chain's help."""
-    rankings = [_ranking(_judged(classifier, truth, unrolled(chain))) for _, chain in terms]
+    judged = [_judged(classifier, truth, unrolled(chain)) for _, chain in terms]
+    rankings = [ranked_words(walk, label != answer) for walk, label, answer in judged]
     weights, ended = np.log([weight for weight, _ in terms]), (-math.inf, [0])
     heads = [next(ranking, ended) for ranking in rankings]
     best: list[tuple[float, int, Word]] = []
@@ -175,45 +186,3 @@ def _likeliest(classifier: DFA, truth: DFA, terms: list[Term], count: int) -> li
             log = np.logaddexp.reduce(weights + [chain.log_probability([word])[0] for _, chain in terms])
             (heapq.heappush if len(best) < count else heapq.heappushpop)(best, (float(log), -len(seen), word))
     return [(log, word) for log, _, word in sorted(best, reverse=True)]
-
-
-def _ranking(judged: _Judged) -> Iterator[tuple[float, list[int]]]:
-    """Wrong words with their log-probabilities, likeliest first.
-
-    Each is a prefix followed by the best ending from there, and each turn off that ending is a new prefix.
-    """
-    walk, label, answer = judged
-    n, k = walk.table.shape
-    with np.errstate(divide="ignore"):
-        costs = -np.log(np.column_stack([walk.emit, walk.stop * (label != answer)]))
-    targets = np.column_stack([walk.table, np.full(n, n)])  # Stopping leads to one more state.
-    remaining, onward = _shortest_paths(targets, costs)
-    ticket = counter()
-    heap: list[tuple[float, int, float, int, Any]] = [(remaining[0], next(ticket), 0.0, 0, None)]
-    while heap and heap[0][0] < math.inf:
-        total, _, spent, state, prefix = heapq.heappop(heap)
-        while state < n:
-            row, following = costs[state].tolist(), targets[state].tolist()
-            taken = min((row[c], c) for c in range(k + 1) if following[c] == onward[state])[1]
-            for column, (cost, target) in enumerate(zip(row, following, strict=True)):
-                if column != taken and (whole := spent + cost + remaining[target]) < math.inf:
-                    heapq.heappush(heap, (whole, next(ticket), spent + cost, target, (prefix, column)))
-            spent, state, prefix = spent + row[taken], following[taken], (prefix, taken)
-        columns = []
-        while prefix:
-            prefix, column = prefix
-            columns.append(column)
-        yield -total, columns[:0:-1]
-
-
-def _shortest_paths(targets: IntArray, costs: FloatArray) -> tuple[FloatArray, IntArray]:
-    """Each state's least cost of reaching the state after the last, and its next state on the way."""
-    n, usable = len(targets), costs < math.inf
-    sources, ends, lengths = np.nonzero(usable)[0], targets[usable], costs[usable]
-    order = np.argsort(lengths)
-    # A sparse matrix would add up parallel edges, and may take a cost of 0 for no edge.
-    cheapest = order[np.unique((sources * (n + 1) + ends)[order], return_index=True)[1]]
-    edges = ends[cheapest].astype(np.int32), sources[cheapest].astype(np.int32)
-    graph = require("scipy.sparse").csr_array((np.maximum(lengths[cheapest], 1e-300), edges), (n + 1, n + 1))
-    remaining, onward = require("scipy.sparse.csgraph").dijkstra(graph, indices=n, return_predecessors=True)
-    return remaining, onward

@@ -76,7 +76,8 @@ def worst_case_risk(
 
     So that the chains still stop, every probability keeps at least the share ``floor`` of its value, and
     no edge opens towards a state that might never stop. A fixed length needs no floor, and stays fixed.
-    With ``keep_support``, what was impossible stays so. A mixture keeps its weights.
+    With ``keep_support``, what was impossible stays so. A mixture keeps its weights. A chain from
+    ``with_lengths`` has a row for each step, and as stopping may move too, so may its lengths.
 
     >>> from automata.languages import parity
     >>> p = EdgeMarkovChain(parity(), [[0.5, 0.5], [0.5, 0.5]], length=1)
@@ -95,7 +96,7 @@ def worst_case_risk(
     risk, upper, before = np.minimum(np.array(weights) @ [part[:3] for part in found], 1.0).tolist()
     chains = [part.chain for part in found]
     fixed = [chain.length is not None for _, chain in parts]
-    step = ", the step" if any(fixed) else ""
+    step = ", the step" if any(fixed) or any(chain._ends_by_step for _, chain in parts) else ""
     scope = f"the product of the chain's DFA, the truth{step} and the classifier"
     if over == "chain":
         scope = "the same DFA"

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from automata._shared.arrays import FloatArray, IntArray
 from automata._shared.extras import require
+from automata._shared.jit import kernel
 from automata.markov._krylov import gmres
 from automata.markov._rows import EPS
 
@@ -115,6 +116,8 @@ def approximate(matrix: Any, rhs: NDArray[Any], residual: float) -> NDArray[Any]
         except np.linalg.LinAlgError:
             return np.zeros_like(rhs)
     sparse = require("scipy.sparse")
+    if not sparse.tril(matrix).count_nonzero():  # No edge leads back, as in an unrolled DFA.
+        return _substitute_back(matrix.indptr, matrix.indices, matrix.data, rhs.copy())
     loops = matrix.diagonal()
     moves = (matrix - sparse.diags_array(loops)).tocsr()
     x, left = np.zeros_like(rhs), rhs
@@ -131,6 +134,17 @@ def approximate(matrix: Any, rhs: NDArray[Any], residual: float) -> NDArray[Any]
             return np.asarray(require("scipy.sparse.linalg").splu(system).solve(rhs))
         except RuntimeError:  # Singular.
             pass
+    return x
+
+
+@kernel
+def _substitute_back(
+    rows: IntArray, columns: IntArray, weights: NDArray[Any], x: NDArray[Any]
+) -> NDArray[Any]:
+    for state in range(len(x) - 1, -1, -1):
+        for edge in range(rows[state], rows[state + 1]):
+            if columns[edge] > state:
+                x[state] += weights[edge] * x[columns[edge]]
     return x
 
 

@@ -1,4 +1,4 @@
-"""Chains for those who have only a language, or only words."""
+"""Chains for those who have only a language."""
 
 import math
 
@@ -12,7 +12,6 @@ from automata.dfa import DFA
 from automata.errors import InputError
 from automata.markov._chain import EdgeMarkovChain, checked_dfa
 from automata.markov._mixture import Mixture
-from automata.words import Words, WordsLike
 
 _MAX_TILT = 30.0
 
@@ -78,38 +77,3 @@ def default_mixture(dfa: DFA, mean_length: float = 20.0) -> Mixture:
     """
     complement = checked_dfa("dfa", dfa).complement()
     return Mixture(default_chain(side, mean_length) for side in (dfa, complement) if not side.is_empty())
-
-
-def fit_chain(
-    dfa: DFA, words: WordsLike, *, smoothing: float = 0.0, fixed_length: bool = False
-) -> EdgeMarkovChain:
-    """The chain over ``dfa`` under which the words are most likely, in time linear in their length.
-
-    ``smoothing`` is added to the count of every symbol, and of stopping, in every state; above 0 it
-    makes every word possible. A state that no word visits gets an even row. With ``fixed_length``
-    the words must all be of one length, which becomes the chain's.
-
-    >>> from automata.languages import parity
-    >>> fit_chain(parity(), ["0", "10", "0", "01"]).stop.tolist()
-    [0.0, 0.8]
-    """
-    batch = Words.of(words, checked_dfa("dfa", dfa).alphabet)
-    smoothing = real_number("smoothing", smoothing, 0, 1e100)
-    if not len(batch):
-        raise InputError("there are no words to fit a chain to")
-    n, k = dfa.transitions.shape
-    outcomes = np.insert(batch.symbols, batch.offsets[1:], k)
-    counts = np.bincount(dfa.trace(batch).astype(np.int64) * (k + 1) + outcomes, minlength=n * (k + 1))
-    rows = counts.reshape(n, k + 1) + smoothing
-    if fixed_length:
-        if batch.lengths.min() != batch.lengths.max():
-            raise InputError(
-                f"the words have lengths from {batch.lengths.min()} to {batch.lengths.max()}, "
-                "so they do not fit a chain of fixed length"
-            )
-        rows = rows[:, :-1]
-    rows[rows.sum(axis=1) == 0] = 1
-    rows /= rows.sum(axis=1, keepdims=True)
-    if fixed_length:
-        return EdgeMarkovChain(dfa, rows, length=int(batch.lengths[0]))
-    return EdgeMarkovChain(dfa, rows[:, :-1], rows[:, -1])

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from automata._algorithms.search import reached
 from automata._shared.arrays import FloatArray, IntArray, frozen
 from automata._shared.checks import real_number, whole_number
 from automata._shared.jit import kernel
@@ -15,15 +16,18 @@ from automata._shared.results import counted
 from automata.alphabet import Alphabet
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError
+from automata.markov._lengths import Conditioning, Lengths, conditioning_for, length_shares, refuse_missing
 from automata.markov._rows import checked_rows, rows_of_matrix
 from automata.markov._sampling import WalkSampler, check_room, with_states
 from automata.markov._shifts import ShiftKind, shifted_rows
+from automata.markov._steps import folded_dfa, unrolled_dfa
 from automata.markov._walk import Walk, check_entries
 from automata.words import Words, WordsLike
 
 JSON_FORMAT = "nerode-chain"
 JSON_VERSION = 1
 _MAX_LENGTH = 10**18  # Kernels count steps in 64 bits.
+_MAX_SHOWN_ENTRIES = 10_000
 
 
 class EdgeMarkovChain:
@@ -32,6 +36,7 @@ class EdgeMarkovChain:
     In state ``s`` the walk stops with probability ``stop[s]``, or emits the alphabet's symbol ``c``
     with probability ``emit[s, c]`` and follows that edge. Any state may stop: the DFA's accepting
     states play no part. With ``length`` in place of ``stop``, every word has that many symbols.
+    ``with_lengths`` gives any other lengths. The ``repr`` is code, up to 10,000 probabilities.
 
     A row must sum to 1 within 1e-9 (1e-6 in float32), and stands for itself divided by its sum.
     The walk must be able to stop from every state that it can reach.
@@ -126,7 +131,12 @@ class EdgeMarkovChain:
 
     def length_distribution(self, max_length: int) -> FloatArray:
         """The probability of each length from 0 to ``max_length``, in O(max_length × edges)."""
-        return self._walk.ends_by_length(np.ones(self._dfa.n_states), whole_number("max_length", max_length))
+        max_length = whole_number("max_length", max_length)
+        if not self._ends_by_step:
+            return self._walk.ends_by_length(np.ones(self._dfa.n_states), max_length)
+        check_entries(max_length + 1)
+        shares = self._flow[1].reshape(self._by_step[1].shape[:2]).sum(axis=1)[: max_length + 1]
+        return np.pad(shares, (0, max_length + 1 - len(shares)))
 
     def expected_visits(self) -> FloatArray:
         """How often each state is expected in a word's state sequence. The sum is ``mean_length + 1``."""
@@ -152,11 +162,40 @@ class EdgeMarkovChain:
         - ``"random"``: to one symbol, picked by ``seed``, from the others;
         - ``"longer"``: from stopping to the symbols, and ``"shorter"`` the other way.
 
-        A state that lacks one of the two sides stays as it is.
+        A state that lacks one of the two sides stays as it is. On an unrolled DFA, the self-loops and the
+        picked symbols are those of the DFA that was unrolled.
         """
         epsilon, seed = real_number("epsilon", epsilon, 0, 2), whole_number("seed", seed)
-        rows = shifted_rows(self._dfa.transitions, self._rows, epsilon, kind, seed)
+        dfa, by_step = self._by_step
+        rows = shifted_rows(dfa.transitions, by_step, epsilon, kind, seed).reshape(self._rows.shape)
         return EdgeMarkovChain(self._dfa, rows[:, :-1], rows[:, -1], length=self._length)
+
+    def with_lengths(self, lengths: Lengths) -> EdgeMarkovChain:
+        """A chain whose words have these lengths, and within each length the odds that they have here.
+
+        ``lengths`` is one length, a range or list in which each entry counts once, or ``{length: weight}``.
+        A fixed length is simply replaced. A length of which the chain has no word is refused.
+
+        The result is on the unrolled DFA, where state ``t * n + s`` is ``s`` after ``t`` symbols. Its last
+        ``n`` states are never reached, and keep the rows that it was made from. Those take over if it is
+        later given a length that it lacks. Time and memory are O(longest length × edges).
+
+        >>> from automata.languages import parity
+        >>> p = EdgeMarkovChain(parity(), [[0.8, 0.2], [0.7, 0.2]], [0, 0.1])
+        >>> p.with_lengths({1: 3, 2: 1}).probability(["0", "01", "10", "11"]).round(9).tolist()
+        [0.75, 0.125, 0.125, 0.0]
+        """
+        shares = length_shares(lengths, self._by_step[0])
+        walk = self._conditioning(shares)
+        refuse_missing(shares, walk.possible, "chain")
+        return self._conditioned(walk, shares)
+
+    def _conditioning(self, shares: FloatArray) -> Conditioning:
+        return conditioning_for(*self._by_step, shares > 0)
+
+    def _conditioned(self, walk: Conditioning, shares: FloatArray) -> EdgeMarkovChain:
+        dfa, rows = self._by_step
+        return chain_by_step(dfa, walk.rows(shares[:, None]), rows[-1])
 
     def to_dict(self) -> dict[str, Any]:
         """The chain in the versioned JSON format that ``write_chain`` saves."""
@@ -178,6 +217,21 @@ class EdgeMarkovChain:
     @property
     def _walk(self) -> Walk:
         return Walk(self._dfa.transitions, self.emit, self.stop, self._dfa.start, self._length)
+
+    @cached_property
+    def _by_step(self) -> tuple[DFA, FloatArray]:
+        """The DFA that was unrolled, and its rows at each step. Any other DFA has one step's rows."""
+        dfa = folded_dfa(self._dfa) if self._length is None else self._dfa
+        return dfa, self._rows.reshape(-1, dfa.n_states, self._rows.shape[1])
+
+    @cached_property
+    def _ends_by_step(self) -> bool:
+        """Whether the DFA is unrolled, and no word goes on from its last copy."""
+        dfa, rows = self._by_step
+        if len(rows) == 1:
+            return False
+        states = reached(self._dfa.transitions, self.emit > 0, self._dfa.start)
+        return not self.emit[states[states >= self._dfa.n_states - dfa.n_states]].any()
 
     @cached_property
     def _flow(self) -> tuple[FloatArray, FloatArray]:
@@ -204,9 +258,27 @@ class EdgeMarkovChain:
         self.__dict__.update(state, _rows=frozen(state["_rows"]))
 
     def __repr__(self) -> str:
+        if self._rows.size > _MAX_SHOWN_ENTRIES:
+            return str(self)
+        tables = f"{self._dfa.transitions.tolist()}, {self._dfa.accepting.tolist()}"
+        dfa = f"DFA({tables}, {list(self.alphabet)}, start={self._dfa.start})"
+        ending = f"stop={self.stop.tolist()}" if self._length is None else f"length={self._length}"
+        return f"EdgeMarkovChain({dfa}, emit={self.emit.tolist()}, {ending})"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """Without this, Hypothesis prints the private call that built the chain."""
+        printer.text(repr(self))
+
+    def __str__(self) -> str:
         states = counted(self._dfa.n_states, "state")
         ending = "stopping" if self._length is None else f"length {self._length:,}"
         return f"<EdgeMarkovChain over {self.alphabet}: {states}, {ending}>"
+
+
+def chain_by_step(dfa: DFA, rows: FloatArray, source: FloatArray) -> EdgeMarkovChain:
+    """The chain with ``rows[t]`` at step ``t``. One more copy of the states keeps the ``source`` rows."""
+    whole = np.vstack([rows.reshape(-1, source.shape[1]), source])
+    return EdgeMarkovChain(unrolled_dfa(dfa, len(rows) + 1), whole[:, :-1], whole[:, -1])
 
 
 def checked_dfa(name: str, value: object) -> DFA:

@@ -8,7 +8,8 @@ from automata._algorithms.product import MAX_PRODUCT_STATES, reachable_product
 from automata._shared.arrays import FloatArray, IntArray
 from automata.dfa import DFA
 from automata.markov._chain import EdgeMarkovChain
-from automata.markov._walk import Walk, check_entries
+from automata.markov._steps import StepWalk, check_unrolling, unrolled_dfa
+from automata.markov._walk import Walk
 
 
 def same_edges(first: DFA, second: DFA) -> bool:
@@ -52,21 +53,24 @@ def walk_beside(chain: EdgeMarkovChain, *dfas: DFA) -> tuple[Walk, list[IntArray
     return Walk(table, rows[:, :-1], rows[:, -1], 0, chain.length), states
 
 
-def unrolled(chain: EdgeMarkovChain) -> EdgeMarkovChain:
-    """A stopping chain with the same distribution.
+def step_walk_beside(chain: EdgeMarkovChain, *dfas: DFA) -> tuple[StepWalk, list[IntArray]] | None:
+    """Like ``walk_beside``, for an unrolled chain of bounded length, and None for any other."""
+    if not chain._ends_by_step:
+        return None
+    dfa, rows = chain._by_step
+    table, (own, *states) = side_by_side([dfa, *dfas])
+    return StepWalk(table, own, rows), states
 
-    A fixed length takes a copy of the states for each step: ``t * n + s`` is ``s`` after ``t`` symbols.
-    """
+
+def unrolled(chain: EdgeMarkovChain) -> EdgeMarkovChain:
+    """A stopping chain with the same distribution. A fixed length takes the ``unrolled_dfa``."""
     if chain.length is None:
         return chain
-    (n, k), layers = chain.emit.shape, chain.length + 1
-    check_entries(4 * layers * n * (k + 1))
-    following = np.minimum(np.arange(1, layers + 1), chain.length)
-    table = (chain.dfa.transitions + n * following[:, None, None]).reshape(layers * n, k)
-    rows = np.tile(chain._rows, (layers, 1))
+    (n, k), copies = chain.emit.shape, chain.length + 1
+    check_unrolling(chain.dfa, copies)
+    rows = np.tile(chain._rows, (copies, 1))
     rows[-n:] = np.arange(k + 1) == k
-    dfa = DFA._adopt(table, np.tile(chain.dfa.accepting, layers), chain.alphabet, chain.dfa.start)
-    return EdgeMarkovChain(dfa, rows[:, :-1], rows[:, -1])
+    return EdgeMarkovChain(unrolled_dfa(chain.dfa, copies), rows[:, :-1], rows[:, -1])
 
 
 def paired_rows(

@@ -14,6 +14,7 @@ from automata.alphabet import Alphabet, Symbol
 from automata.errors import InputError
 from automata.markov._chain import JSON_FORMAT, JSON_VERSION, EdgeMarkovChain
 from automata.markov._joint import same_edges
+from automata.markov._lengths import Lengths, length_shares, refuse_missing
 from automata.markov._rows import EPS, numbers
 from automata.markov._sampling import check_room, with_states
 from automata.markov._shifts import ShiftKind
@@ -99,6 +100,22 @@ class Mixture:
         """The mixture of each chain's ``shifted``, with the same weights."""
         return Mixture([chain.shifted(epsilon, kind, seed) for chain in self._chains], self._weights)
 
+    def with_lengths(self, lengths: Lengths) -> Mixture:
+        """The mixture of each chain's ``with_lengths``, so an even mix of two classes stays even.
+
+        Where only some chains have words of a length, they share it by their weights.
+        """
+        weights, chains = zip(*parts_of(self), strict=True)
+        shares = length_shares(lengths, max((c._by_step[0] for c in chains), key=lambda dfa: dfa.n_states))
+        walks = [chain._conditioning(shares) for chain in chains]
+        claims = np.array([weight * walk.possible for weight, walk in zip(weights, walks, strict=True)])
+        refuse_missing(shares, np.asarray(claims.any(axis=0)), "mixture")
+        masses = shares * claims / np.where(shares > 0, claims.sum(axis=0), 1.0)
+        used = np.flatnonzero(masses.any(axis=1)).tolist()
+        # Summing would round the weights, and bounds that go chain by chain need them to be equal.
+        totals = weights if claims[:, shares > 0].all() else masses[used].sum(axis=1)
+        return Mixture([chains[i]._conditioned(walks[i], masses[i]) for i in used], totals)
+
     def to_dict(self) -> dict[str, Any]:
         """The mixture in the versioned JSON format that ``write_chain`` saves."""
         head = {"format": JSON_FORMAT, "version": JSON_VERSION, "weights": list(self._weights)}
@@ -113,6 +130,13 @@ class Mixture:
         return hash((self._weights, self._chains))
 
     def __repr__(self) -> str:
+        return f"Mixture({list(self._chains)}, weights={list(self._weights)})"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """Without this, Hypothesis prints the private call that built the mixture."""
+        printer.text(repr(self))
+
+    def __str__(self) -> str:
         return f"<Mixture over {self.alphabet}: weights {', '.join(f'{w:g}' for w in self._weights)}>"
 
 

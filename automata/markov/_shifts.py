@@ -14,10 +14,10 @@ FLOOR = 0.01
 
 
 def shifted_rows(table: IntArray, rows: FloatArray, epsilon: float, kind: ShiftKind, seed: int) -> FloatArray:
-    """Rows at most ``epsilon`` away in L1, with the same zeros."""
+    """Rows at most ``epsilon`` away in L1, with the same zeros. ``rows[t]`` are those of step ``t``."""
     gains, loses = _sides(table, rows, kind, seed)
     gaining, losing = rows * gains, rows * loses
-    gained, lost = gaining.sum(axis=1, keepdims=True), losing.sum(axis=1, keepdims=True)
+    gained, lost = gaining.sum(axis=2, keepdims=True), losing.sum(axis=2, keepdims=True)
     moved = np.minimum(epsilon / 2, (1 - FLOOR) * lost) * (gained > 0)
     change = gaining / np.where(gained > 0, gained, 1) - losing / np.where(lost > 0, lost, 1)
     result: FloatArray = rows + moved * change
@@ -25,7 +25,7 @@ def shifted_rows(table: IntArray, rows: FloatArray, epsilon: float, kind: ShiftK
 
 
 def _sides(table: IntArray, rows: FloatArray, kind: ShiftKind, seed: int) -> tuple[BoolArray, BoolArray]:
-    stops = np.broadcast_to(np.arange(rows.shape[1]) == table.shape[1], rows.shape)
+    stops = np.broadcast_to(np.arange(rows.shape[2]) == table.shape[1], rows.shape)
     if kind == "longer":
         return ~stops, stops
     if kind == "shorter":
@@ -33,8 +33,8 @@ def _sides(table: IntArray, rows: FloatArray, kind: ShiftKind, seed: int) -> tup
     if kind == "loops":
         gains = np.pad(table == np.arange(len(table))[:, None], ((0, 0), (0, 1)))
     elif kind == "random":
-        scores = np.random.default_rng(seed).random(rows.shape) * (rows > 0) * ~stops
-        gains = (scores == scores.max(axis=1, keepdims=True)) & (scores > 0)
+        scores = np.random.default_rng(seed).random(rows.shape[1:]) * (rows > 0) * ~stops
+        gains = (scores == scores.max(axis=2, keepdims=True)) & (scores > 0)
     else:
         raise InputError(f"kind must be one of {', '.join(get_args(ShiftKind))}, not {kind!r}")
     return gains, ~gains & ~stops

@@ -2,6 +2,7 @@
 
 No one method suits every graph. Elimination fills in on a random graph, and iteration crawls on a
 long cycle. So iteration is tried first, and each time it fails, more states are eliminated.
+The first states need neither if no edge leads back to them, as in an unrolled DFA: one sweep solves those.
 
 Elimination is that of Grassmann, Taksar and Heyman: a pivot is the sum of the ways out of a state,
 never one minus the way back, so nothing cancels however seldom the walk ends. An iterate counts only
@@ -41,6 +42,39 @@ class Solver:
     """
 
     def __init__(self, table: IntArray, emit: FloatArray, stop: FloatArray) -> None:
+        self._n = len(table)
+        self._first = first = _acyclic_states(table, emit) if len(table) > _SMALL else 0
+        self._table, self._emit = np.array(table[:first], np.int32), np.array(emit[:first], order="C")
+        self._rest = _CyclicSolver(table[first:] - first, emit[first:], stop[first:])
+
+    @property
+    def is_direct(self) -> bool:
+        """Whether answers come from elimination alone, and so are accurate relative to their own size."""
+        return self._rest.is_direct
+
+    def visits(self) -> FloatArray:
+        """The expected number of visits to each state, from state 0."""
+        visits: FloatArray = np.eye(1, self._n)[0]
+        _sweep_forward(self._table, self._emit, visits)
+        visits[self._first :] = np.maximum(self._rest.solve(visits[self._first :], forward=True), 0.0)
+        return visits
+
+    def values(self, rewards: FloatArray) -> FloatArray:
+        """The expected sum of the rewards of the states visited, from each state."""
+        values = np.array(rewards, np.float64)
+        values[self._first :] = self._rest.solve(values[self._first :], forward=False)
+        _sweep_backward(self._table, self._emit, values)
+        return values
+
+
+def _acyclic_states(table: IntArray, weights: FloatArray) -> int:
+    """How many of the first states are entered only from earlier ones, by edges that have a weight."""
+    backward = (weights != 0) & (table <= np.arange(len(table))[:, None])
+    return int(table[backward].min(initial=len(table)))
+
+
+class _CyclicSolver:
+    def __init__(self, table: IntArray, emit: FloatArray, stop: FloatArray) -> None:
         self._n = n = len(table)
         self._exits = np.array(stop, np.float64)
         self._rounds: list[_Round] = []
@@ -57,18 +91,9 @@ class Solver:
 
     @property
     def is_direct(self) -> bool:
-        """Whether answers come from elimination alone, and so are accurate relative to their own size."""
         return self._factors is not None
 
-    def visits(self, start: int = 0) -> FloatArray:
-        """The expected number of visits to each state."""
-        return np.maximum(self._solve(np.eye(1, self._n, start)[0], forward=True), 0.0)
-
-    def values(self, rewards: FloatArray) -> FloatArray:
-        """The expected sum of the rewards of the states visited, from each state."""
-        return self._solve(np.array(rewards, np.float64), forward=False)
-
-    def _solve(self, rhs: FloatArray, forward: bool) -> FloatArray:
+    def solve(self, rhs: FloatArray, forward: bool) -> FloatArray:
         with np.errstate(all="ignore"):
             while (solution := self._substitute(rhs, forward)) is None:
                 self._eliminate_more()
@@ -150,6 +175,20 @@ class Solver:
         joined.eliminate_zeros()
         self._moves, self._exits = joined, self._exits[kept] + through @ self._exits[gone]
         self._rounds.append(_Round(gone, kept, pivots, inward, outward))
+
+
+@kernel
+def _sweep_forward(table: IntArray, emit: FloatArray, visits: FloatArray) -> None:
+    for state in range(len(table)):
+        for column in range(table.shape[1]):
+            visits[table[state, column]] += visits[state] * emit[state, column]
+
+
+@kernel
+def _sweep_backward(table: IntArray, emit: FloatArray, values: FloatArray) -> None:
+    for state in range(len(table) - 1, -1, -1):
+        for column in range(table.shape[1]):
+            values[state] += emit[state, column] * values[table[state, column]]
 
 
 @kernel(error_model="numpy")

@@ -38,6 +38,10 @@ class Walk(NamedTuple):
             ends = block[-1]
         return draws, ends
 
+    def ends(self) -> FloatArray:
+        """The probability of ending in each state."""
+        return self.flow()[1]
+
     def marginals(self, steps: int) -> Iterator[FloatArray]:
         """Blocks of the rows ``t = 0 .. steps``: the probability of being in each state after t symbols."""
         if steps * (self.table.size + 4) > MAX_STEP_WORK:
@@ -63,7 +67,7 @@ class Walk(NamedTuple):
             ending = (weights.T * self.stop).T
             np.concatenate([block @ ending for block in self.marginals(max_length)], out=out)
         elif self.length <= max_length:
-            out[self.length] = self.flow()[1] @ weights
+            out[self.length] = self.ends() @ weights
         return out
 
 

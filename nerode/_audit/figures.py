@@ -114,7 +114,7 @@ def shift(audit: Findings, stages: Sequence[Stage]) -> list[Chart]:
         return _sampled(label, style, [(epsilon, share and share.complement()) for epsilon, share in found])
 
     exact = [(stage.epsilon, stage.report.risk_q) for stage in stages if stage.report.risk_q is not None]
-    risk = Series("extracted DFA, exact", "c0 hollow", exact, radius=_RING)
+    risk = Series("extracted DFA, exact for the chain", "c0 hollow", exact, radius=_RING)
     title = "Error: disagreement with the specification"
     if audit.specification is None:
         title, series = "Disagreement of network and extracted DFA", [misses("sampled", "c2", "fidelity")]
@@ -126,7 +126,7 @@ def shift(audit: Findings, stages: Sequence[Stage]) -> list[Chart]:
         found = [(stage.epsilon, stage.report.distance) for stage in stages]
         bars = [(epsilon, distance.lower, distance.upper) for epsilon, distance in found]
         narrow = [(epsilon, distance.midpoint) for epsilon, distance in found if distance.converged]
-        middles = Series("exact, or somewhere on its bar", "c3", narrow, intervals=bars)
+        middles = Series("exact for the chains, or somewhere on its bar", "c3", narrow, intervals=bars)
         return [errors, Chart("L1 distance from the unshifted chain", x, linear("", [0, 2]), [middles])]
 
     bounds = []
@@ -146,7 +146,6 @@ def shift(audit: Findings, stages: Sequence[Stage]) -> list[Chart]:
         [(epsilon, case.risk) for epsilon, case in cases],
         intervals=[(e, case.risk, case.upper) for e, case in cases if case.stop_reason != "optimal"],
     )
-    return [
-        errors,
-        Chart("Bounds on the extracted DFA's error", x, shares("", [0, 1]), [*bounds, worst, risk]),
-    ]
+    if cases:
+        bounds.append(worst)
+    return [errors, Chart("Bounds on the extracted DFA's error", x, shares("", [0, 1]), [*bounds, risk])]

@@ -7,14 +7,15 @@ from automata._shared.clock import Deadline
 from automata._shared.results import Result
 from automata.dfa import DFA
 from automata.errors import LimitError
-from automata.markov import Distribution, default_mixture, fit_chain
-from automata.markov._internal import ShiftKind
+from automata.markov import Distribution, default_mixture
+from automata.markov._internal import ShiftKind, side_by_side
 from automata.words import Words
-from bounds import ShiftReport, WorstCase, shift_report, worst_case_risk
+from bounds import FitCheck, ShiftReport, WorstCase, check_fit, shift_report, worst_case_risk
 from extract._diagnostics import Comparison, PairwiseShares
 from extract._extraction import Share
 
 MAX_TRANSITIONS = 20_000
+MAX_UNROLLED_TRANSITIONS = 2_000_000  # Of a fitted chain, and of the product that its worst case is on.
 
 # Coarse to fine, so that a lack of time thins the curve and does not cut off its end.
 _ORDER = (0, 8, 4, 2, 6, 1, 3, 5, 7)
@@ -32,7 +33,8 @@ class Stage(Result):
 
     Attributes:
         report: The exact figures. Its risks are the extracted DFA's, and need a regular specification.
-        worst_case: Of the extracted DFA, over all shifts of this size. It needs the same.
+        worst_case: Of the extracted DFA, over all shifts of this size. It needs the same, and is None
+            if the product that it searches is too large.
         scores: On sampled words, or None if none was short enough for the network.
         unread: The share of the sampled words that were too long to run. The intervals of ``scores`` allow
             for any answer on them.
@@ -47,12 +49,16 @@ class Stage(Result):
 
 @dataclass(frozen=True)
 class ShiftStudy(Result):
-    """A chain, fitted to the data or the default one, under a growing shift of one ``kind``."""
+    """A chain, fitted to the data or the default one, under a growing shift of one ``kind``.
+
+    ``fit`` tells whether a fitted chain describes the data. Its risk is the extracted DFA's.
+    """
 
     chain: Literal["fitted", "default"]
     kind: ShiftKind
     stop_reason: Literal["finished", "time_limit"]
     stages: tuple[Stage, ...]
+    fit: FitCheck | None = None
 
 
 def study_shift(
@@ -66,8 +72,22 @@ def study_shift(
             f"the chain would have {base.transitions.size:,} transitions, and the audit stops at "
             f"{MAX_TRANSITIONS:,}; nerode shift takes larger ones"
         )
-    mean_length = min(_MEAN_LENGTH, comparison.max_length / 6)
-    p: Distribution = default_mixture(base, mean_length) if data is None else fit_chain(base, data)
+    p: Distribution
+    fit, searchable = None, truth is not None
+    if data is None:
+        p = default_mixture(base, min(_MEAN_LENGTH, comparison.max_length / 6))
+    else:
+        longest = int(data.lengths.max())
+        if (longest + 1) * base.transitions.size > MAX_UNROLLED_TRANSITIONS:
+            raise LimitError(
+                f"a chain for words of up to {longest:,} symbols would have more than "
+                f"{MAX_UNROLLED_TRANSITIONS:,} transitions; nerode shift takes larger ones"
+            )
+        fit = check_fit(base, data, None if truth is None else dfa, match_lengths=True, seed=seed)
+        p = fit.chain
+        searchable = (
+            searchable and (longest + 1) * side_by_side([base, dfa])[0].size <= MAX_UNROLLED_TRANSITIONS
+        )
     # A DFA without self-loops has none to favour, and one symbol has no rival.
     kinds: tuple[ShiftKind, ...] = (kind, "random", "longer")
     kind = next((one for one in kinds if p.shifted(epsilon, one, seed) != p.shifted(0, one, seed)), kind)
@@ -82,13 +102,14 @@ def study_shift(
         q = p.shifted(size, kind, seed)
         scores, unread = _sample(comparison, q, seed + step, Deadline(seconds))
         report = shift_report(p, q, *pair, tol=_TOLERANCE, time_limit=seconds, samples=0)
-        worst = None if truth is None else worst_case_risk(dfa, truth, p, size, time_limit=seconds)
+        worst = worst_case_risk(dfa, base, p, size, time_limit=seconds) if searchable else None
         stages.append(Stage(size, report, worst, scores, unread))
     return ShiftStudy(
         chain="default" if data is None else "fitted",
         kind=kind,
         stop_reason="finished" if len(stages) == len(_ORDER) else "time_limit",
         stages=tuple(sorted(stages, key=lambda stage: stage.epsilon)),
+        fit=fit,
     )
 
 

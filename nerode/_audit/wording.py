@@ -194,4 +194,6 @@ def summary(audit: Findings) -> str:
         lines.append(
             f"Accuracy on the data: {percent(score.value)} of {counted(score.words, 'labelled word')}."
         )
+    if audit.shift is not None and (fit := audit.shift.fit) is not None and not fit.passed:
+        lines.append(f"The shift figures hold for a fitted chain, not the data: {'; '.join(fit.problems)}.")
     return "\n".join(lines + [f"Assumed: {sentence}" for sentence in audit.extraction.assumptions])

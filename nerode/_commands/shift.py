@@ -16,6 +16,7 @@ from nerode._options import SPEC_HELP, Json, Seed, TimeLimit
 
 _PICTURES = {".png": "png", ".svg": "svg", ".pdf": "pdf"}
 _EPSILON = 0.2
+_FITTED_TOLERANCE = 1e-4  # Sampling moves a fit by far more.
 _MAX_SHOWN_LENGTH = 10_000
 
 
@@ -27,12 +28,14 @@ class Kind(StrEnum):
 
 
 def command(
+    context: typer.Context,
     p: Annotated[
         Path | None,
         typer.Argument(
             metavar="P",
-            help="The training distribution: a chain file, or words to fit a chain to on the DFA of --spec. "
-            "By default, an even mix of the language's words and its complement's.",
+            help="The training distribution: a chain file, or words, to which a chain with their lengths is "
+            "fitted on the DFA of --spec. By default, an even mix of the language's words and its "
+            "complement's.",
         ),
     ] = None,
     q: Annotated[
@@ -50,13 +53,18 @@ def command(
     ] = None,
     epsilon: Annotated[
         float | None,
-        option("E", f"Make Q: move each row this far in L1. [default: {_EPSILON}]", min=0, max=2),
+        option(
+            "E", f"Move each row this far in L1, for Q or the worst case. [default: {_EPSILON}]", min=0, max=2
+        ),
     ] = None,
     kind: Annotated[
         Kind | None, typer.Option(help="What gains probability in Q. By default the first that changes P.")
     ] = None,
     length: Annotated[
         int | None, option("T", "Make P all words of this length, as the paper's theorems need.", min=0)
+    ] = None,
+    q_lengths: Annotated[
+        str | None, option("A-B", "Make Q: P with these lengths, such as 31-50, or 32-50:2 for even ones.")
     ] = None,
     worst_case: Annotated[
         bool, typer.Option("--worst-case", help="Also find the largest risk of any shift as large.")
@@ -66,14 +74,17 @@ def command(
     save: Annotated[
         Path | None, option("FOLDER", "Save the chains there as p.json, q.json, worst.json.")
     ] = None,
-    tol: Annotated[float, option("WIDTH", "Of the distance's interval.", min=0)] = 1e-6,
+    tol: Annotated[
+        float, option("WIDTH", "Of the distance's interval. For words, 0.0001 unless given.", min=0)
+    ] = 1e-6,
     time_limit: TimeLimit = 30.0,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Show an exact distance and risk beside every bound.
+    """Show the distance and risk of two chains beside every bound.
 
     The distance is between two distributions of words, and the risk is a classifier's under each.
+    A chain that is fitted to a file is checked on held-out words, and the first lines say if it fails.
     The time limit applies to the distance, the worst case and the plot, each.
 
     Example: nerode shift --spec tomita3 --classifier tomita3-adjacent --epsilon 0.4 --plot shift.png
@@ -81,8 +92,12 @@ def command(
     from bounds import shift_curve, shift_report, worst_case_risk
     from nerode import _shifting
 
-    if q is not None and (epsilon is not None or kind is not None):
-        raise InputError("--epsilon and --kind make Q from P, so leave out either them or Q")
+    if q is not None and q_lengths is not None:
+        raise InputError("--q-lengths makes Q from P, so leave out either it or Q")
+    if (q or q_lengths) and (kind is not None or (epsilon is not None and not worst_case)):
+        other = "Q" if q else "--q-lengths"
+        raise InputError(f"--epsilon and --kind make Q from P, so leave out either them or {other}")
+    lengths = None if q_lengths is None else _shifting.read_lengths(q_lengths)
     if p is not None and length is not None:
         raise InputError("--length makes P, so leave out either it or P")
     if worst_case and classifier is None:
@@ -94,22 +109,30 @@ def command(
     with status("Reading the distributions") as say:
         judged, truth = _shifting.read_languages(classifier, spec, alphabet, [p, q])
         if p is None:
-            first, origin_p = _shifting.default_distribution(truth, length)
+            before = _shifting.default_distribution(truth, length)
         else:
-            first, origin_p = _shifting.read_distribution(p, truth)
-        if q is None:
-            radius = _EPSILON if epsilon is None else epsilon
+            before = _shifting.read_distribution(p, truth, judged, seed)
+        first, radius = before.distribution, _EPSILON if epsilon is None else epsilon
+        if q is not None:
+            after = _shifting.read_distribution(q, truth, judged, seed)
+        elif lengths is not None:
+            after = _shifting.with_lengths(first, lengths)
+        else:
             kinds: list[Any] = [kind.value] if kind else [each.value for each in Kind]
-            second, origin_q = _shifting.shifted(first, radius, kinds, seed)
-        else:
-            second, origin_q = _shifting.read_distribution(q, truth)
-            radius = _shifting.worst_case_radius(first, second) if worst_case else 0.0
+            after = _shifting.shifted(first, radius, kinds, seed)
+        second, sides, fitted = after.distribution, {"p": before, "q": after}, before.fit or after.fit
+        if worst_case and q is not None and epsilon is None and not fitted:
+            radius = _shifting.worst_case_radius(first, second)
+        if fitted and (source := context.get_parameter_source("tol")) and source.name == "DEFAULT":
+            tol = _FITTED_TOLERANCE
         pair = (judged, truth) if judged else (None, None)
 
         say("Narrowing the distance")
         report = shift_report(first, second, *pair, tol=tol, time_limit=time_limit, seed=seed)
-        result: dict[str, Any] = {"p": origin_p, "q": origin_q, **report.to_dict()}
-        paragraphs = [f"P: {origin_p}\nQ: {origin_q}\n{report}"]
+        result: dict[str, Any] = {"warnings": _shifting.warnings(sides.values())}
+        result |= {"p": before.origin, "q": after.origin, "fit_p": before.fit, "fit_q": after.fit}
+        result |= report.to_dict()
+        paragraphs = [_shifting.heading(sides), str(report)]
         chains = {"p": first, "q": second}
         if judged and truth and second.mean_length <= _MAX_SHOWN_LENGTH:
             result["likeliest_errors"], shown = _shifting.wrong_words(judged, truth, second)

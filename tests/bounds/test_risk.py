@@ -11,6 +11,7 @@ from automata.errors import InputError
 from automata.languages import mod, parity, tomita
 from automata.markov import EdgeMarkovChain, Mixture
 from automata.strategies import chains, dfas, mixtures
+from automata.words import Words
 from bounds import exact_risk, likeliest_errors, risk_by_class, risk_by_length, row_distance, worst_case_risk
 from tests.automata.markov.reference import (
     COIN,
@@ -24,10 +25,17 @@ from tests.automata.markov.reference import (
 
 judges = dfas(1, 3, "ab")
 stopping = chains(dfas(1, 3, "ab"))
+of_given_lengths = st.builds(
+    lambda dfa, seed, lengths: random_chain(dfa, seed).with_lengths(lengths),
+    judges,
+    st.integers(0, 99),
+    st.lists(st.integers(0, 5), min_size=1),
+)
+bounded = bounded_chains() | of_given_lengths
 
 
 @fewer
-@given(dfas(1, 4, "ba"), dfas(1, 4, "ab"), bounded_chains() | mixtures(bounded_chains()))
+@given(dfas(1, 4, "ba"), dfas(1, 4, "ab"), bounded | mixtures(bounded))
 def test_everything_matches_enumeration(classifier, truth, p):
     masses = word_masses(p, 5)
     wrong = {word: mass for word, mass in masses.items() if classifier.accepts(word) != truth.accepts(word)}
@@ -50,6 +58,21 @@ def test_the_solve_agrees_with_the_sum_over_lengths(classifier, truth, p):
     rest = 1 - p.length_distribution(2000).sum()
     partial = risk_by_length(classifier, truth, p, 2000).sum()
     assert partial - 1e-12 <= exact_risk(classifier, truth, p) <= partial + rest + 1e-12
+
+
+def test_given_lengths_match_enumeration_on_a_large_product():
+    classifier, truth = DFA.random(30, "ab", seed=1), DFA.random(100, "ab", seed=2)
+    p, words = random_chain(truth, 0).with_lengths(range(8, 13)), Words.up_to(12, "ab")
+    wrong = classifier.query(words) != truth.query(words)
+    masses = p.probability(words)[wrong]
+    assert exact_risk(classifier, truth, p) == pytest.approx(masses.sum())
+    found = likeliest_errors(classifier, truth, p, 50)
+    assert p.probability([error.word for error in found]) == pytest.approx(np.sort(masses)[::-1][:50])
+    worst = worst_case_risk(classifier, truth, p, 0.1, keep_support=True, time_limit=None)
+    assert worst.stop_reason == "optimal"
+    assert worst.unshifted_risk == pytest.approx(masses.sum())
+    assert worst.risk == pytest.approx(worst.chain.probability(words)[wrong].sum())
+    assert worst.risk <= worst_case_risk(classifier, truth, p, 0.1, time_limit=None).risk
 
 
 def test_rates_and_conditional_risks():
@@ -111,7 +134,7 @@ def base_rows(worst, p):
 @given(
     judges,
     judges,
-    stopping | chains(dfas(1, 3, "ab"), length=4),
+    stopping | chains(dfas(1, 3, "ab"), length=4) | of_given_lengths,
     st.sampled_from([0.05, 0.3, 1.0]),
     st.booleans(),
     st.sampled_from(["product", "chain"]),

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from automata._shared.clock import Deadline
 from automata.dfa import DFA
 from automata.drawing import _diagram
 from automata.errors import InputError, WordLengthError
@@ -17,6 +18,7 @@ from automata.languages import Dyck, mod, parity, tomita, tomita3_adjacent
 from automata.markov import fit_chain
 from automata.oracles import FunctionOracle
 from automata.words import Words
+from extract._diagnostics import Comparison
 from nerode import audit
 from nerode._audit import page, shift, wording
 from neural import o2rnn_from_dfa, save_network
@@ -61,14 +63,27 @@ def test_a_different_language_keeps_fidelity_and_accuracy_apart():
 def test_the_shift_agrees_with_a_sum_over_words_and_with_sampling():
     study = audits.different().shift
     assert [stage.epsilon for stage in study.stages] == pytest.approx(np.linspace(0, 0.8, 9))
-    chain, words = fit_chain(tomita(3), audits.labelled_words().words), Words.up_to(15, "01")
+    chain = fit_chain(tomita(3), audits.labelled_words().words, match_lengths=True)
+    words = Words.up_to(9, "01")
     wrong = tomita(3).query(words) != tomita3_adjacent().query(words)
     for stage in study.stages:
         exact, sampled = stage.report.risk_q, stage.scores.accuracy.complement()
         mass = chain.shifted(stage.epsilon).probability(words)
-        assert mass[wrong].sum() <= exact <= mass[wrong].sum() + 1 - mass.sum()
+        assert exact == pytest.approx(mass[wrong].sum(), abs=1e-12)
         assert abs(sampled.value - exact) < 4 * math.sqrt(exact / sampled.words)
         assert exact <= stage.worst_case.risk + 1e-9
+
+
+def test_data_that_no_chain_describes_are_flagged_and_a_large_worst_case_is_left_out(monkeypatch):
+    monkeypatch.setattr(shift, "MAX_UNROLLED_TRANSITIONS", 250)
+    words = Words.stack([Words.random([20] * 10, "01")] * 30)
+    study = shift.study_shift(Comparison(mod(3), mod(3), tomita(3)), words, "loops", 0.8, 0, Deadline(0))
+    report = replace(audits.different(), shift=study)
+    assert study.fit.risk.measured == np.mean(mod(3).query(words) != tomita(3).query(words))
+    assert {round(stage.report.mean_length_q, 6) for stage in study.stages} == {20}
+    assert "not the data" in str(report)
+    assert "does not describe your data" in prose(report)
+    assert "The worst case is left out" in prose(report)
 
 
 def test_the_right_automaton_with_a_leaking_margin():

@@ -1,10 +1,12 @@
 import json
 import math
+from pathlib import Path
 
 import pytest
 
 from automata.languages import mod, parity
 from automata.markov import read_chain, write_chain
+from automata.words import Words
 from bounds import exact_risk
 from tests.automata.markov.reference import geometric, paper_chain
 
@@ -51,8 +53,39 @@ def test_long_wrong_words_keep_their_ends_and_their_probability(cli, monkeypatch
 
 def test_words_are_fitted_and_a_shift_is_found_without_loops(cli):
     assert cli("shift", "words.txt", "--spec", "parity", "--save", "out").status == 0
-    assert read_chain("out/p.json").stop.tolist() == [0, 0.8]
+    assert read_chain("out/p.json").length_distribution(3) == pytest.approx([0, 0.5, 0.5, 0])
     assert '"random" shift' in cli("shift", "--spec", "tomita5").out
+
+
+def write_words(name, words):
+    Path(name).write_text("".join("".join(word) + "\n" for word in words))
+    return words
+
+
+def test_files_of_disjoint_lengths_are_at_distance_two(cli):
+    write_words("short.txt", Words.random([*range(20, 30)] * 60, "01"))
+    long = write_words("long.txt", Words.random([*range(31, 51)] * 30, "01"))
+    arguments = ["shift", "short.txt", "long.txt", "--spec", "parity", "--classifier", "mod3", "--worst-case"]
+    result = json.loads(cli(*arguments, "--epsilon", 0.1, "--json").out)
+    assert result["distance"]["lower"] == pytest.approx(2, abs=1e-12)
+    assert not result["warnings"]
+    measured = (mod(3).query(long) != parity().query(long)).mean()
+    assert result["fit_q"]["risk"]["measured"] == measured == pytest.approx(result["risk_q"], abs=0.06)
+    assert all(31 <= len(error["word"]) <= 50 for error in result["likeliest_errors"])
+    assert result["worst_case"]["epsilon"] == 0.1
+
+
+def test_a_misfit_is_the_first_thing_said(cli):
+    write_words("few.txt", list(Words.random([20] * 10, "01")) * 30)
+    run = cli("shift", "few.txt", "--spec", "parity", "--classifier", "mod3")
+    assert run.out.startswith("WARNING: The chain fitted to few.txt does not describe its words")
+    assert "measured on the words" in run.out
+    assert "for the two chains" in run.out
+
+
+def test_p_is_given_other_lengths(cli):
+    assert cli("shift", "p.json", "--q-lengths", "2-6:2", "--save", "out").status == 0
+    assert read_chain("out/q.json") == paper_chain(0.2).with_lengths([2, 4, 6])
 
 
 @pytest.mark.parametrize(
@@ -63,6 +96,10 @@ def test_words_are_fitted_and_a_shift_is_found_without_loops(cli):
         ("broken.json", "not valid JSON"),
         ("words.txt", "--spec"),
         ("p.json q.json --epsilon 0.1", "either"),
+        ("p.json q.json --q-lengths 3", "either"),
+        ("p.json --q-lengths 3 --epsilon 0.1", "either"),
+        ("p.json --q-lengths 9-3", "31-50"),
+        ("p.json --q-lengths 0-3", "no word of length 0"),
         ("p.json --length 3", "either"),
         ("p.json --classifier parity", "--spec"),
         ("p.json --worst-case", "--classifier"),
