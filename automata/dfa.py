@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from automata._algorithms import builders, counting, determinize, minimize, operations, product, regex, search
+from automata._algorithms import builders, counting, determinize, operations, product, regex, search
 from automata._algorithms.tables import NFATables
-from automata._shared.arrays import BoolArray, IntArray, frozen
+from automata._shared.arrays import BoolArray, IntArray
 from automata._shared.checks import whole_number
-from automata._shared.files import PathLike
-from automata._shared.jit import kernel
 from automata._shared.results import counted
+from automata._state_machine import StateMachine, checked_state, checked_table
 from automata.alphabet import Alphabet, Symbol, Word, WordLike
 from automata.errors import InputError
 from automata.words import Words, WordsLike, checked_lengths, generator
@@ -25,7 +24,7 @@ JSON_FORMAT = "nerode-dfa"
 JSON_VERSION = 1
 
 
-class DFA:
+class DFA(StateMachine):
     """An immutable, complete DFA.
 
     States are ``0`` to ``n - 1``. ``transitions[s, c]`` is the state after ``s`` on the alphabet's
@@ -41,24 +40,15 @@ class DFA:
     (True, [True, False])
     """
 
-    __slots__ = ("_accepting", "_alphabet", "_start", "_transitions")
+    __slots__ = ()
+    _output_type = np.bool_
 
     def __init__(
         self, transitions: ArrayLike, accepting: ArrayLike, alphabet: Iterable[Symbol], start: int = 0
     ) -> None:
-        self._alphabet = Alphabet(alphabet)
-        self._transitions = frozen(_table(transitions, self._alphabet))
-        self._accepting = frozen(_flags(accepting, self.n_states))
-        self._start = _state("start", start, self.n_states)
-
-    @classmethod
-    def _adopt(cls, transitions: IntArray, accepting: BoolArray, alphabet: Alphabet, start: int = 0) -> DFA:
-        """Take over arrays that our own code made, with no check and no copy."""
-        self = object.__new__(cls)
-        self._transitions = frozen(np.ascontiguousarray(transitions, dtype=np.int32))
-        self._accepting = frozen(np.ascontiguousarray(accepting, dtype=np.bool_))
-        self._alphabet, self._start = alphabet, int(start)
-        return self
+        alphabet = Alphabet(alphabet)
+        table = checked_table(transitions, alphabet)
+        self._hold(table, _flags(accepting, len(table)), alphabet, checked_state("start", start, len(table)))
 
     @classmethod
     def from_dict(
@@ -111,74 +101,27 @@ class DFA:
 
         Each state accepts with probability 1/2. With ``minimal``, no two states are equivalent.
         """
-        return cls._adopt(*builders.random_tables(n_states, Alphabet(alphabet), generator(seed), minimal))
-
-    @property
-    def transitions(self) -> IntArray:
-        return self._transitions
+        alphabet, flags = Alphabet(alphabet), np.array([True, False])
+        return cls._adopt(
+            *builders.random_tables(n_states, len(alphabet), flags, generator(seed), minimal), alphabet
+        )
 
     @property
     def accepting(self) -> BoolArray:
-        return self._accepting
-
-    @property
-    def alphabet(self) -> Alphabet:
-        return self._alphabet
-
-    @property
-    def start(self) -> int:
-        return self._start
-
-    @property
-    def n_states(self) -> int:
-        return len(self._transitions)
+        return self._outputs
 
     def accepts(self, word: WordLike) -> bool:
         """Whether one word is in the language. Use ``query`` for many."""
-        state = self._start
-        for column in self._alphabet.encode(word):
-            state = self._transitions[state, column]
-        return bool(self._accepting[state])
+        return bool(self._outputs[self._end_state(word)])
 
     def query(self, words: WordsLike) -> BoolArray:
         """Whether each word is in the language, in time linear in their total length."""
-        return self._accepting[self.run(words)]
-
-    def run(self, words: WordsLike) -> IntArray:
-        """The state in which each word ends."""
-        batch = Words.of(words, self._alphabet)
-        return _run(self._transitions, self._start, batch.symbols, batch.offsets)
-
-    def trace(self, words: WordsLike) -> IntArray:
-        """The state at every prefix of every word, end to end.
-
-        Word ``i`` has one more state than symbols, and its first stands at ``words.offsets[i] + i``.
-        """
-        batch = Words.of(words, self._alphabet)
-        return _trace(self._transitions, self._start, batch.symbols, batch.offsets)
-
-    def minimize(self) -> DFA:
-        """The minimal complete DFA of the same language, in O(k n log n) time and O(k n) memory.
-
-        A dead state counts. States are numbered breadth-first in the alphabet's order, so two DFAs over
-        one alphabet have the same language exactly if their minimal forms are ``==``.
-
-        >>> DFA([[1], [2], [3], [0]], [True, False, True, False], "a").minimize().n_states
-        2
-        """
-        return DFA._adopt(*minimize.minimal(self._transitions, self._accepting, self._start), self._alphabet)
-
-    def counterexample(self, other: DFA) -> Word | None:
-        """A shortest word that just one of the two accepts, or ``None`` if their languages are equal.
-
-        Of the shortest it is the first in this alphabet's order. The empty word is ``()``, so test the
-        result with ``is None``. The time is near-linear in the sum of the two sizes, not their product.
-        """
-        return product.first_difference(self, other)
+        return self._outputs[self.run(words)]
 
     def is_equivalent(self, other: DFA) -> bool:
         """Whether the two accept the same words, even if their alphabets differ."""
-        return product.first_difference(*_over_both(self, other)) is None
+        left, right = _over_both(self, other)
+        return left.counterexample(right) is None
 
     def word_outside(self, other: DFA, *, max_states: int | None = None) -> Word | None:
         """The first shortest word that this accepts and ``other`` rejects; ``None`` if ``self <= other``."""
@@ -186,7 +129,7 @@ class DFA:
 
     def complement(self) -> DFA:
         """The other words over this alphabet. The states keep their numbers."""
-        return DFA._adopt(self._transitions, ~self._accepting, self._alphabet, self._start)
+        return DFA._adopt(self._transitions, ~self._outputs, self._alphabet, self._start)
 
     def intersection(self, other: DFA, *, max_states: int | None = None) -> DFA:
         """The minimal DFA of the words that both accept. The cost is that of the reachable product."""
@@ -232,7 +175,7 @@ class DFA:
 
     def live_states(self) -> BoolArray:
         """For each state, whether some word leads from it to acceptance. Linear time."""
-        return search.live_states(self._transitions, self._accepting)
+        return search.live_states(self._transitions, self._outputs)
 
     def count(self, length: int | None = None) -> int:
         """The exact number of accepted words of one length, or of all lengths if the language is finite.
@@ -272,15 +215,6 @@ class DFA:
         sizes = checked_lengths(lengths)
         return counting.UniformSampler(self, int(sizes.max(initial=0))).draw(sizes, generator(seed))
 
-    def with_start(self, state: int) -> DFA:
-        """The same states, started from ``state``: the words that lead from there to acceptance. No copy.
-
-        >>> DFA([[1], [0]], [True, False], "a").with_start(1).accepts("a")
-        True
-        """
-        state = _state("state", state, self.n_states)
-        return DFA._adopt(self._transitions, self._accepting, self._alphabet, state)
-
     def with_alphabet(self, alphabet: Iterable[Symbol]) -> DFA:
         """The same language over these symbols, in their order. A new symbol leads to a dead state."""
         alphabet = Alphabet(alphabet)
@@ -292,15 +226,7 @@ class DFA:
         n, dead = self.n_states, int(len(alphabet) > len(columns))
         table = np.full((n + dead, len(alphabet)), n, np.int32)
         table[:n, columns] = self._transitions
-        return DFA._adopt(table, np.append(self._accepting, np.zeros(dead, np.bool_)), alphabet, self._start)
-
-    def draw(
-        self, path: PathLike, word: WordLike | None = None, *, hide_dead: bool = False, max_states: int = 50
-    ) -> None:
-        """Save the state diagram as SVG, PNG or PDF, as ``automata.drawing.draw`` does."""
-        from automata.drawing import draw
-
-        draw(self, path, word, hide_dead=hide_dead, max_states=max_states)
+        return DFA._adopt(table, np.append(self._outputs, np.zeros(dead, np.bool_)), alphabet, self._start)
 
     def to_dict(self) -> dict[str, Any]:
         """The DFA in the versioned JSON format that ``write_dfa`` saves."""
@@ -309,7 +235,7 @@ class DFA:
             "version": JSON_VERSION,
             "alphabet": list(self._alphabet),
             "start": self._start,
-            "accepting": self._accepting.tolist(),
+            "accepting": self._outputs.tolist(),
             "transitions": self._transitions.tolist(),
         }
 
@@ -340,26 +266,12 @@ class DFA:
     def __lt__(self, other: DFA) -> bool:
         return self <= other and not self.is_equivalent(other) if isinstance(other, DFA) else NotImplemented
 
-    def _key(self) -> tuple[Any, ...]:
-        return self._alphabet, self._start, self._accepting.tobytes(), self._transitions.tobytes()
-
-    def __eq__(self, other: object) -> bool:
-        return self._key() == other._key() if isinstance(other, DFA) else NotImplemented
-
-    def __hash__(self) -> int:
-        return hash(self._key())
-
     def __reduce__(self) -> tuple[Any, ...]:
-        return DFA, (self._transitions, self._accepting, tuple(self._alphabet), self._start)
-
-    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
-        from automata.drawing._diagram import mimebundle
-
-        return mimebundle(self)
+        return DFA, (self._transitions, self._outputs, tuple(self._alphabet), self._start)
 
     def __repr__(self) -> str:
         states = counted(self.n_states, "state")
-        return f"<DFA over {self._alphabet}: {states}, {int(self._accepting.sum()):,} accepting>"
+        return f"<DFA over {self._alphabet}: {states}, {int(self._outputs.sum()):,} accepting>"
 
 
 def _over_both(left: DFA, right: DFA) -> tuple[DFA, DFA]:
@@ -387,35 +299,6 @@ def _minimal(nfa: NFATables, max_states: int | None) -> DFA:
     return DFA._adopt(*determinize.determinize(nfa, max_states)).minimize()
 
 
-def _table(transitions: ArrayLike, alphabet: Alphabet) -> IntArray:
-    try:
-        table = np.asarray(transitions)
-    except ValueError:
-        raise InputError("the rows of transitions differ in length; each needs one state a symbol") from None
-    if table.ndim != 2 or not len(table):
-        raise InputError(f"transitions must be a table with a row for each state, not of shape {table.shape}")
-    if table.shape[1] != len(alphabet):
-        raise InputError(
-            f"transitions has {table.shape[1]} columns, but the alphabet has {len(alphabet)} symbols"
-        )
-    if table.size and table.dtype.kind not in "iu":
-        raise InputError(f"transitions must hold integers, not {table.dtype}")
-    if table.size and not 0 <= table.min() <= table.max() < len(table):
-        state, column = np.argwhere((table < 0) | (table >= len(table)))[0]
-        raise InputError(
-            f"state {state} goes to {table[state, column]} on {alphabet[column]!r}, "
-            f"but the states are 0 to {len(table) - 1}"
-        )
-    return np.array(table, dtype=np.int32, order="C")
-
-
-def _state(name: str, state: int, n: int) -> int:
-    state = whole_number(name, state)
-    if state >= n:
-        raise InputError(f"{name} is {state}, but the states are 0 to {n - 1}")
-    return state
-
-
 def _flags(accepting: ArrayLike, n: int) -> BoolArray:
     try:
         flags = np.asarray(accepting)
@@ -424,26 +307,3 @@ def _flags(accepting: ArrayLike, n: int) -> BoolArray:
     if flags.shape != (n,) or (flags.dtype != np.bool_ and not np.isin(flags, (0, 1)).all()):
         raise InputError(f"accepting must hold one True or False for each of the {n} states")
     return flags.astype(np.bool_)
-
-
-@kernel
-def _run(table: IntArray, start: int, symbols: IntArray, offsets: IntArray) -> IntArray:
-    ends = np.empty(len(offsets) - 1, np.int32)
-    for word in range(len(ends)):
-        state = start
-        for at in range(offsets[word], offsets[word + 1]):
-            state = table[state, symbols[at]]
-        ends[word] = state
-    return ends
-
-
-@kernel
-def _trace(table: IntArray, start: int, symbols: IntArray, offsets: IntArray) -> IntArray:
-    states = np.empty(len(symbols) + len(offsets) - 1, np.int32)
-    for word in range(len(offsets) - 1):
-        state = start
-        states[offsets[word] + word] = state
-        for at in range(offsets[word], offsets[word + 1]):
-            state = table[state, symbols[at]]
-            states[at + word + 1] = state
-    return states

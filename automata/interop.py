@@ -7,12 +7,16 @@ their states, with a dead state added if a transition is missing, and the others
 from collections.abc import Hashable, Iterable
 from typing import Any
 
+import numpy as np
+
 from automata._algorithms.builders import state_names
 from automata._algorithms.product import require_dfa
 from automata._shared.extras import require
+from automata._state_machine import require_machine
 from automata.alphabet import Alphabet, Symbol
 from automata.dfa import DFA
 from automata.errors import InputError, MissingExtraError
+from automata.moore import Moore
 from automata.nfa import NFA
 
 __all__ = ["from_aalpy", "from_automata_lib", "from_networkx", "to_aalpy", "to_automata_lib", "to_networkx"]
@@ -78,20 +82,29 @@ def from_networkx(
     return DFA.from_dict(rows, starts[0], finals, nfa.alphabet)
 
 
-def to_aalpy(dfa: DFA) -> Any:
-    """An ``aalpy.automata.Dfa`` whose states are called ``s0``, ``s1`` and so on."""
-    require_dfa(dfa)
+def to_aalpy(dfa: DFA | Moore) -> Any:
+    """AALpy's ``Dfa``, or its ``MooreMachine`` for a Moore machine, with states ``s0``, ``s1`` and so on."""
+    require_machine(dfa)
     aalpy = require("aalpy.automata")
-    states = [aalpy.DfaState(f"s{state}", flag) for state, flag in enumerate(dfa.accepting.tolist())]
+    is_dfa = isinstance(dfa, DFA)
+    new_state, automaton = (aalpy.DfaState, aalpy.Dfa) if is_dfa else (aalpy.MooreState, aalpy.MooreMachine)
+    states = [new_state(f"s{state}", output) for state, output in enumerate(dfa._outputs.tolist())]
     for state, row in zip(states, _rows(dfa, dfa.alphabet), strict=True):
         state.transitions = {symbol: states[target] for symbol, target in row.items()}
-    return aalpy.Dfa(states[dfa.start], states)
+    return automaton(states[dfa.start], states)
 
 
-def from_aalpy(automaton: Any, alphabet: Iterable[Symbol] | None = None) -> DFA:
-    """The DFA of an ``aalpy.automata.Dfa``. The alphabet defaults to AALpy's order of the inputs."""
-    if not isinstance(automaton, require("aalpy.automata").Dfa):
-        raise InputError(f"expected an AALpy Dfa, not a {type(automaton).__name__}")
+def from_aalpy(automaton: Any, alphabet: Iterable[Symbol] | None = None) -> Any:
+    """The DFA of AALpy's ``Dfa``, or the Moore machine of its ``MooreMachine`` or ``MealyMachine``.
+
+    The alphabet defaults to AALpy's order of the inputs. A Mealy machine is read by ``Moore.from_mealy``.
+    Only a ``Dfa`` may lack transitions.
+    """
+    aalpy = require("aalpy.automata")
+    if not isinstance(automaton, aalpy.Dfa | aalpy.MooreMachine | aalpy.MealyMachine):
+        raise InputError(
+            f"expected an AALpy Dfa, MooreMachine or MealyMachine, not a {type(automaton).__name__}"
+        )
     states = list(automaton.states)
     if alphabet is None:
         alphabet = list(dict.fromkeys(symbol for state in states for symbol in state.transitions))
@@ -99,7 +112,22 @@ def from_aalpy(automaton: Any, alphabet: Iterable[Symbol] | None = None) -> DFA:
     rows = {state: state.transitions for state in states}
     if not all(target in rows for row in rows.values() for target in row.values()):
         raise InputError("a transition leads to a state that is not in the automaton's list of states")
-    return DFA.from_dict(rows, automaton.initial_state, [s for s in states if s.is_accepting], alphabet)
+    if isinstance(automaton, aalpy.Dfa):
+        return DFA.from_dict(rows, automaton.initial_state, [s for s in states if s.is_accepting], alphabet)
+    graph = DFA.from_dict(rows, automaton.initial_state, [], alphabet)
+    table, symbols = graph.transitions, graph.alphabet
+    if graph.n_states > len(states):  # A dead state was added.
+        state, column = np.argwhere(table == len(states))[0]
+        raise InputError(
+            f"state {states[state].state_id!r} has no transition on {symbols[column]!r}, so some words have "
+            "no output; complete the machine first with its make_input_complete()"
+        )
+    if isinstance(automaton, aalpy.MooreMachine):
+        return Moore(table, [state.output for state in states], symbols, graph.start)
+    outputs = [
+        [state.output_fun.get(s) for s in sorted(state.transitions, key=symbols.column)] for state in states
+    ]
+    return Moore.from_mealy(table, outputs, symbols, graph.start)
 
 
 def to_automata_lib(dfa: DFA) -> Any:
@@ -137,7 +165,7 @@ def from_automata_lib(
     return NFA(edges, [automaton.initial_state], finals, symbols).determinize(max_states)
 
 
-def _rows(dfa: DFA, symbols: Iterable[Symbol]) -> list[dict[Symbol, int]]:
+def _rows(dfa: DFA | Moore, symbols: Iterable[Symbol]) -> list[dict[Symbol, int]]:
     return [dict(zip(symbols, row, strict=True)) for row in dfa.transitions.tolist()]
 
 

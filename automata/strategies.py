@@ -19,13 +19,14 @@ from automata._shared.extras import require
 from automata.alphabet import Alphabet, Symbol, Word
 from automata.dfa import DFA
 from automata.markov import EdgeMarkovChain, Mixture
+from automata.moore import Moore
 
 if TYPE_CHECKING:
     from hypothesis import strategies as st
 else:
     st = require("hypothesis.strategies")
 
-__all__ = ["alphabets", "chains", "dfas", "mixtures", "words"]
+__all__ = ["alphabets", "chains", "dfas", "mixtures", "moore_machines", "words"]
 
 
 def alphabets(min_size: int = 1, max_size: int = 3) -> st.SearchStrategy[Alphabet]:
@@ -69,6 +70,19 @@ def dfas(
 
     symbols = alphabets() if alphabet is None else st.just(Alphabet(alphabet))
     return st.tuples(sizes, symbols).flatmap(lambda drawn: of_size(*drawn))
+
+
+def moore_machines(
+    min_states: int = 1, max_states: int = 8, alphabet: Iterable[Symbol] | None = None, max_outputs: int = 5
+) -> st.SearchStrategy[Moore]:
+    """Moore machines on the tables of ``dfas``, with up to ``max_outputs`` integers or strings as outputs."""
+    choices = alphabets(1, whole_number("max_outputs", max_outputs, 1))
+
+    def over(graph: DFA, outputs: Alphabet) -> st.SearchStrategy[Moore]:
+        drawn = st.lists(st.sampled_from(outputs), min_size=graph.n_states, max_size=graph.n_states)
+        return drawn.map(lambda chosen: Moore(graph.transitions, chosen, graph.alphabet, graph.start))
+
+    return st.tuples(dfas(min_states, max_states, alphabet), choices).flatmap(lambda drawn: over(*drawn))
 
 
 def chains(

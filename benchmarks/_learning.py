@@ -13,6 +13,7 @@ from typing import Any
 from automata.dfa import DFA
 from automata.equivalence import ExactEquivalence
 from automata.learning import lstar, ttt
+from automata.moore import Moore
 from benchmarks._process import in_fresh_process, peak_megabytes
 from benchmarks._timing import print_table, same_answer, timed
 
@@ -95,7 +96,7 @@ def measure_peer(learner: str, n: int, k: int) -> Measurement:
     return Measurement(seconds, peak, peak - before, report["queries_learning"], report["learning_rounds"])
 
 
-def _check(learned: DFA, target: DFA) -> None:
+def _check(learned: DFA | Moore, target: DFA | Moore) -> None:
     same = learned.n_states == target.n_states and target.counterexample(learned) is None
     same_answer(same, "the learned DFA")
 

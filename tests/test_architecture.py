@@ -36,8 +36,8 @@ FOLDER_ORDER = {
 
 # Convenience methods that call up to the code which draws their object. Each imports when it is called.
 UPWARD_CALLS = {
-    ("automata.dfa", "automata.drawing"),  # DFA.draw
-    ("automata.dfa", "automata.drawing._diagram"),  # What a notebook shows.
+    ("automata._state_machine", "automata.drawing"),  # DFA.draw and Moore.draw
+    ("automata._state_machine", "automata.drawing._diagram"),  # What a notebook shows.
     ("bounds._report", "bounds._plot"),  # ShiftCurve.plot
 }
 MAX_FILES = 20

@@ -10,6 +10,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from automata._state_machine import StateMachine
+
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs" / "api.md"
 PACKAGES = ("automata", "bounds", "neural", "extract", "nerode")
@@ -47,7 +49,8 @@ def _markdown(docstring: str | None) -> str:
 
 
 def _members(owner: type) -> Iterator[str]:
-    for name, member in vars(owner).items():
+    inherited = vars(StateMachine) if issubclass(owner, StateMachine) else {}  # That base has no entry.
+    for name, member in {**inherited, **vars(owner)}.items():
         if name.startswith("_"):
             continue
         if isinstance(member, property | cached_property):

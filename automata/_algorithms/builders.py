@@ -1,4 +1,4 @@
-"""Automata from named states, from word lists and at random."""
+"""Automata from named states, from word lists, from Mealy tables and at random."""
 
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 
 from automata._algorithms.determinize import determinize
 from automata._algorithms.minimize import minimal, reachable
+from automata._algorithms.outputs import OutputArray, distinct, numbered
 from automata._algorithms.tables import NFATables, Tables
 from automata._shared.arrays import IntArray
 from automata._shared.checks import whole_number
@@ -16,6 +17,7 @@ from automata.errors import InputError, LimitError
 from automata.words import Words
 
 MAX_RANDOM_TRANSITIONS = 2**30
+MAX_MEALY_TRANSITIONS = 2**27
 
 
 def state_names(role: str, names: object, known: Collection[Hashable]) -> list[Hashable]:
@@ -86,10 +88,15 @@ def from_words(words: Words, max_states: int | None) -> Tables:
     return determinize(NFATables(edges, words.offsets[:-1] + rows, accepting, words.alphabet), max_states)
 
 
-def random_tables(n: int, alphabet: Alphabet, rng: np.random.Generator, must_be_minimal: bool) -> Tables:
-    n, k = whole_number("n_states", n, 1), len(alphabet)
+def random_tables(
+    n: int, k: int, choices: OutputArray, rng: np.random.Generator, must_be_minimal: bool
+) -> tuple[IntArray, OutputArray]:
+    """A table whose states are all reachable, and one of ``choices`` as each state's output."""
+    n = whole_number("n_states", n, 1)
     if n > 1 and not k:
         raise InputError("over an empty alphabet only one state can be reached")
+    if n > 1 and must_be_minimal and len(distinct(choices)) < 2:
+        raise InputError("with only one output, a minimal machine has only one state")
     if n * k > MAX_RANDOM_TRANSITIONS:
         raise LimitError(
             f"{n:,} states and {k} symbols make more than {MAX_RANDOM_TRANSITIONS:,} transitions"
@@ -97,9 +104,28 @@ def random_tables(n: int, alphabet: Alphabet, rng: np.random.Generator, must_be_
     while True:  # About half of the draws or more are minimal, whatever the size.
         cells = rng.integers(n, size=n * k, dtype=np.int32)
         _plant_tree(cells, k, rng.integers(np.arange(1, n) * (k - 1) + 1), np.empty(n * k, np.int32))
-        table, accepting = reachable(cells.reshape(n, k), 0)[0], rng.random(n) < 0.5
-        if not must_be_minimal or len(minimal(table, accepting, 0)[0]) == n:
-            return Tables(table, accepting, alphabet)
+        table = reachable(cells.reshape(n, k), 0)[0]
+        outputs = choices[(rng.random(n) * len(choices)).astype(np.int64)]
+        if not must_be_minimal or len(minimal(table, outputs, 0)[0]) == n:
+            return table, outputs
+
+
+def from_mealy(
+    table: IntArray, edge_outputs: OutputArray, start: int, empty_output: OutputArray
+) -> tuple[IntArray, OutputArray]:
+    """A Moore machine whose state 0 is the start, and whose others pair a target with the output on the way.
+
+    ``edge_outputs`` is flat, in the order of the table's cells. ``empty_output`` holds one output.
+    """
+    pairs = numbered(edge_outputs).astype(np.int64) * len(table) + table.ravel()
+    _, firsts, successors = np.unique(pairs, return_index=True, return_inverse=True)
+    if len(firsts) * table.shape[1] > MAX_MEALY_TRANSITIONS:
+        raise LimitError(
+            f"as a Moore machine this has {len(firsts):,} states over {table.shape[1]:,} symbols, "
+            f"which is more than {MAX_MEALY_TRANSITIONS:,} transitions"
+        )
+    rows = (successors + 1).astype(np.int32).reshape(table.shape)
+    return rows[np.append(start, table.ravel()[firsts])], np.concatenate([empty_output, edge_outputs[firsts]])
 
 
 @kernel

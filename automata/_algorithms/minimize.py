@@ -1,9 +1,10 @@
-"""DFA minimization: O(k n log n) time and O(k n) memory for n states and k symbols.
+"""Minimizing DFAs and Moore machines: O(k n log n) time and O(k n) memory for n states and k symbols.
 
-The reachable states are numbered breadth-first. Moore's rounds then split every block by its states'
-signatures (own block, successors' blocks). A round streams through the table, so it is far kinder to
-the cache than Hopcroft's algorithm, and a few rounds finish most DFAs. A chain would need n of them,
-so once rounds stop paying, Hopcroft's algorithm (1971) takes over the partition they reached.
+The reachable states are numbered breadth-first, and start with one block for each output. Moore's rounds
+then split every block by its states' signatures (own block, successors' blocks). A round streams through
+the table, so it is far kinder to the cache than Hopcroft's algorithm, and a few rounds finish most
+machines. A chain would need n of them, so once rounds stop paying, Hopcroft's algorithm (1971) takes over
+the partition they reached.
 
 Hashes only choose where to look: two states share a block after their signatures were compared.
 """
@@ -13,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from automata._algorithms.hashing import MIX
-from automata._shared.arrays import BoolArray, IntArray, frozen
+from automata._algorithms.outputs import OutputArray, numbered
+from automata._shared.arrays import IntArray, frozen
 from automata._shared.jit import kernel
 
 # Rounds that fail to double the number of blocks may visit this many times n states in all. At most
@@ -22,22 +24,22 @@ _SLOW_PASSES = 3
 _STEPS_PER_CALL = 2**18  # Python notices Ctrl-C only between calls of a kernel.
 
 
-def minimal(table: IntArray, accepting: BoolArray, start: int) -> tuple[IntArray, BoolArray]:
-    """The tables of the minimal DFA, numbered breadth-first from state 0."""
+def minimal(table: IntArray, outputs: OutputArray, start: int) -> tuple[IntArray, OutputArray]:
+    """The tables of the minimal machine, numbered breadth-first from state 0."""
     table, order = reachable(table, start)
-    accepting = accepting[order]
-    blocks, count = _equivalence_classes(table, accepting)
+    outputs = outputs[order]
+    blocks, count = _equivalence_classes(table, outputs)
     if count == len(table):
-        return table, accepting
+        return table, outputs
     # A block's first state has its least access word, so this order is the quotient's breadth-first one.
     table, firsts = _quotient(table, blocks, count)
-    return table, accepting[firsts]
+    return table, outputs[firsts]
 
 
-def _equivalence_classes(table: IntArray, accepting: BoolArray) -> tuple[IntArray, int]:
+def _equivalence_classes(table: IntArray, outputs: OutputArray) -> tuple[IntArray, int]:
     n = len(table)
-    blocks = (accepting != accepting[0]).astype(np.int32)
-    count = 1 + int(np.count_nonzero(blocks) > 0)
+    blocks = numbered(outputs)
+    count = 1 + int(blocks.max())
     crowded = np.arange(n, dtype=np.int32)  # The states that may still share their block.
     allowance = _SLOW_PASSES * n
     while len(crowded) and allowance > 0:

@@ -1,4 +1,4 @@
-"""Two DFAs run side by side: their reachable product, and the first word on which they differ."""
+"""Two machines run side by side: their reachable product, and the first word on which they differ."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from automata._algorithms.hashing import MIX, empty_slots, grown
-from automata._algorithms.tables import HasTables
-from automata._shared.arrays import BoolArray, IntArray, frozen
+from automata._algorithms.outputs import OutputArray, comparable
+from automata._algorithms.tables import HasTables, HasTransitions
+from automata._shared.arrays import IntArray, frozen
 from automata._shared.checks import whole_number
 from automata._shared.jit import kernel
 from automata.alphabet import Word
@@ -20,7 +21,7 @@ _MAX_PRODUCT_CELLS = 2**27  # The default limit is lower where a large alphabet 
 
 class _Side(NamedTuple):
     table: IntArray
-    accepts: BoolArray
+    outputs: OutputArray
 
 
 class Product(NamedTuple):
@@ -40,18 +41,17 @@ def require_dfa(value: object) -> None:
         raise InputError(f"expected a DFA, not a value of type {type(value).__name__}")
 
 
-def aligned_columns(left: HasTables, right: HasTables) -> IntArray:
+def aligned_columns(left: HasTransitions, right: HasTransitions) -> IntArray:
     """Where each symbol of ``left`` stands in the alphabet of ``right``."""
-    require_dfa(right)
     if left.alphabet == right.alphabet:
         return np.arange(len(left.alphabet), dtype=np.int32)
     try:
         return left.alphabet.columns_in(right.alphabet)
     except InputError as error:
-        raise InputError(f"{error}; give both DFAs the same symbols with with_alphabet") from None
+        raise InputError(f"{error}; give both machines the same symbols with with_alphabet") from None
 
 
-def reachable_product(left: HasTables, right: HasTables, max_states: int | None = None) -> Product:
+def reachable_product(left: HasTransitions, right: HasTransitions, max_states: int | None = None) -> Product:
     """The pairs of states that some word reaches, in time and memory linear in the result."""
     columns = aligned_columns(left, right)
     table, pairs = deque(_stages(left, right, columns, max_states), maxlen=1)[0]
@@ -74,10 +74,10 @@ def first_outside(left: HasTables, right: HasTables, max_states: int | None) -> 
 
 
 def _stages(
-    left: HasTables, right: HasTables, columns: IntArray, max_states: int | None
+    left: HasTransitions, right: HasTransitions, columns: IntArray, max_states: int | None
 ) -> Iterator[tuple[IntArray, IntArray]]:
     """The rows filled in and the pairs found so far, about four times as many at each stage."""
-    sizes = len(left.accepting), len(right.accepting)
+    sizes = len(left.transitions), len(right.transitions)
     k, larger = len(columns), max(sizes)
     usual = max(min(MAX_PRODUCT_STATES, _MAX_PRODUCT_CELLS // max(k, 1)), larger)
     limit = usual if max_states is None else min(whole_number("max_states", max_states, 1), 2**30)
@@ -129,21 +129,23 @@ def _explore(
     return done, count
 
 
-def first_difference(left: HasTables, right: HasTables) -> Word | None:
-    """The first word, by length and then in the order of ``left``'s alphabet, that just one accepts.
+def first_difference(left: HasTransitions, right: HasTransitions, outputs: OutputArray) -> Word | None:
+    """The first word, by length and then in the order of ``left``'s alphabet, whose outputs differ.
+
+    ``outputs`` holds those of the left states, and then those of the right ones.
 
     Hopcroft and Karp's test (1971), run breadth-first. It skips a pair of states that earlier pairs
-    already link, so it expands fewer pairs than the two DFAs have states. That never loses the first
+    already link, so it expands fewer pairs than the two have states. That never loses the first
     word: a suffix that tells the skipped pair apart also tells one of those earlier pairs apart.
     """
     columns = aligned_columns(left, right)
-    if left.accepting[left.start] != right.accepting[right.start]:
+    outputs, n, size = comparable(outputs), len(left.transitions), len(outputs)
+    if outputs[left.start] != outputs[n + right.start]:
         return ()
-    size = len(left.accepting) + len(right.accepting)
     queue = np.empty((size + 1, 4), np.int32)
     queue[0] = left.start, right.start, 0, 0
     links = np.full(size, -1, np.int32)
-    ours, theirs = _Side(left.transitions, left.accepting), _Side(right.transitions, right.accepting)
+    ours, theirs = _Side(left.transitions, outputs[:n]), _Side(right.transitions, outputs[n:])
     at = _link_pairs(ours, theirs, columns, queue, links)
     if at < 0:
         return None
@@ -174,7 +176,7 @@ def _link_pairs(left: _Side, right: _Side, columns: IntArray, queue: IntArray, l
             if a == b:
                 continue
             queue[count, 0], queue[count, 1], queue[count, 2], queue[count, 3] = p, q, done, column
-            if left.accepts[p] != right.accepts[q]:
+            if left.outputs[p] != right.outputs[q]:
                 return count
             count += 1
             if links[a] > links[b]:

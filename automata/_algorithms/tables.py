@@ -26,14 +26,19 @@ class Tables(NamedTuple):
     start: int = 0
 
 
-class HasTables(Protocol):
-    """``Tables``, or anything else with its fields, such as a DFA."""
+class HasTransitions(Protocol):
+    """A DFA or a Moore machine, apart from its outputs."""
 
     @property
     def transitions(self) -> IntArray: ...
     @property
-    def accepting(self) -> BoolArray: ...
-    @property
     def alphabet(self) -> Alphabet: ...
     @property
     def start(self) -> int: ...
+
+
+class HasTables(HasTransitions, Protocol):
+    """``Tables``, or anything else with its fields, such as a DFA."""
+
+    @property
+    def accepting(self) -> BoolArray: ...

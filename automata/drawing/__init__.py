@@ -1,4 +1,4 @@
-"""Pictures of DFAs and of any oracle's language. All but ``summary`` need the ``plot`` extra."""
+"""Pictures of machines and of any oracle's language. All but ``summary`` need the ``plot`` extra."""
 
 from automata.drawing._diagram import draw, to_svg
 from automata.drawing._rings import rings

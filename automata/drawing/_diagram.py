@@ -12,6 +12,7 @@ import numpy as np
 from automata._shared.checks import whole_number
 from automata._shared.extras import require
 from automata._shared.files import PathLike, write_atomically
+from automata._state_machine import StateMachine
 from automata.alphabet import WordLike
 from automata.dfa import DFA
 from automata.drawing._summary import show_symbol, show_word, summary
@@ -32,11 +33,12 @@ _graphviz = threading.Lock()  # Its parser and layouts keep global state.
 
 
 def to_svg(
-    dfa: DFA, word: WordLike | None = None, *, hide_dead: bool = False, max_states: int = MAX_STATES
+    dfa: StateMachine, word: WordLike | None = None, *, hide_dead: bool = False, max_states: int = MAX_STATES
 ) -> str:
     """The state diagram as an ``<svg>`` element, fit to stand in a page beside others.
 
-    ``word`` marks that word's path, and ``hide_dead`` leaves out the states that cannot lead to acceptance.
+    A Moore machine's states are labelled ``state / output``. ``word`` marks that word's path, and
+    ``hide_dead`` leaves out the states of a DFA that cannot lead to acceptance.
     Above ``max_states`` states, or three times as many arrows, the picture is the text of ``summary``,
     because layout would take minutes.
     """
@@ -46,7 +48,7 @@ def to_svg(
 
 
 def draw(
-    dfa: DFA,
+    dfa: StateMachine,
     path: PathLike,
     word: WordLike | None = None,
     *,
@@ -61,7 +63,7 @@ def draw(
         write_atomically(path, _render(_picture(dfa, word, hide_dead, max_states), format))
 
 
-def mimebundle(dfa: DFA) -> dict[str, str]:
+def mimebundle(dfa: StateMachine) -> dict[str, str]:
     """What a notebook shows: the diagram, or the summary where that is too large or cannot be drawn."""
     if too_large(dfa, MAX_STATES):
         return {"text/plain": summary(dfa)}
@@ -71,8 +73,8 @@ def mimebundle(dfa: DFA) -> dict[str, str]:
         return {"text/plain": f"{summary(dfa)}\nNo picture: {error}"}
 
 
-def too_large(dfa: DFA, max_states: int, hide_dead: bool = False) -> str | None:
-    """Why the DFA is not laid out, if it is not."""
+def too_large(dfa: StateMachine, max_states: int, hide_dead: bool = False) -> str | None:
+    """Why the machine is not laid out, if it is not."""
     if dfa.n_states > whole_number("max_states", max_states):
         return f"{dfa.n_states:,} states are more than the {max_states:,} that are drawn"
     shown = _shown(dfa, hide_dead)
@@ -82,20 +84,39 @@ def too_large(dfa: DFA, max_states: int, hide_dead: bool = False) -> str | None:
     return None
 
 
-def _shown(dfa: DFA, hide_dead: bool) -> set[int]:
-    return {dfa.start, *(np.flatnonzero(dfa.live_states()).tolist() if hide_dead else range(dfa.n_states))}
+def _shown(dfa: StateMachine, hide_dead: bool) -> set[int]:
+    if hide_dead and isinstance(dfa, DFA):
+        return {dfa.start, *np.flatnonzero(dfa.live_states()).tolist()}
+    return set(range(dfa.n_states))
 
 
-def _picture(dfa: DFA, word: WordLike | None, hide_dead: bool, max_states: int) -> str:
-    if not isinstance(dfa, DFA):
-        raise InputError(f"a state diagram needs a DFA, not {quoted(dfa)}; rings() draws any oracle")
+def _outcome(machine: StateMachine, state: int) -> str:
+    if isinstance(machine, DFA):
+        return "is accepted" if machine.accepting[state] else "is rejected"
+    return f"outputs {_clipped(show_symbol(machine._outputs.item(state)))}"
+
+
+def _node(machine: StateMachine, state: int) -> str:
+    if isinstance(machine, DFA):
+        return f"label={state}, shape={'doublecircle' if machine.accepting[state] else 'circle'}"
+    label = f"{state} / {_clipped(show_symbol(machine._outputs.item(state)))}"
+    return f"label={quote(label)}, shape=ellipse"
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= _MAX_SYMBOL_WIDTH else text[:_MAX_SYMBOL_WIDTH] + "…"
+
+
+def _picture(dfa: StateMachine, word: WordLike | None, hide_dead: bool, max_states: int) -> str:
+    if not isinstance(dfa, StateMachine):
+        raise InputError(
+            f"a state diagram needs a DFA or a Moore machine, not {quoted(dfa)}; rings() draws any oracle"
+        )
     caption, path = "", []
     if word is not None:
         symbols = dfa.alphabet.decode(dfa.alphabet.encode(word))
         path = dfa.trace([symbols]).tolist()
-        caption = (
-            f"{show_word(symbols, dfa.alphabet)} is {'accepted' if dfa.accepting[path[-1]] else 'rejected'}"
-        )
+        caption = f"{show_word(symbols, dfa.alphabet)} {_outcome(dfa, path[-1])}"
     reason = too_large(dfa, max_states, hide_dead)
     if reason is None:
         return _diagram(dfa, _shown(dfa, hide_dead), path, caption)
@@ -104,7 +125,7 @@ def _picture(dfa: DFA, word: WordLike | None, hide_dead: bool, max_states: int) 
     return f'digraph {{ summary [shape=box, fontname="Courier", margin=0.2, label="{label}"] }}'
 
 
-def _diagram(dfa: DFA, shown: set[int], path: list[int], caption: str) -> str:
+def _diagram(dfa: StateMachine, shown: set[int], path: list[int], caption: str) -> str:
     visited, taken = set(path), set(pairwise(path))
     mark = f', color="{_MARK}", fontcolor="{_MARK}", penwidth=2'
     lines = [
@@ -116,11 +137,10 @@ def _diagram(dfa: DFA, shown: set[int], path: list[int], caption: str) -> str:
         f'start -> {dfa.start} [label=""{mark if path else ""}];',
     ]
     for state in sorted(shown | visited):
-        shape = "doublecircle" if dfa.accepting[state] else "circle"
         style = mark if state in visited else ""
         if path[-1:] == [state]:
             style += ', style=filled, fillcolor="#ffedd5"'
-        lines.append(f"{state} [label={state}, shape={shape}{style}];")
+        lines.append(f"{state} [{_node(dfa, state)}{style}];")
     texts = [show_symbol(symbol) for symbol in dfa.alphabet]
     for state, row in enumerate(dfa.transitions):
         for target in np.unique(row).tolist():
@@ -137,9 +157,7 @@ def _edge_label(texts: list[str]) -> str:
     items: list[str] = []
     keys = [ord(text) - i if len(text) == 1 and text.isalnum() else None for i, text in enumerate(texts)]
     for key, group in groupby(zip(keys, texts, strict=True), lambda pair: pair[0]):
-        run = [
-            text if len(text) <= _MAX_SYMBOL_WIDTH else text[:_MAX_SYMBOL_WIDTH] + "…" for _, text in group
-        ]
+        run = [_clipped(text) for _, text in group]
         items += [f"{run[0]}–{run[-1]}"] if key is not None and len(run) > 3 else run
     if len(items) > _MAX_LABEL_ITEMS:
         items[_MAX_LABEL_ITEMS:] = [f"… ({len(texts):,} in all)"]

@@ -1,13 +1,16 @@
-"""A DFA in a few lines of text."""
+"""A DFA or a Moore machine in a few lines of text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import cast
 
 from automata._algorithms.minimize import reachable
 from automata._algorithms.product import require_dfa
 from automata._shared.results import Result
+from automata._state_machine import StateMachine
 from automata.alphabet import Alphabet, Symbol, Word
 from automata.dfa import DFA
+from automata.moore import Moore
 
 _SHOWN_SYMBOLS = 60
 
@@ -52,11 +55,46 @@ class Facts(Result):
             "shortest accepted": show_word(self.shortest_accepted, self.alphabet),
             "shortest rejected": show_word(self.shortest_rejected, self.alphabet),
         }
-        return "\n".join(f"{name:<19}{value}" for name, value in rows.items())
+        return _aligned(rows)
 
 
-def summary(dfa: DFA) -> str:
-    """The DFA's size and the outline of its language, at the cost of one minimization.
+@dataclass(frozen=True)
+class MooreFacts(Result):
+    """What a Moore machine is like."""
+
+    alphabet: Alphabet
+    outputs: Alphabet
+    states: int
+    reachable_states: int
+    minimal_states: int
+
+    @classmethod
+    def of(cls, machine: Moore) -> "MooreFacts":
+        return cls(
+            alphabet=machine.alphabet,
+            outputs=Alphabet(machine.output_alphabet),
+            states=machine.n_states,
+            reachable_states=len(reachable(machine.transitions, machine.start)[0]),
+            minimal_states=machine.minimize().n_states,
+        )
+
+    def __str__(self) -> str:
+        unreachable = self.states - self.reachable_states
+        rows = {
+            "alphabet": self.alphabet,
+            "outputs": self.outputs,
+            "states": f"{self.states:,} ({unreachable:,} unreachable)" if unreachable else f"{self.states:,}",
+            "minimal states": f"{self.minimal_states:,}",
+        }
+        return _aligned(rows)
+
+
+def _aligned(rows: Mapping[str, object]) -> str:
+    return "\n".join(f"{name:<19}{value}" for name, value in rows.items())
+
+
+def summary(dfa: StateMachine) -> str:
+    """The size of a DFA or a Moore machine and the outline of its answers, at the cost of one minimization.
 
     >>> print(summary(DFA.from_regex("a+b")))
     alphabet           ['a', 'b']
@@ -66,7 +104,9 @@ def summary(dfa: DFA) -> str:
     shortest accepted  ab
     shortest rejected  ε
     """
-    return str(Facts.of(dfa))
+    if isinstance(dfa, Moore):
+        return str(MooreFacts.of(dfa))
+    return str(Facts.of(cast(DFA, dfa)))
 
 
 def show_symbol(symbol: Symbol) -> str:

@@ -1,6 +1,6 @@
 import networkx as nx
 import pytest
-from aalpy.automata import Dfa, MooreMachine, MooreState
+from aalpy.automata import Dfa, MealyMachine, MooreMachine, MooreState
 from hypothesis import given
 
 from automata import interop, strategies
@@ -25,6 +25,24 @@ def test_the_peers_accept_the_same_words(dfa):
     for word in Words.up_to(3, dfa.alphabet):
         assert automata_lib.accepts_input([str(symbol) for symbol in word]) == dfa.accepts(word)
         assert aalpy.compute_output_seq(aalpy.initial_state, word)[-1] == dfa.accepts(word)
+
+
+@given(strategies.moore_machines())
+def test_aalpy_gives_a_moore_machines_outputs(machine):
+    peer = interop.to_aalpy(machine)
+    assert interop.from_aalpy(peer) == machine
+    for word in Words.up_to(3, machine.alphabet, min_length=1):
+        assert peer.compute_output_seq(peer.initial_state, word)[-1] == machine.output(word)
+
+
+def test_a_mealy_machine_gives_each_word_its_last_output():
+    peer = MealyMachine.from_state_setup(
+        {"p": {"a": ("x", "q"), "b": (7, "p")}, "q": {"b": ("y", "p"), "a": (7, "q")}}
+    )
+    machine = interop.from_aalpy(peer, "ba")
+    assert machine.output("") == ""
+    for word in Words.up_to(5, "ab", min_length=1):
+        assert peer.compute_output_seq(peer.initial_state, word)[-1] == machine.output(word)
 
 
 def test_partial_and_nondeterministic_automata_are_read():
@@ -55,7 +73,8 @@ MOORE = MooreState("s", 3)
         (lambda: interop.from_networkx(PATH, 0), "accepting="),
         (lambda: interop.from_networkx(PATH, "0", [1]), "not a node"),
         (lambda: interop.from_networkx(PATH, 0, [1], attribute="label"), "no 'label'"),
-        (lambda: interop.from_aalpy(MooreMachine(MOORE, [MOORE])), "MooreMachine"),
+        (lambda: interop.from_aalpy(MOORE), "not a MooreState"),
+        (lambda: interop.from_aalpy(MooreMachine(MOORE, [MOORE]), "a"), "'s' has no transition on 'a'"),
         (lambda: interop.from_automata_lib(GNFA.from_nfa(PeerNFA.from_regex("ab"))), "GNFA"),
         (lambda: interop.to_automata_lib(DFA([[0, 0]], [True], [1, "1"])), "distinct"),
     ],
