@@ -1,69 +1,109 @@
-"""A language as the command line names it: a built-in name, a file, or a pattern."""
+"""A language or a Moore machine as the command line names it: a built-in name, a file, or a pattern."""
 
 import difflib
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any, TypeVar
 
 from automata import languages
 from automata.alphabet import Alphabet, Symbol
 from automata.dfa import DFA
-from automata.errors import InputError, LimitError, UnknownSymbolError
-from automata.formats import read_dfa
-from automata.formats._internal import union_of
+from automata.errors import InputError, LimitError
+from automata.formats._internal import read_automaton, union_of
 from automata.languages import Dyck
+from automata.moore import Moore
 
 _FILE_SUFFIX = re.compile(r"\.(json|dot|gv|att|fsm|fst|dfa|jff|jflap|xml|txt|csv|tsv|pt|safetensors)$", re.I)
 _FOLDER = re.compile(r"[\w.~-]*/|[A-Za-z]:\\")
 _OPERATORS = frozenset("*+?|()[]{}^$\\")
 _NAME_STEMS = ("tomita", "tomitaadjacent", "parity", "mod", "dyck")
 
+_Language = TypeVar("_Language", bound=DFA | Dyck)
 
-def read_language(text: str, alphabet: Iterable[Symbol] | None = None) -> DFA | Dyck:
-    """The built-in language of that name, else the automaton in that file, else the pattern's language.
 
-    A DFA comes over ``alphabet``, in its order, and rejects words with symbols that it lacks.
-    ``Dyck`` keeps its own order, so ``alphabet`` must hold just its brackets.
+def read_specification(
+    text: str, alphabet: Iterable[Symbol] | None = None, **options: Any
+) -> DFA | Dyck | Moore:
+    """The built-in of that name, else the machine in that file, else the pattern's language.
+
+    A file goes before a built-in Moore machine of the same name.
+
+    A DFA comes over ``alphabet``, in its order, and rejects words with symbols that it lacks. A Moore machine
+    has no output for those, so ``alphabet`` only orders its symbols. ``Dyck`` keeps its own order, so
+    ``alphabet`` must hold just its brackets. ``options`` are ``read_dfa``'s, for a file.
     """
     symbols = None if alphabet is None else Alphabet(alphabet)
     found = languages._lookup(text)
+    is_file = os.path.exists(text) if found is None else isinstance(found, Moore) and os.path.isfile(text)
+    if is_file or "symbol_table" in options:
+        return read_automaton(text, alphabet=symbols, **options)
     if found is None:
-        found = read_dfa(text, alphabet=symbols) if os.path.exists(text) else _pattern(text, symbols)
-    if symbols is None:
+        return _pattern(text, symbols, options.get("max_states"))
+    if symbols is None or (isinstance(found, Dyck) and set(found.alphabet) == set(symbols)):
         return found
-    if isinstance(found, DFA):
-        try:
+    if not isinstance(found, Dyck):
+        with suppress(InputError):
             return found.with_alphabet(symbols)
-        except UnknownSymbolError:
-            pass
-    elif set(found.alphabet) == set(symbols):
-        return found
-    raise InputError(f"{text} is a language over {found.alphabet}, but the alphabet is {symbols}")
+    kind = "Moore machine" if isinstance(found, Moore) else "language"
+    raise InputError(f"{text} is a {kind} over {found.alphabet}, but the alphabet is {symbols}")
 
 
-def read_regular(text: str, alphabet: Iterable[Symbol] | None = None) -> DFA:
-    """Like ``read_language``, for work that needs a DFA."""
-    found = read_language(text, alphabet)
-    if not isinstance(found, DFA):
+def read_finite(text: str, alphabet: Iterable[Symbol] | None = None, **options: Any) -> DFA | Moore:
+    """Like ``read_specification``, for work that needs a table of states."""
+    found = read_specification(text, alphabet, **options)
+    if isinstance(found, Dyck):
         raise InputError(f"{text} is not a regular language, so it has no DFA")
     return found
 
 
-def read_pair(first: str, second: str, alphabet: Iterable[Symbol] | None = None) -> tuple[DFA, DFA]:
-    """Two regular languages over the symbols of both. A pattern's ``.`` ranges over the other's symbols."""
+def read_language(text: str, alphabet: Iterable[Symbol] | None = None, **options: Any) -> DFA | Dyck:
+    """Like ``read_specification``, for work that needs words to be accepted or rejected."""
+    return _language(read_specification(text, alphabet, **options), text)
+
+
+def read_regular(text: str, alphabet: Iterable[Symbol] | None = None) -> DFA:
+    """Like ``read_specification``, for work that needs a DFA."""
+    return _language(read_finite(text, alphabet), text)
+
+
+def read_machines(
+    first: str, second: str, alphabet: Iterable[Symbol] | None = None, **options: Any
+) -> tuple[DFA | Moore, DFA | Moore]:
+    """Two machines over the symbols of both. A pattern's ``.`` ranges over the other's symbols."""
     if alphabet is not None:
-        return read_regular(first, alphabet), read_regular(second, alphabet)
+        return read_finite(first, alphabet, **options), read_finite(second, alphabet, **options)
     if is_pattern(first) and not is_pattern(second):
-        return read_pair(second, first)[::-1]
-    left = read_regular(first)
+        return read_machines(second, first, **options)[::-1]
+    left = read_finite(first, **options)
     try:
-        right = read_regular(second)
+        right = read_finite(second, **options)
     except InputError:
         if is_pattern(first) or not is_pattern(second):
             raise
-        right = read_regular(second, left.alphabet)
+        right = read_finite(second, left.alphabet, **options)
     symbols = union_of(left.alphabet, right.alphabet)
+    for text, machine in ((first, left), (second, right)):
+        if isinstance(machine, Moore) and len(machine.alphabet) < len(symbols):
+            raise InputError(
+                f"{text} is a Moore machine over {machine.alphabet}, and has no outputs over {symbols}"
+            )
     return left.with_alphabet(symbols), right.with_alphabet(symbols)
+
+
+def read_pair(first: str, second: str, alphabet: Iterable[Symbol] | None = None) -> tuple[DFA, DFA]:
+    """Like ``read_machines``, for two regular languages."""
+    left, right = read_machines(first, second, alphabet)
+    return _language(left, first), _language(right, second)
+
+
+def _language(found: _Language | Moore, text: str) -> _Language:
+    if isinstance(found, Moore):
+        raise InputError(
+            f"{text} is a Moore machine, but this needs a language, which accepts or rejects a word"
+        )
+    return found
 
 
 def is_pattern(text: str) -> bool:
@@ -71,7 +111,7 @@ def is_pattern(text: str) -> bool:
     return not os.path.exists(text) and languages._lookup(text) is None
 
 
-def _pattern(text: str, alphabet: Alphabet | None) -> DFA:
+def _pattern(text: str, alphabet: Alphabet | None, max_states: int | None) -> DFA:
     # Nearly any text is a valid pattern, so a mistyped name would pass as the language of one word.
     if _FILE_SUFFIX.search(text) or (_FOLDER.match(text) and "/" not in (alphabet or ())):
         raise InputError(f"{text}: there is no such file; if this is a pattern, put it in parentheses")
@@ -81,7 +121,7 @@ def _pattern(text: str, alphabet: Alphabet | None) -> DFA:
             "if this is a pattern, put it in parentheses"
         )
     try:
-        return DFA.from_regex(text, alphabet)
+        return DFA.from_regex(text, alphabet, max_states=max_states)
     except LimitError:
         raise
     except InputError as error:

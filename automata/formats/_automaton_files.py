@@ -9,12 +9,15 @@ from automata._shared.checks import whole_number
 from automata._shared.files import PathLike, write_atomically
 from automata.alphabet import Alphabet, Symbol
 from automata.dfa import DFA
-from automata.errors import InputError, InputWarning, UnknownSymbolError
+from automata.errors import FormatError, InputError, InputWarning
 from automata.formats._att import first_arc, needs_symbol_table, read_att, to_att, to_symbol_table
-from automata.formats._dot.reader import read_dot
+from automata.formats._dot.diagram import read_diagram
+from automata.formats._dot.outputs import read_outputs, shows_outputs
+from automata.formats._dot.reader import read_acceptor
 from automata.formats._dot.writer import to_dot
 from automata.formats._jflap import read_jflap, to_jflap
 from automata.formats._json import laid_out, read_json
+from automata.formats._machine import ParsedAutomaton
 from automata.formats._text import (
     MAX_BYTES,
     Source,
@@ -24,7 +27,9 @@ from automata.formats._text import (
     read_source,
     write_text,
 )
+from automata.moore import Moore
 
+MAX_STATES = 1_000_000
 SUFFIXES = {
     ".json": "json",
     ".dot": "dot",
@@ -41,7 +46,7 @@ def read_dfa(
     *,
     alphabet: Iterable[Symbol] | None = None,
     symbol_table: PathLike | None = None,
-    max_states: int = 1_000_000,
+    max_states: int = MAX_STATES,
     max_bytes: int = MAX_BYTES,
 ) -> DFA:
     """Read an automaton in our JSON, DOT, AT&T text or JFLAP, whatever the file is called.
@@ -56,6 +61,37 @@ def read_dfa(
     Raises ``FormatError`` for a damaged or ambiguous file and for any other kind of machine, and
     ``LimitError`` past ``max_bytes``. What is left out, guessed or likely a slip gives an ``InputWarning``.
     """
+    found = read_automaton(path, DFA, alphabet, symbol_table, max_states, max_bytes)
+    if isinstance(found, Moore):
+        raise FormatError(f"{path_name(path)}: this is a Moore machine, not a DFA; use read_machine")
+    return found
+
+
+def read_machine(
+    path: PathLike, *, alphabet: Iterable[Symbol] | None = None, max_bytes: int = MAX_BYTES
+) -> Moore:
+    """Read a Moore machine in our JSON, or a Moore or Mealy machine in AALpy's or LearnLib's DOT.
+
+    A Moore machine keeps its states. A Mealy machine becomes the minimal Moore machine of each word's last
+    output, in which the empty word has the output ``""``. The outputs of another tool's file are integers if
+    they all are, and otherwise strings. Any file that holds a DFA gives the outputs 1 and 0.
+
+    ``alphabet`` and ``max_bytes`` are as in ``read_dfa``. A machine that is partial or not deterministic
+    raises ``FormatError``, as some word would have no output, or two.
+    """
+    found = read_automaton(path, Moore, alphabet, max_bytes=max_bytes)
+    return found if isinstance(found, Moore) else Moore.from_dfa(found)
+
+
+def read_automaton(
+    path: PathLike,
+    expected: type[DFA | Moore] | None = None,
+    alphabet: Iterable[Symbol] | None = None,
+    symbol_table: PathLike | None = None,
+    max_states: int = MAX_STATES,
+    max_bytes: int = MAX_BYTES,
+) -> DFA | Moore:
+    """What the file holds. ``expected`` settles how a drawing is read that could be either."""
     given = None if alphabet is None else Alphabet(alphabet)
     max_states = whole_number("max_states", max_states, 1)
     source = read_source(path, max_bytes)
@@ -66,20 +102,26 @@ def read_dfa(
         raise source.error(f"{cause}; expected JSON, DOT, AT&T text or JFLAP", line)
     if symbol_table is not None and format != "att":
         raise InputError(f"{source.name}: a symbol table goes with AT&T text, and this is {format}")
+    found: DFA | Moore | ParsedAutomaton
     if format == "json":
-        dfa = read_json(source)
+        found = read_json(source)
+    elif format == "att":
+        found = read_att(
+            source, given, None if symbol_table is None else read_source(symbol_table, max_bytes)
+        )
+    elif format == "jflap":
+        found = read_jflap(source, given)
     else:
-        if format == "att":
-            table = None if symbol_table is None else read_source(symbol_table, max_bytes)
-            automaton = read_att(source, given, table)
-        else:
-            automaton = (read_dot if format == "dot" else read_jflap)(source, given)
-        dfa = automaton.to_dfa(source, max_states)
-        automaton.report_slips(source)
+        diagram = read_diagram(source, given)
+        has_outputs = expected is not DFA and shows_outputs(diagram, expected is Moore)
+        found = read_outputs(diagram) if has_outputs else read_acceptor(diagram)
+    if isinstance(found, ParsedAutomaton):
+        parsed, found = found, found.to_dfa(source, max_states)
+        parsed.report_slips(source)
     try:
-        return dfa if given is None else dfa.with_alphabet(given)
-    except UnknownSymbolError as error:
-        raise UnknownSymbolError(f"{source.name}: {error}") from None
+        return found if given is None else found.with_alphabet(given)
+    except InputError as error:
+        raise type(error)(f"{source.name}: {error}") from None
 
 
 def automaton_format(source: Source) -> str | None:
@@ -109,6 +151,8 @@ def write_dfa(
     table for AT&T text. Numbers that include 0 need one, which by default goes beside the file, with
     ``.syms`` added. A symbol that the format cannot hold raises ``FormatError`` before any writing.
     """
+    if isinstance(dfa, Moore):
+        raise InputError("write_dfa takes a DFA; for a Moore machine, use write_machine")
     if not isinstance(dfa, DFA):
         raise InputError(f"write_dfa takes a DFA and then a path, not {quoted(dfa)} first")
     format = choose_format(path, format, SUFFIXES)
@@ -116,10 +160,8 @@ def write_dfa(
         raise InputError(f"a symbol table goes with AT&T text, not with {format}")
     if symbol_table is not None and Path(path_name(symbol_table)).resolve() == Path(path).resolve():
         raise InputError(f"the automaton and its symbol table need two files, not just {path_name(path)}")
-    if format == "json":
-        text = laid_out(dfa.to_dict()) + "\n"
-    elif format == "dot":
-        text = to_dot(dfa, Path(path).stem if name is None else name)
+    if format in ("json", "dot"):
+        text = _json_or_dot(dfa, path, format, name)
     elif format == "att":
         text = to_att(dfa)
     else:
@@ -135,3 +177,24 @@ def write_dfa(
     if symbol_table is not None:
         write_atomically(path_name(symbol_table), to_symbol_table(dfa.alphabet))
     write_text(path, text)
+
+
+def write_machine(
+    machine: Moore, path: PathLike, *, format: str | None = None, name: str | None = None
+) -> None:
+    """Save a Moore machine atomically, as ``"json"`` or as ``"dot"`` that AALpy reads.
+
+    ``format`` and ``name`` are as in ``write_dfa``.
+    """
+    if not isinstance(machine, Moore):
+        raise InputError(f"write_machine takes a Moore machine and then a path, not {quoted(machine)} first")
+    format = choose_format(path, format, SUFFIXES)
+    if format not in ("json", "dot"):
+        raise InputError(f"{path_name(path)}: a Moore machine is saved as JSON or DOT, not as {format}")
+    write_text(path, _json_or_dot(machine, path, format, name))
+
+
+def _json_or_dot(machine: DFA | Moore, path: PathLike, format: str, name: str | None) -> str:
+    if format == "json":
+        return laid_out(machine.to_dict()) + "\n"
+    return to_dot(machine, Path(path).stem if name is None else name)

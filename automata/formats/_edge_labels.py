@@ -26,7 +26,11 @@ _OTHER_MACHINES = [
             r"->|→|⇒|;|\b(?:push|pop) ?\(",
             "holds a stack or tape action, so this is a pushdown or Turing machine",
         ),
-        (r"/", "has an output after '/', so this is a Mealy machine, a transducer or a pushdown automaton"),
+        (
+            r"/",
+            "has an output after '/', so this is a transducer, a pushdown automaton or, where no state "
+            "accepts, a Mealy machine, for read_machine",
+        ),
         (r"(?<!:):(?!:)", "has an output after ':', so this is a transducer"),
         (r"[*+|∪∅()\[\]{}^]|.\?|^\\[dsw]$", "is a regular expression, not a symbol"),
         (r"[&∧∨¬≠∈]|Σ|^(?:otherwise|else|any)$| (?:or|and) ", "is a condition on symbols, not a symbol"),

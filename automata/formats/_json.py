@@ -1,9 +1,10 @@
-"""Versioned JSON: what all our stored formats share, and the DFA's own."""
+"""Versioned JSON: what all our stored formats share, and the automata's own."""
 
 import json
 from collections.abc import Mapping
 from typing import Any
 
+from automata import moore
 from automata._shared.files import PathLike
 from automata.dfa import DFA, JSON_FORMAT, JSON_VERSION
 from automata.errors import FormatError, InputError, LimitError
@@ -74,15 +75,20 @@ def member(document: Mapping[str, Any], key: str, kind: type, place: str) -> Any
     return document[key]
 
 
+def _machine_members(document: Any, outputs_key: str, place: str) -> tuple[Any, Any, Any, int]:
+    """The transitions, each state's answer, the alphabet and the start state."""
+    rows, outputs, alphabet = (
+        member(document, k, list, place) for k in ("transitions", outputs_key, "alphabet")
+    )
+    if {type(row) for row in rows} - {list} or {type(state) for row in rows for state in row} - {int}:
+        raise FormatError(f'{place}: "transitions" must hold a list of state numbers for each state')
+    return rows, outputs, alphabet, member(document, "start", int, place)
+
+
 def dfa_from_dict(document: Any, place: str) -> DFA:
     """The inverse of ``DFA.to_dict``."""
     check_document(document, JSON_FORMAT, JSON_VERSION, place)
-    rows, accepting, alphabet = (
-        member(document, k, list, place) for k in ("transitions", "accepting", "alphabet")
-    )
-    start = member(document, "start", int, place)
-    if {type(row) for row in rows} - {list} or {type(state) for row in rows for state in row} - {int}:
-        raise FormatError(f'{place}: "transitions" must hold a list of state numbers for each state')
+    rows, accepting, alphabet, start = _machine_members(document, "accepting", place)
     # [0, 1] could be flags or the numbers of the accepting states.
     if {type(flag) for flag in accepting} - {bool}:
         raise FormatError(f'{place}: "accepting" must hold true or false for each state')
@@ -92,12 +98,26 @@ def dfa_from_dict(document: Any, place: str) -> DFA:
         raise FormatError(f"{place}: {error}") from None
 
 
-def read_json(source: Source) -> DFA:
-    """A saved DFA, or the one under ``"dfa"`` in a saved result."""
+def moore_from_dict(document: Any, place: str) -> moore.Moore:
+    """The inverse of ``Moore.to_dict``."""
+    check_document(document, moore.JSON_FORMAT, moore.JSON_VERSION, place)
+    rows, outputs, alphabet, start = _machine_members(document, "outputs", place)
+    if {type(output) for output in outputs} - {int, str}:
+        raise FormatError(f'{place}: "outputs" must hold an integer or a string for each state')
+    try:
+        return moore.Moore(rows, outputs, alphabet, start)
+    except InputError as error:
+        raise FormatError(f"{place}: {error}") from None
+
+
+def read_json(source: Source) -> DFA | moore.Moore:
+    """A saved DFA or Moore machine, or the one under ``"dfa"`` or ``"machine"`` in a saved result."""
     document = parse_json(source)
-    if isinstance(document, dict) and "format" not in document and isinstance(document.get("dfa"), dict):
-        document = document["dfa"]
-    return dfa_from_dict(document, source.name)
+    if isinstance(document, dict) and "format" not in document:
+        inner = (document.get(key) for key in ("dfa", "machine"))
+        document = next((each for each in inner if isinstance(each, dict)), document)
+    is_moore = isinstance(document, dict) and document.get("format") == moore.JSON_FORMAT
+    return (moore_from_dict if is_moore else dfa_from_dict)(document, source.name)
 
 
 def laid_out(value: Any, indent: str = "") -> str:

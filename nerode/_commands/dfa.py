@@ -5,20 +5,22 @@ from __future__ import annotations
 from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from automata.errors import InputError, UnknownSymbolError
 from nerode._commands import option
-from nerode._console import emit, status
+from nerode._console import emit, status, table
 from nerode._destinations import check_destination, check_dfa_destination, protect_inputs
 from nerode._models import split_symbols
 from nerode._options import SPEC_HELP, Json
 
 if TYPE_CHECKING:
+    from automata.alphabet import Word
     from automata.dfa import DFA
     from automata.formats import Samples
+    from automata.moore import Moore
 
 DIFFERENT = 1
 
@@ -42,15 +44,21 @@ Symbols = Annotated[
     str | None, option("a,b,c", "The symbols, if the input lacks some or is ambiguous.", "--alphabet")
 ]
 SymbolTable = Annotated[Path | None, option("FILE", "The OpenFst symbol table of an AT&T input.")]
-Output = Annotated[Path | None, option("FILE", "Save the DFA: .json, .dot, .att or .jff.", "--output", "-o")]
+Output = Annotated[
+    Path | None, option("FILE", "Save as .json or .dot, or a DFA as .att or .jff.", "--output", "-o")
+]
 OutputFormat = Annotated[
     Format | None, typer.Option("--to", help="The format to save, if the name tells none.")
+]
+MaxBytes = Annotated[int | None, option("N", "Read files of up to this size, in place of 256 MiB.", min=0)]
+MaxStates = Annotated[
+    int | None, option("N", "Let an NFA's DFA have this many states, in place of a million.", min=1)
 ]
 
 
 @command.callback(invoke_without_command=True)
 def _group(context: typer.Context) -> None:
-    """Inspect, convert, minimize, compare, draw and learn DFAs.
+    """Inspect, convert, minimize, compare, draw and run DFAs and Moore machines, and learn DFAs.
 
     Example: nerode dfa info tomita3
     """
@@ -60,16 +68,23 @@ def _group(context: typer.Context) -> None:
 
 @command.command()
 def info(
-    language: Language, alphabet: Symbols = None, symbol_table: SymbolTable = None, as_json: Json = False
+    language: Language,
+    alphabet: Symbols = None,
+    symbol_table: SymbolTable = None,
+    max_bytes: MaxBytes = None,
+    max_states: MaxStates = None,
+    as_json: Json = False,
 ) -> None:
-    """Show a DFA's size, its minimal size and its shortest words.
+    """Show a machine's size, its minimal size, and its shortest words or its outputs.
 
     Example: nerode dfa info "(ab|ba)*"
     """
-    from automata.drawing._internal import Facts
+    from automata.dfa import DFA
+    from automata.drawing._internal import Facts, MooreFacts
 
     with status("Reading"):
-        facts = Facts.of(_read(language, alphabet, symbol_table))
+        machine = _read(language, alphabet, symbol_table, max_bytes, max_states)
+        facts = Facts.of(machine) if isinstance(machine, DFA) else MooreFacts.of(machine)
     emit(facts, as_json)
 
 
@@ -84,14 +99,15 @@ def convert(
     write_symbols: Annotated[
         Path | None, option("FILE", "Also save the symbol table of an AT&T output.")
     ] = None,
+    max_bytes: MaxBytes = None,
+    max_states: MaxStates = None,
     as_json: Json = False,
 ) -> None:
-    """Save a DFA in another format. An NFA is determinized.
+    """Save a DFA or a Moore machine in another format. An NFA is determinized.
 
     Example: nerode dfa convert tomita3 -o tomita3.jff
     """
     from automata._shared.results import counted
-    from automata.formats import write_dfa
 
     path = target or output
     if path is None or (target and output):
@@ -101,10 +117,10 @@ def convert(
     protect_inputs(path, "DFA", symbol_table)
     protect_inputs(write_symbols, "symbol table", language)
     with status("Converting"):
-        dfa = _read(language, alphabet, symbol_table)
-        write_dfa(dfa, path, format=to, symbol_table=write_symbols)
-    text = f"Wrote {counted(dfa.n_states, 'state')} to {path}."
-    emit({"states": dfa.n_states, "output": path}, as_json, text)
+        machine = _read(language, alphabet, symbol_table, max_bytes, max_states)
+        _save(machine, path, to, write_symbols)
+    text = f"Wrote {counted(machine.n_states, 'state')} to {path}."
+    emit({"states": machine.n_states, "output": path}, as_json, text)
 
 
 @command.command()
@@ -114,21 +130,25 @@ def minimize(
     to: OutputFormat = None,
     alphabet: Symbols = None,
     symbol_table: SymbolTable = None,
+    max_bytes: MaxBytes = None,
+    max_states: MaxStates = None,
     as_json: Json = False,
 ) -> None:
-    """Find the minimal complete DFA. A dead state counts.
+    """Find the minimal complete DFA or Moore machine. A dead state counts.
 
     Example: nerode dfa minimize learned.dot -o minimal.dot
     """
     from automata._shared.results import counted
+    from automata.dfa import DFA
 
     check_dfa_destination(output, to)
     protect_inputs(output, "DFA", symbol_table)
     with status("Minimizing"):
-        dfa = _read(language, alphabet, symbol_table)
-        minimal = dfa.minimize()
-    result = {"states": dfa.n_states, "minimal_states": minimal.n_states, "output": output, "dfa": minimal}
-    text = f"{counted(dfa.n_states, 'state')}; the minimal DFA has {minimal.n_states:,}."
+        machine = _read(language, alphabet, symbol_table, max_bytes, max_states)
+        minimal = machine.minimize()
+    key, kind = ("dfa", "DFA") if isinstance(machine, DFA) else ("machine", "Moore machine")
+    result = {"states": machine.n_states, "minimal_states": minimal.n_states, "output": output, key: minimal}
+    text = f"{counted(machine.n_states, 'state')}; the minimal {kind} has {minimal.n_states:,}."
     emit(result, as_json, text + _save(minimal, output, to))
 
 
@@ -137,38 +157,100 @@ def compare(
     first: Annotated[str, typer.Argument(metavar="FIRST", help=SPEC_HELP)],
     second: Annotated[str, typer.Argument(metavar="SECOND", help="Another.")],
     alphabet: Symbols = None,
+    max_bytes: MaxBytes = None,
+    max_states: MaxStates = None,
     as_json: Json = False,
 ) -> None:
-    """Decide whether two languages are equal. The exit status is 0 if they are, and 1 if not.
+    """Decide whether two languages or machines are equal. The exit status is 0 if they are, and 1 if not.
 
-    Each rejects the words that hold a symbol only the other has.
+    A language rejects the words that hold a symbol only the other has. Beside a Moore machine, it gives the
+    outputs 1 and 0.
 
     Example: nerode dfa compare tomita3 tomita3-adjacent
     """
-    from automata.drawing._internal import show_word
-    from nerode._spec import read_pair
+    from automata.dfa import DFA
+    from nerode._spec import read_machines
 
     with status("Comparing"):
-        left, right = read_pair(first, second, split_symbols(alphabet))
+        limits = _given(max_bytes=max_bytes, max_states=max_states)
+        left, right = read_machines(first, second, split_symbols(alphabet), **limits)
         word = left.counterexample(right)
-        only = (None, None) if word is None else (left.word_outside(right), right.word_outside(left))
-    lines = ["The languages are equal." if word is None else "The languages differ."]
-    if word is not None:
-        for name, other, witness in ((first, second, only[0]), (second, first, only[1])):
-            if witness is None:
-                lines.append(f"Every word of {name} is in {other}.")
-            else:
-                lines.append(f"Shortest word only in {name}: {show_word(witness, left.alphabet)}")
-    result = {
-        "equivalent": word is None,
-        "counterexample": word,
-        "only_in_first": only[0],
-        "only_in_second": only[1],
-        "alphabet": left.alphabet,
-    }
-    emit(result, as_json, "\n".join(lines))
+        if isinstance(left, DFA) and isinstance(right, DFA):
+            details, text = _words_apart(left, right, first, second, word)
+        else:
+            details, text = _outputs_apart(left, right, first, second, word)
+    emit(
+        {"equivalent": word is None, "counterexample": word, **details, "alphabet": left.alphabet},
+        as_json,
+        text,
+    )
     if word is not None:
         raise typer.Exit(DIFFERENT)
+
+
+def _words_apart(
+    left: DFA, right: DFA, first: str, second: str, word: Word | None
+) -> tuple[dict[str, Any], str]:
+    from automata.drawing._internal import show_word
+
+    if word is None:
+        return {"only_in_first": None, "only_in_second": None}, "The languages are equal."
+    only = left.word_outside(right), right.word_outside(left)
+    lines = ["The languages differ."]
+    for name, other, witness in ((first, second, only[0]), (second, first, only[1])):
+        if witness is None:
+            lines.append(f"Every word of {name} is in {other}.")
+        else:
+            lines.append(f"Shortest word only in {name}: {show_word(witness, left.alphabet)}")
+    return {"only_in_first": only[0], "only_in_second": only[1]}, "\n".join(lines)
+
+
+def _outputs_apart(
+    left: DFA | Moore, right: DFA | Moore, first: str, second: str, word: Word | None
+) -> tuple[dict[str, Any], str]:
+    from automata.dfa import DFA
+    from automata.drawing._internal import show_word
+
+    if word is None:
+        return {"outputs": None}, "The machines give every word the same output."
+    outputs = [
+        int(each.accepts(word)) if isinstance(each, DFA) else each.output(word) for each in (left, right)
+    ]
+    text = (
+        f"The machines differ.\nShortest word: {show_word(word, left.alphabet)}\n"
+        f"{first} outputs {outputs[0]!r}, and {second} outputs {outputs[1]!r}."
+    )
+    return {"outputs": outputs}, text
+
+
+@command.command()
+def run(
+    language: Language,
+    words: Annotated[list[str], typer.Argument(metavar="WORD...", help="The words to answer.")],
+    alphabet: Symbols = None,
+    symbol_table: SymbolTable = None,
+    max_bytes: MaxBytes = None,
+    max_states: MaxStates = None,
+    as_json: Json = False,
+) -> None:
+    """Show whether each word is accepted, or a Moore machine's output for it.
+
+    Example: nerode dfa run tomita3 1101 10
+    """
+    from automata.drawing._internal import show_word
+    from automata.moore import Moore
+    from automata.words import Words
+    from nerode._spec import read_specification
+
+    options = _given(symbol_table=symbol_table, max_bytes=max_bytes, max_states=max_states)
+    target = read_specification(language, split_symbols(alphabet), **options)
+    batch = Words.of(words, target.alphabet)
+    outputs = target.query(batch).tolist()
+    answers = (
+        outputs if isinstance(target, Moore) else ["accepted" if each else "rejected" for each in outputs]
+    )
+    rows = [(show_word(word, target.alphabet), answer) for word, answer in zip(batch, answers, strict=True)]
+    emit({"words": list(batch), "outputs": outputs}, as_json, table(("word", "output"), rows))
 
 
 @command.command()
@@ -186,6 +268,7 @@ def draw(
     max_length: Annotated[int | None, typer.Option(min=0, help="The outermost ring's length.")] = None,
     alphabet: Symbols = None,
     symbol_table: SymbolTable = None,
+    max_bytes: MaxBytes = None,
     as_json: Json = False,
 ) -> None:
     """Draw a state diagram, or a language's concentric rings.
@@ -193,6 +276,7 @@ def draw(
     Example: nerode dfa draw tomita3 --word 1101 -o tomita3.svg
     """
     from automata import drawing
+    from automata.dfa import DFA
     from automata.drawing._internal import too_large
     from nerode._spec import read_language
 
@@ -203,14 +287,18 @@ def draw(
     picture, text = "rings" if rings else "diagram", f"Wrote {output}."
     with status("Drawing"):
         if rings:
-            oracle = _read(language, alphabet, symbol_table) if symbol_table else None
-            drawing.rings(oracle or read_language(language, split_symbols(alphabet)), max_length, path=output)
+            options = _given(symbol_table=symbol_table, max_bytes=max_bytes)
+            drawing.rings(
+                read_language(language, split_symbols(alphabet), **options), max_length, path=output
+            )
         else:
-            dfa = _read(language, alphabet, symbol_table)
-            drawing.draw(dfa, output, word, hide_dead=hide_dead, max_states=max_states)
-            if reason := too_large(dfa, max_states, hide_dead):
+            machine = _read(language, alphabet, symbol_table, max_bytes)
+            if hide_dead and not isinstance(machine, DFA):
+                raise InputError(f"{language} is a Moore machine, which has no dead states; drop --hide-dead")
+            drawing.draw(machine, output, word, hide_dead=hide_dead, max_states=max_states)
+            if reason := too_large(machine, max_states, hide_dead):
                 picture = "summary"
-                text = f"{drawing.summary(dfa)}\nWrote this summary to {output}: {reason} (--max-states)."
+                text = f"{drawing.summary(machine)}\nWrote this summary to {output}: {reason} (--max-states)."
     emit({"picture": picture, "output": output}, as_json, text)
 
 
@@ -231,6 +319,7 @@ def learn(
     ] = None,
     alphabet: Symbols = None,
     time_limit: Annotated[float | None, option("SECONDS", "Stop merging after this long.", min=0)] = None,
+    max_bytes: MaxBytes = None,
     as_json: Json = False,
 ) -> None:
     """Learn a small DFA that agrees with every labelled word.
@@ -250,7 +339,7 @@ def learn(
     every = [*sources, (test, None)] if test else sources
     protect_inputs(output, "DFA", *(path for path, _ in every))
     with status("Reading") as say:
-        parts = _read_words(every, split_symbols(alphabet), format)
+        parts = _read_words(every, split_symbols(alphabet), **_given(format=format, max_bytes=max_bytes))
         held_out = parts.pop().labelled() if test else None
         samples = stack(parts)
         say(f"Merging the prefixes of {len(samples):,} words")
@@ -264,28 +353,37 @@ def learn(
     emit(result, as_json, "\n".join(lines) + _save(fit.dfa, output, to))
 
 
-def _read(language: str, alphabet: str | None, symbol_table: Path | None = None) -> DFA:
-    from automata.formats import read_dfa
-    from nerode._spec import read_regular
+def _given(**options: Any) -> dict[str, Any]:
+    """The flags that were given, so that the readers keep their own defaults."""
+    return {name: value for name, value in options.items() if value is not None}
 
-    if symbol_table is None:
-        return read_regular(language, split_symbols(alphabet))
-    return read_dfa(language, alphabet=split_symbols(alphabet), symbol_table=symbol_table)
+
+def _read(
+    language: str,
+    alphabet: str | None,
+    symbol_table: Path | None,
+    max_bytes: int | None,
+    max_states: int | None = None,
+) -> DFA | Moore:
+    from nerode._spec import read_finite
+
+    options = _given(symbol_table=symbol_table, max_bytes=max_bytes, max_states=max_states)
+    return read_finite(language, split_symbols(alphabet), **options)
 
 
 def _read_words(
-    sources: list[tuple[Path, int | None]], alphabet: list[str] | None, format: str | None
+    sources: list[tuple[Path, int | None]], alphabet: list[str] | None, **options: Any
 ) -> list[Samples]:
     """The words of each file, split into symbols in one way. A label given with a file is for all of it."""
     from automata.formats import read_samples
 
-    parts = [read_samples(path, label=label, alphabet=alphabet, format=format) for path, label in sources]
+    parts = [read_samples(path, label=label, alphabet=alphabet, **options) for path, label in sources]
     spaced = [any(len(str(symbol)) > 1 for symbol in part.alphabet) for part in parts]
     tokens = {symbol for part, long in zip(parts, spaced, strict=True) if long for symbol in part.alphabet}
     for index, (path, label) in enumerate(sources):
         if tokens and not spaced[index]:  # With one token a line, no space shows that they are tokens.
             with suppress(UnknownSymbolError):
-                parts[index] = read_samples(path, label=label, alphabet=tokens, format=format)
+                parts[index] = read_samples(path, label=label, alphabet=tokens, **options)
         if not len(parts[index].labelled()):
             raise InputError(f"{path}: no word has a label; give bare lists to --positive and --negative")
         if label is not None and (parts[index].labels != label).any():
@@ -294,10 +392,18 @@ def _read_words(
     return parts
 
 
-def _save(dfa: DFA, output: Path | None, format: Format | None) -> str:
-    from automata.formats import write_dfa
+def _save(
+    machine: DFA | Moore, output: Path | None, format: Format | None, symbols: Path | None = None
+) -> str:
+    from automata.dfa import DFA
+    from automata.formats import write_dfa, write_machine
 
     if output is None:
         return ""
-    write_dfa(dfa, output, format=format)
+    if isinstance(machine, DFA):
+        write_dfa(machine, output, format=format, symbol_table=symbols)
+    elif symbols is None:
+        write_machine(machine, output, format=format)
+    else:
+        raise InputError("--write-symbols goes with AT&T text, which cannot hold a Moore machine")
     return f"\nWrote {output}."

@@ -4,8 +4,9 @@ import sys
 
 import pytest
 
-from automata.formats import Samples, read_dfa, write_samples
+from automata.formats import Samples, read_dfa, read_machine, write_machine, write_samples
 from automata.languages import tomita
+from automata.moore import Moore
 from automata.words import Words
 from tests.conftest import ROOT
 
@@ -56,6 +57,50 @@ def test_compare(cli):
     assert (run.status, found["equivalent"], "".join(found["counterexample"])) == (1, False, "100110")
     assert (found["only_in_first"], found["only_in_second"]) == (None, list("100110"))
     assert "Shortest word only in (a|b)*: b" in cli("dfa", "compare", "a*", "(a|b)*").out
+
+
+def test_run(cli):
+    assert cli("dfa", "run", "tomita3", "1100", "10", "").out.split()[2:] == [
+        *("1100", "accepted", "10", "rejected", "ε", "accepted")
+    ]
+    assert json.loads(cli("dfa", "run", "dyck1", "()", ")", "--json").out)["outputs"] == [True, False]
+
+
+def test_the_commands_take_a_moore_machine(cli, tmp_path):
+    count = Moore([[0, 1], [1, 2], [2, 3], [3, 1]], [0, 1, 2, 0], "ab")  # Of b, mod 3, with a state to spare.
+    write_machine(count, "count.dot")
+    facts = json.loads(cli("dfa", "info", "count.dot", "--json").out)
+    assert (facts["outputs"], facts["states"], facts["minimal_states"]) == ([0, 1, 2], 4, 3)
+    assert cli("dfa", "convert", "count.dot", "count.json").status == 0
+    assert read_machine("count.json") == count
+    (tmp_path / "result.json").write_text(cli("dfa", "minimize", "count.json", "--json").out)
+    assert read_machine("result.json").n_states == 3
+    assert cli("dfa", "compare", "result.json", "count.dot").status == 0
+    run = cli("dfa", "compare", "a*b.*", "count.dot")
+    assert (run.status, run.out.split("\n")[1:3]) == (
+        1,
+        ["Shortest word: bb", "a*b.* outputs 1, and count.dot outputs 2."],
+    )
+    assert json.loads(cli("dfa", "run", "count.dot", "abab", "bbb", "--json").out)["outputs"] == [2, 0]
+    assert cli("dfa", "draw", "count.dot", "--word", "bb", "-o", "a.svg").status == 0
+    assert "bb outputs 2" in (tmp_path / "a.svg").read_text()
+    for arguments, cause in [
+        ("convert count.dot a.jff", "JSON or DOT"),
+        ("convert count.dot a.dot --write-symbols s", "cannot hold a Moore machine"),
+        ("draw count.dot --rings -o b.svg", "needs a language"),
+        ("draw count.dot --hide-dead -o b.svg", "no dead states"),
+        ("compare count.dot parity", "has no outputs over"),
+        ("info count.dot --alphabet a,b,c", "only be reordered"),
+    ]:
+        run = cli("dfa", *arguments.split())
+        assert (run.status, cause in run.err) == (2, True), run.err
+
+
+def test_flags_move_the_readers_limits(cli, tmp_path):
+    (tmp_path / "nfa.att").write_text("0 0 a\n0 0 b\n0 1 a\n1 2 a\n1 2 b\n2\n")
+    assert "limit of 10 bytes" in cli("dfa", "info", "nfa.att", "--max-bytes", 10).err
+    assert "holds an NFA" in cli("dfa", "minimize", "nfa.att", "--max-states", 3).err
+    assert cli("dfa", "compare", "nfa.att", ".*a.", "--max-states", 9, "--max-bytes", 99).status == 0
 
 
 def test_draw(cli, tmp_path):
@@ -147,7 +192,7 @@ def test_bad_input_gives_one_line(cli, tmp_path, arguments, cause):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name", ["", "info", "convert", "minimize", "compare", "draw", "learn"])
+@pytest.mark.parametrize("name", ["", "info", "convert", "minimize", "compare", "run", "draw", "learn"])
 def test_help_has_an_example(cli, name):
     assert f"Example: nerode dfa {name}" in cli("dfa", *([name, "--help"] if name else [])).out
 

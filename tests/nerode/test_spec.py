@@ -1,9 +1,10 @@
 import pytest
 
 from automata.errors import InputError
-from automata.formats import write_dfa
+from automata.formats import write_dfa, write_machine
 from automata.languages import Dyck, tomita
-from nerode._spec import read_language, read_pair, read_regular
+from automata.moore import Moore
+from nerode._spec import read_language, read_pair, read_regular, read_specification
 
 
 def test_a_name_a_file_and_a_pattern_give_the_same_language(tmp_path):
@@ -34,6 +35,16 @@ def test_the_alphabet_must_hold_the_language():
             read_language(text, "ab")
     with pytest.raises(InputError, match="not a regular language"):
         read_regular("dyck1")
+
+
+def test_a_moore_machine_is_a_specification_but_no_language(tmp_path):
+    machine, path = Moore([[0, 1], [1, 0]], ["even", "odd"], "01"), str(tmp_path / "parity.dot")
+    write_machine(machine, path)
+    assert read_specification(path, [1, 0]) == Moore([[1, 0], [0, 1]], ["even", "odd"], [1, 0])
+    assert read_specification("tomita2") == tomita(2)
+    for read in (read_language, read_regular, lambda text: read_pair(text, "parity")):
+        with pytest.raises(InputError, match="is a Moore machine, but this needs a language"):
+            read(path)
 
 
 def test_a_pair_shares_one_alphabet():

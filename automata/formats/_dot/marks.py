@@ -76,17 +76,15 @@ def accepting_states(states: dict[str, Attributes], styled_starts: list[str], so
     ``styled_starts`` are the states whose look may only say that they start.
     """
     for name, node in states.items():
-        if _value(node, "shape") in ("record", "mrecord") and "|" in node.get("label", ""):
+        if has_fields(node):
             raise source.error(
                 f"the label {quoted(node['label'])} of the state {quoted(name)} holds an output, "
-                "so this is a Moore machine, not a DFA"
+                "so this is a Moore machine, not a DFA; use read_machine"
             )
     double = {name for name, node in states.items() if _is_double(node)}
     if double:
         return double
-    green = {
-        name for name, node in states.items() if "green" in (_value(node, "color"), _value(node, "fillcolor"))
-    }
+    green = {name for name, node in states.items() if _is_green(node)}
     if not green:
         _refuse_outputs(states, source)
     looks = {_look(node, name in styled_starts): name for name, node in states.items() if name not in green}
@@ -97,6 +95,15 @@ def accepting_states(states: dict[str, Attributes], styled_starts: list[str], so
             "is known to mark acceptance; give the accepting states shape=doublecircle"
         )
     return green
+
+
+def has_fields(node: Attributes) -> bool:
+    """Whether the node is a record, as AALpy draws a name beside an output."""
+    return "|" in node.get("label", "") and _value(node, "shape") in ("record", "mrecord")
+
+
+def marks_acceptance(states: dict[str, Attributes]) -> bool:
+    return any(_is_double(node) or _is_green(node) for node in states.values()) or has_class_counts(states)
 
 
 def has_class_counts(states: dict[str, Attributes]) -> bool:
@@ -129,7 +136,7 @@ def accepting_by_counts(states: dict[str, Attributes], source: Source) -> set[st
 
 def _refuse_outputs(states: dict[str, Attributes], source: Source) -> None:
     """A Moore machine would pass as a DFA that accepts nothing. Its state labels are not mere names."""
-    labels = {name: _caption(name, node) for name, node in states.items()}
+    labels = {name: caption(name, node) for name, node in states.items()}
     uses = Counter(labels.values())
     for name, label in labels.items():
         # AutomataLib numbers the nodes itself, and may label each with just its output.
@@ -138,12 +145,12 @@ def _refuse_outputs(states: dict[str, Attributes], source: Source) -> None:
         if label and (uses[label] > 1 or renamed or compound):
             raise source.error(
                 f"no state is marked as accepting, and the label {quoted(label)} of the state {quoted(name)} "
-                "seems to hold an output, as in a Moore machine; if this is a DFA, give the accepting states "
-                "shape=doublecircle and label the others with plain names"
+                "seems to hold an output, as in a Moore machine (use read_machine); if this is a DFA, give "
+                "the accepting states shape=doublecircle and label the others with plain names"
             )
 
 
-def _caption(name: str, node: Attributes) -> str:
+def caption(name: str, node: Attributes) -> str:
     """All the text that is drawn in and beside a node."""
     lines = (node.get("label", "\\N").replace("\\N", name), node.get("xlabel", ""))
     return "\n".join(unescape(line).strip() for line in lines).strip()
@@ -164,6 +171,10 @@ def _is_double(node: Attributes) -> bool:
         or "accepting" in styles(node)  # TikZ's style, as dot2tex takes it.
         or any(_flag(node, key) for key in node if _ACCEPTING_KEY.fullmatch(key))
     )
+
+
+def _is_green(node: Attributes) -> bool:
+    return "green" in (_value(node, "color"), _value(node, "fillcolor"))
 
 
 def _look(node: Attributes, starts: bool) -> frozenset[str]:

@@ -1,120 +1,41 @@
-"""Reading the automaton in a DOT drawing."""
+"""Reading the finite automaton in a DOT drawing."""
 
 import re
 from collections.abc import Collection
 
-from automata.alphabet import Alphabet
 from automata.formats._dot import marks
-from automata.formats._dot.syntax import DotGraph, Edge, Html, check_edge_count, parse_dot
-from automata.formats._dot.text import unescape
-from automata.formats._dot.writer import DOT_VERSION
+from automata.formats._dot.diagram import StateDiagram
+from automata.formats._dot.syntax import check_edge_count
 from automata.formats._edge_labels import UnreadableLabel, range_members, symbols_of
 from automata.formats._empty_moves import check_doubtful_symbols, transducing
-from automata.formats._json import check_version
-from automata.formats._machine import ParsedAutomaton, declared_alphabet, texts_of
+from automata.formats._machine import ParsedAutomaton
 from automata.formats._text import Source, quoted
 
-_FONT_TAG = re.compile(r"</?(?:i|b|u|font)\b[^<>]*>", re.IGNORECASE)
 
-
-def read_dot(source: Source, given: Alphabet | None) -> ParsedAutomaton:
-    graph = parse_dot(source)
-    if not graph.directed:
-        raise source.error("the graph is undirected, so it is not an automaton; an automaton is a digraph")
-    if graph.name == "MONA_DFA":
-        raise source.error("MONA labels its edges with patterns of bits, which are not symbols")
-    declared = _our_alphabet(graph, source)
-    known = texts_of(declared, given)
-    graph.edges = [_forward(edge, source) for edge in graph.edges]
-    arrows = marks.start_arrows(graph)
-    markers = {edge.source for edge in arrows}
-    moves = [edge for edge in graph.edges if edge.source not in markers and not _is_scaffolding(edge)]
-    joined = {edge.source for edge in moves} | {edge.target for edge in moves + arrows}
-    states = {
-        name: node
-        for name, node in graph.nodes.items()
-        if name in joined or not (name in markers or marks.is_hidden(node) or name.startswith("__start"))
-    }
-    labels = [_label(edge, known, source) for edge in moves]
-    if graph.strict:
-        _check_strict(moves, labels, source)
-
+def read_acceptor(diagram: StateDiagram) -> ParsedAutomaton:
+    source, states, lines, known = diagram.source, diagram.states, diagram.lines, diagram.known
     counted = marks.has_class_counts(states)
-    lines: dict[str, int] = {}  # Where each label first stands.
-    for edge, label in zip(moves, labels, strict=True):
-        lines.setdefault(label, edge.line)
-    by_openfst = graph.name == "FST"
+    by_openfst = diagram.graph.name == "FST"
     meanings = _meanings(lines, known, counted, by_openfst, source)
-    check_edge_count(sum(len(meanings[label]) for label in labels), source)
-    _check_start_arrows(graph, arrows, moves, source)
-    starts = marks.start_states(states, arrows, source)
+    check_edge_count(sum(len(meanings[label]) for label in diagram.labels), source)
+    edges = [
+        (edge.source, symbol, edge.target)
+        for edge, label in zip(diagram.moves, diagram.labels, strict=True)
+        for symbol in meanings[label]
+    ]
+    starts = marks.start_states(states, diagram.arrows, source)
     if counted:
         accepting = marks.accepting_by_counts(states, source)
     else:
-        accepting = marks.accepting_states(states, [] if arrows else starts, source)
+        accepting = marks.accepting_states(states, [] if diagram.arrows else starts, source)
         if not accepting and not known:
-            _check_outputs(moves, labels, meanings, source)
-    if "__start0" in markers and any(node.get("shape") == "doublecircle" for node in states.values()):
-        _check_ranges(moves, labels, lines, known, len(states), source)
-    edges = [
-        (edge.source, symbol, edge.target)
-        for edge, label in zip(moves, labels, strict=True)
-        for symbol in meanings[label]
-    ]
+            _check_outputs(diagram, edges)
+    _check_ranges(diagram)
     if not known:
         symbols = {s: lines[label] for label in reversed(lines) for s in meanings[label] if s is not None}
         check_doubtful_symbols(edges, symbols, source, zero_is_empty=by_openfst)
-    return ParsedAutomaton([*states], [*edges], [*starts], {*accepting}, declared, declared is not None)
-
-
-def _our_alphabet(graph: DotGraph, source: Source) -> Alphabet | None:
-    if "nerode_version" in graph.attributes:
-        version = graph.attributes["nerode_version"]
-        number = int(version) if re.fullmatch("[0-9]{1,9}", version) else version
-        check_version(number, "Nerode's DOT", DOT_VERSION, source.name)
-    text = graph.attributes.get("nerode_alphabet")
-    return None if text is None else declared_alphabet(unescape(text), source)
-
-
-def _forward(edge: Edge, source: Source) -> Edge:
-    """The edge as its arrowhead shows it."""
-    direction = edge.attributes.get("dir")
-    if direction == "both":
-        raise source.error("the edge has an arrowhead at each end; write one edge each way", edge.line)
-    return edge._replace(source=edge.target, target=edge.source) if direction == "back" else edge
-
-
-def _is_scaffolding(edge: Edge) -> bool:
-    """An invisible edge without a label only steers the layout."""
-    return marks.is_hidden(edge.attributes) and not edge.attributes.get("label", "").strip()
-
-
-def _label(edge: Edge, known: Collection[str], source: Source) -> str:
-    text = edge.attributes.get("label") or edge.attributes.get("xlabel", "")
-    if isinstance(text, Html):
-        text = _FONT_TAG.sub("", text).replace("\\", "\\\\")
-        if "<" in text:
-            cause = "has several parts, as a Mealy machine's input and output do; a DFA's edge has a symbol"
-            raise source.error(f"the HTML label {quoted(text)} {cause}", edge.line)
-    label = unescape(text)
-    if label not in known and not label.strip():
-        raise source.error(
-            f"the edge from {quoted(edge.source)} to {quoted(edge.target)} has no label; "
-            "label it with a symbol, or with ε for the empty move",
-            edge.line,
-        )
-    return label
-
-
-def _check_start_arrows(graph: DotGraph, arrows: list[Edge], moves: list[Edge], source: Source) -> None:
-    """In DOT a mistyped name is a new node."""
-    for arrow in arrows:
-        if moves and arrow.target not in graph.declared and not any(arrow.target in e[:2] for e in moves):
-            raise source.error(
-                f"the start arrow points at {quoted(arrow.target)}, which occurs nowhere else; "
-                "correct the name, or declare the node",
-                arrow.line,
-            )
+    is_ours = diagram.declared is not None
+    return ParsedAutomaton([*states], [*edges], [*starts], {*accepting}, diagram.declared, is_ours)
 
 
 def _inputs(labels: Collection[str], by_openfst: bool) -> dict[str, str]:
@@ -161,46 +82,29 @@ def _meanings(
     return meanings
 
 
-def _check_outputs(
-    moves: list[Edge], labels: list[str], meanings: dict[str, list[str | None]], source: Source
-) -> None:
+def _check_outputs(diagram: StateDiagram, edges: list[tuple[str, str | None, str]]) -> None:
     """Where nothing accepts, two parts in every label may be an input and an output, with no slash."""
-    if not moves or any(len(re.split(r"[\s,!]+", label.strip(" \n!"))) != 2 for label in meanings):
+    if not edges or any(len(re.split(r"[\s,!]+", label.strip(" \n!"))) != 2 for label in diagram.lines):
         return
-    steps = [(edge.source, s) for edge, label in zip(moves, labels, strict=True) for s in meanings[label]]
+    steps = {(state, symbol) for state, symbol, _ in edges}
     sources, symbols = ({*column} for column in zip(*steps, strict=True))
-    if len(steps) == 2 * len(moves) and len(steps) == len({*steps}) == len(sources) * len(symbols):
+    if 2 * len(diagram.moves) == len(edges) == len(steps) == len(sources) * len(symbols):
         return  # As lists of symbols, they make a complete DFA.
-    cause = "has two parts, as all do, and no state accepts, so this looks like a Mealy machine"
-    raise source.error(str(UnreadableLabel(labels[0], cause)), moves[0].line)
+    cause = (
+        "has two parts, as all do, and no state accepts, so this looks like a Mealy machine "
+        "(write input/output, and use read_machine)"
+    )
+    raise diagram.source.error(str(UnreadableLabel(diagram.labels[0], cause)), diagram.moves[0].line)
 
 
-def _check_strict(moves: list[Edge], labels: list[str], source: Source) -> None:
-    seen: dict[tuple[str, str], str] = {}
-    for edge, label in zip(moves, labels, strict=True):
-        if seen.setdefault((edge.source, edge.target), label) != label:
-            raise source.error(
-                "in a strict graph this edge replaces an earlier one with another label; "
-                "remove the word 'strict', or one of the edges",
-                edge.line,
-            )
-
-
-def _check_ranges(
-    moves: list[Edge],
-    labels: list[str],
-    lines: dict[str, int],
-    known: Collection[str],
-    n_states: int,
-    source: Source,
-) -> None:
+def _check_ranges(diagram: StateDiagram) -> None:
     """AALpy and AutomataLib write one edge a symbol, so where every state has ``a-c``, it may be a symbol."""
-    ranges = [
-        label for label in lines if label not in known and any(m not in known for m in range_members(label))
-    ]
-    if not ranges:
+    known, lines = diagram.known, diagram.lines
+    ranges = [text for text in lines if text not in known and not known.issuperset(range_members(text))]
+    if not ranges or not any(arrow.source == "__start0" for arrow in diagram.arrows):
         return
-    steps = {(edge.source, label) for edge, label in zip(moves, labels, strict=True)}
-    if len(steps) == n_states * len(lines):
+    steps = {(edge.source, label) for edge, label in zip(diagram.moves, diagram.labels, strict=True)}
+    is_complete = len(steps) == len(diagram.states) * len(lines)
+    if is_complete and any(node.get("shape") == "doublecircle" for node in diagram.states.values()):
         cause = f"{quoted(ranges[0])} may be a range or one symbol; give the alphabet"
-        raise source.error(cause, lines[ranges[0]])
+        raise diagram.source.error(cause, lines[ranges[0]])

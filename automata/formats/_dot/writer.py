@@ -1,18 +1,26 @@
 """Writing DOT, in the dialect that AALpy and AutomataLib read."""
 
-from automata._algorithms.product import require_dfa
+import re
+
+from automata._state_machine import require_machine
+from automata.alphabet import Alphabet
 from automata.dfa import DFA
 from automata.formats._dot.text import quote
 from automata.formats._machine import declare_alphabet, spellings
+from automata.moore import Moore
 
 DOT_VERSION = 1
 
+# In a record these divide the fields, or would be trimmed from one.
+_RECORD_SYNTAX = re.compile(r"[|{}<>]|^\s|\s$")
 
-def to_dot(dfa: DFA, name: str = "dfa") -> str:
-    """The DFA as DOT text, with one edge for each state and symbol.
+
+def to_dot(dfa: DFA | Moore, name: str = "dfa") -> str:
+    """A DFA or a Moore machine as DOT text, with one edge for each state and symbol.
 
     The graph attribute ``nerode_alphabet`` lists the symbols, so that reading the text back keeps their
-    order and types, and takes a symbol such as ``a-c`` or ``p/q`` as it stands.
+    order and types, and takes a symbol such as ``a-c`` or ``p/q`` as it stands. ``nerode_outputs`` does
+    the same for a Moore machine's outputs.
 
     >>> print(to_dot(DFA([[0]], [True], "a")), end="")
     digraph "dfa" {
@@ -23,16 +31,28 @@ def to_dot(dfa: DFA, name: str = "dfa") -> str:
     __start0 -> s0 [label=""];
     }
     """
-    require_dfa(dfa)
+    require_machine(dfa)
     labels = [quote(text) for text in spellings(dfa.alphabet, "DOT")]
-    alphabet = quote(declare_alphabet(dfa.alphabet))
-    lines = [
-        f"digraph {quote(name)} {{",
-        f"graph [rankdir=LR, nerode_version={DOT_VERSION}, nerode_alphabet={alphabet}];",
-    ]
-    for state, accepts in enumerate(dfa.accepting.tolist()):
-        lines.append(f's{state} [label="s{state}", shape={"doublecircle" if accepts else "circle"}];')
+    attributes = f"nerode_version={DOT_VERSION}, nerode_alphabet={quote(declare_alphabet(dfa.alphabet))}"
+    if isinstance(dfa, Moore):
+        outputs = Alphabet(dfa.output_alphabet)
+        attributes += f", nerode_outputs={quote(declare_alphabet(outputs))}"
+        fields = dict(zip(outputs, map(_field, spellings(outputs, "DOT")), strict=True))
+        nodes = [
+            f's{state} [label="s{state}|{fields[output]}", shape=record, style=rounded];'
+            for state, output in enumerate(dfa.outputs.tolist())
+        ]
+    else:
+        nodes = [
+            f's{state} [label="s{state}", shape={"doublecircle" if accepts else "circle"}];'
+            for state, accepts in enumerate(dfa.accepting.tolist())
+        ]
+    lines = [f"digraph {quote(name)} {{", f"graph [rankdir=LR, {attributes}];", *nodes]
     for state, row in enumerate(dfa.transitions.tolist()):
         lines.extend(f"s{state} -> s{to} [label={label}];" for to, label in zip(row, labels, strict=True))
     lines += ['__start0 [label="", shape=none];', f'__start0 -> s{dfa.start} [label=""];', "}\n"]
     return "\n".join(lines)
+
+
+def _field(text: str) -> str:
+    return _RECORD_SYNTAX.sub(lambda match: f"&#{ord(match[0])};", quote(text)[1:-1])

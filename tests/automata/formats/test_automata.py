@@ -313,7 +313,11 @@ NTH_LAST = "0 0 a\n0 0 b\n0 1 a\n" + "".join(f"{i} {i + 1} {c}\n" for i in range
     [
         ("digraph " + "{" * 10**6, {}, "nested more than 100"),
         (f"digraph {{ {FAN} -> {FAN} }}", {}, "more than 5,000,000 edges"),
-        (drawing(f'{SMALL_FAN} -> {SMALL_FAN} [label="{"a-z," * 200}0"]'), {}, "more than 5,000,000 edges"),
+        (
+            drawing(f'p; {SMALL_FAN} -> {SMALL_FAN} [label="{"a-z," * 200}0"]'),
+            {},
+            "more than 5,000,000 edges",
+        ),
         ("<structure>" + "<a>" * 10**6, {}, "nested more than 100"),
         ("[" * 10**6, {}, "nested too deeply"),
         ("[" + "9" * 10**4 + "]", {}, "too many digits"),
