@@ -29,6 +29,8 @@ _KEYWORD = rf"(?ai:strict|digraph|graph|node|edge|subgraph)(?!{_LETTER})"
 _TOKEN = re.compile(
     rf"{_GAP}(?:(?P<sign>->|--|{_KEYWORD})|(?P<id>{_ID})|(?P<list>{_OPEN_LIST}\]);?|(.|\Z))", re.S
 )
+_NODE = rf"(?!{_KEYWORD})({_ID})"
+_PLAIN_EDGE = re.compile(rf"{_NODE} *+-> *+{_NODE} *+({_OPEN_LIST}\])(?!{_GAP}\[);?{_GAP}", re.S)
 _ASSIGNMENT = re.compile(rf"[\[,;]?{_GAP}({_ID}){_GAP}={_GAP}({_ID}){_GAP}|.+", re.S)
 _UP_TO_A_FAULT = re.compile(rf"{_OPEN_LIST}(?:{_ID}{_GAP}(?:={_GAP})?)?", re.S)
 _JOINED_STRING = re.compile(rf"{_GAP}\+?{_GAP}({_STRING})", re.S)
@@ -145,14 +147,17 @@ class _DotParser:
             raise self.unexpected()
         return self.advance()
 
-    def current_line(self) -> int:
-        end = self.match.end()
-        self.line += self.text.count("\n", self.counted_to, end)
-        self.counted_to = end
+    def position(self) -> int:
+        return self.match.start(self.match.lastindex or 0)
+
+    def line_at(self, position: int) -> int:
+        """Positions only grow, so each character is counted once."""
+        self.line += self.text.count("\n", self.counted_to, position)
+        self.counted_to = position
         return self.line
 
     def unexpected(self) -> FormatError:
-        token, at = self.token, self.match.start(self.match.lastindex or 0)
+        token, at = self.token, self.position()
         if token == "[" and (sound := _UP_TO_A_FAULT.match(self.text, at)):
             at = sound.end()
             token = self.text[at : at + 1]
@@ -182,7 +187,7 @@ class _DotParser:
 
     def block(self, scope: _Scope) -> None:
         if scope.depth > MAX_NESTING:
-            place = self.source.place(self.current_line())
+            place = self.source.place(self.line_at(self.position()))
             raise LimitError(f"{place}: subgraphs are nested more than {MAX_NESTING} deep")
         self.take("{")
         node_defaults, edge_defaults = dict(scope.node), dict(scope.edge)
@@ -191,11 +196,26 @@ class _DotParser:
                 defaults = getattr(scope, self.advance().lower())
                 defaults.update(self.attributes_of(self.take("list")) | self.attributes())
                 node_defaults, edge_defaults = dict(scope.node), dict(scope.edge)
-            else:
+            elif not self.plain_edges(scope, node_defaults, edge_defaults):
                 self.statement(scope, node_defaults, edge_defaults)
             if self.kind == ";":
                 self.advance()
         self.advance()
+
+    def plain_edges(self, scope: _Scope, node_defaults: Attributes, edge_defaults: Attributes) -> bool:
+        """Take statements such as ``p -> q [label=a]``, the bulk of a large file, in one step each."""
+        start = at = self.position()
+        while self.graph.directed and (match := _PLAIN_EDGE.match(self.text, at)):
+            tail, head = _value(match[1]), _value(match[2])
+            self.mention([tail, head], scope, node_defaults)
+            attributes = self.attributes_of(match[3])
+            attributes = edge_defaults | attributes if edge_defaults else attributes
+            self.graph.edges.append(Edge(tail, head, attributes, self.line_at(at)))
+            at = match.end()
+        if at > start:
+            self.tokens = _TOKEN.finditer(self.text, at)
+            self.advance()
+        return at > start
 
     def statement(self, scope: _Scope, node_defaults: Attributes, edge_defaults: Attributes) -> None:
         """An attribute of the graph, some nodes, a subgraph, or a chain of edges between such."""
@@ -207,7 +227,7 @@ class _DotParser:
         tails = self.subgraph(scope) if first is None else self.nodes(first, scope, node_defaults)
         links = []
         while self.kind in ("->", "--"):
-            line = self.current_line()
+            line = self.line_at(self.position())
             if (self.advance() == "->") != self.graph.directed:
                 raise self.source.error("not valid DOT: the edge is of the other kind of graph", line)
             if self.kind == "id":
@@ -231,11 +251,14 @@ class _DotParser:
             name = _value(self.take("id"))
             if not is_port:
                 names.append(name)
+        self.mention(names, scope, defaults)
+        return names
+
+    def mention(self, names: list[str], scope: _Scope, defaults: Attributes) -> None:
         for name in names:
             scope.members[name] = None
             if name not in self.graph.nodes:  # Defaults reach only the nodes that are made after them.
                 self.graph.nodes[name] = defaults.copy()
-        return names
 
     def subgraph(self, scope: _Scope) -> list[str]:
         inner = _Scope(scope.node.new_child(), scope.edge.new_child(), depth=scope.depth + 1)
