@@ -1,16 +1,20 @@
-"""The languages of the two papers. The regular ones are minimal DFAs over ``"0"`` and ``"1"``."""
+"""The languages of the two papers, and the usual state-tracking tasks. Every machine is minimal."""
 
 import re
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
+from automata import _tasks
 from automata._shared.arrays import BoolArray, IntArray
 from automata._shared.checks import whole_number
 from automata._shared.jit import kernel
 from automata.alphabet import Alphabet, WordLike
 from automata.dfa import DFA
 from automata.errors import InputError
+from automata.moore import Moore
 from automata.words import Words, WordsLike
 
 __all__ = ["Dyck", "language", "mod", "parity", "tomita", "tomita3_adjacent"]
@@ -135,21 +139,56 @@ def _stack_tops(symbols: IntArray, offsets: IntArray, broken: int, stack: IntArr
             tops[at + word + 1] = stack[depth] if depth >= 0 else broken
 
 
-_NAMED: dict[str, Callable[[], DFA]] = {"parity": parity, "tomita3adjacent": tomita3_adjacent}
-_NUMBERED: dict[str, Callable[[int], DFA | Dyck]] = {"tomita": tomita, "mod": mod, "dyck": Dyck}
-_NAMES = "tomita1 to tomita7, tomita3-adjacent, parity, modK and dyckK"
+def _dyck(k: int, depth: int | None = None) -> DFA | Dyck:
+    """Dyck, or the DFA of its words that nest at most ``depth`` deep."""
+    unbounded = Dyck(k)
+    if depth is None:
+        return unbounded
+    # A state is a stack: pushing kind i on stack s gives s k + 1 + i. The dead state comes last.
+    dead = depth + 1 if k == 1 else sum(k**level for level in range(min(depth, 64) + 1))
+    _tasks.check_size(dead + 1, 2 * k)
+    table, stacks = np.full((dead + 1, 2 * k), dead), np.arange(1, dead)
+    below, top = np.divmod(stacks - 1, k)
+    table[below, 2 * top], table[stacks, 2 * top + 1] = stacks, below
+    return DFA(table, np.arange(dead + 1) == 0, unbounded.alphabet)
 
 
-def _lookup(name: str) -> DFA | Dyck | None:
-    key = re.sub(r"[-_ ]", "", name.lower())
-    if key in _NAMED:
-        return _NAMED[key]()
-    match = re.fullmatch(r"(tomita|mod|dyck)([0-9]{1,9})", key)
-    return _NUMBERED[match[1]](int(match[2])) if match else None
+# Each name as a pattern, in which # is a number that goes to the function.
+_BUILT_IN: dict[str, Callable[..., DFA | Dyck | Moore]] = {
+    "tomita#": tomita,
+    "tomita3adjacent": tomita3_adjacent,
+    "parity": parity,
+    "mod#": mod,
+    "dyck#(?:(?:,|depth)#)?": _dyck,
+    "sum(?:mod)?#": _tasks.sum_mod,
+    "s([1-6])": _tasks.permutation_group,
+    "a([1-6])": partial(_tasks.permutation_group, even=True),
+    "flipflop#?": _tasks.flip_flop,
+    "cycle(?:navigation)?#?": _tasks.cycle_navigation,
+    "(?:modular)?arithmetic#?": _tasks.modular_arithmetic,
+}
+_NAMES = (
+    "tomita1 to tomita7, tomita3-adjacent, parity, modK, dyckK, dyckK-depthD, sum-modK, s3 to s5, a5, "
+    "flip-flop, cycle-navigation and modular-arithmetic"
+)
 
 
-def language(name: str) -> DFA | Dyck:
-    """A built-in language by name, such as ``tomita3``, ``parity``, ``mod-4`` or ``dyck_2``."""
+def _lookup(name: str) -> DFA | Dyck | Moore | None:
+    key = re.sub(r"(?<=[0-9])_(?=[0-9]{3}(?![0-9]))", "", name.lower())  # 10_000 is one number.
+    key = re.sub(r"(?<=[0-9])[-_ ]+(?=[0-9])", ",", key)  # Any other separator keeps two numbers apart,
+    key = re.sub(r"[-_ ]", "", key)  # and elsewhere means nothing.
+    for pattern, build in _BUILT_IN.items():
+        if match := re.fullmatch(pattern.replace("#", "([0-9]{1,9})"), key):
+            return build(*(int(number) for number in match.groups() if number is not None))
+    return None
+
+
+def language(name: str) -> Any:
+    """A built-in language by name, such as ``tomita3``, ``parity``, ``mod-4`` or ``dyck_2``.
+
+    The name decides the type: a ``DFA``, ``Dyck``, or a ``Moore`` machine for a state-tracking task such as
+    ``sum-mod5``, ``s3``, ``a5``, ``flip-flop``, ``cycle-navigation`` or ``modular-arithmetic``.
+    """
     found = _lookup(name) if isinstance(name, str) else None
     if found is None:
         raise InputError(f"there is no language called {name!r}; the built-in ones are {_NAMES}")

@@ -28,7 +28,7 @@ def read_specification(
 ) -> DFA | Dyck | Moore:
     """The built-in of that name, else the machine in that file, else the pattern's language.
 
-    A file goes before a built-in Moore machine of the same name.
+    A file, or a word over ``alphabet``, goes before a built-in Moore machine of the same name.
 
     A DFA comes over ``alphabet``, in its order, and rejects words with symbols that it lacks. A Moore machine
     has no output for those, so ``alphabet`` only orders its symbols. ``Dyck`` keeps its own order, so
@@ -39,7 +39,7 @@ def read_specification(
     is_file = os.path.exists(text) if found is None else isinstance(found, Moore) and os.path.isfile(text)
     if is_file or "symbol_table" in options:
         return read_automaton(text, alphabet=symbols, **options)
-    if found is None:
+    if found is None or (isinstance(found, Moore) and _spells_a_word(text, symbols)):
         return _pattern(text, symbols, options.get("max_states"))
     if symbols is None or (isinstance(found, Dyck) and set(found.alphabet) == set(symbols)):
         return found

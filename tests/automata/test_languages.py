@@ -1,6 +1,7 @@
 import itertools
 import re
 
+import numpy as np
 import pytest
 
 from automata.errors import InputError
@@ -54,6 +55,56 @@ def test_dyck_matches_cancelling_pairs():
     assert Dyck(2).trace(words).tolist() == tops
     assert Dyck(2).query([]).tolist() == []
     assert language("dyck2") == Dyck(2) != parity()
+
+
+def evaluated(word):
+    text = "".join(word)
+    return eval(text) % 5 if re.fullmatch(r"\d([-+*]\d)*", text) else 5
+
+
+def composed(n, even=False):
+    elements = [p for p in itertools.permutations(range(n)) if not even or np.linalg.det(np.eye(n)[[*p]]) > 0]
+
+    def product(word):
+        order = tuple(range(n))
+        for symbol in word:
+            order = tuple(order[i] for i in elements[int(symbol)])
+        return elements.index(order)
+
+    return product
+
+
+def nests_three_deep_at_most(word):
+    depths = itertools.accumulate((1 if symbol in "([" else -1 for symbol in word), initial=0)
+    return not cancelled("".join(word)) and max(depths) <= 3
+
+
+TASKS = {
+    "sum-mod5": (4, lambda w: sum(map(int, w)) % 5),
+    "S3": (4, composed(3)),
+    "s5": (2, composed(5)),
+    "a5": (2, composed(5, even=True)),
+    "flip-flop": (5, lambda w: int(("0" + "".join(w).replace("0", ""))[-1])),
+    "cycle-navigation": (6, lambda w: (w.count("2") - w.count("0")) % 5),
+    "modular-arithmetic": (5, evaluated),
+    "dyck2-depth3": (8, nests_three_deep_at_most),
+}
+
+
+@pytest.mark.parametrize("name", TASKS)
+def test_tasks_match_their_definitions(name):
+    (length, definition), machine = TASKS[name], language(name)
+    words = Words.up_to(length, machine.alphabet)
+    assert machine.query(words).tolist() == [definition(word) for word in words]
+    assert machine.n_states == machine.minimize().n_states
+
+
+def test_two_numbers_in_a_name_stay_apart():
+    assert language("dyck2-3") == language("dyck2-depth3")
+    assert language("mod1_000") == mod(1000)
+    for name in ("mod2-3", "tomita0_3", "sum1 2", "dyck2-3-4", "dyck2-999999999", "sum999999"):
+        with pytest.raises(InputError):
+            language(name)
 
 
 @pytest.mark.parametrize(

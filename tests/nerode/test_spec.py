@@ -47,6 +47,11 @@ def test_a_moore_machine_is_a_specification_but_no_language(tmp_path):
             read(path)
 
 
+def test_a_task_is_named_unless_its_name_is_a_word_of_the_alphabet():
+    assert read_specification("a5").n_states == 60
+    assert list(read_specification("a5", "a5").words()) == [("a", "5")]
+
+
 def test_a_pair_shares_one_alphabet():
     assert [dfa.alphabet for dfa in read_pair("a*", "b*")] == [("a", "b")] * 2
     everything, ones = read_pair(".*", "tomita1")
