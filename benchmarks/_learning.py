@@ -1,7 +1,7 @@
 """L* and TTT against AALpy's L* and KV.
 
-Both sides learn the same random minimal DFA, from that DFA as the membership oracle and from an exact
-teacher that returns shortest counterexamples. Both cache their queries and use Rivest and Schapire's
+Both sides learn the same random minimal machine, from that machine as the membership oracle and from an
+exact teacher that returns shortest counterexamples. Both cache their queries and use Rivest and Schapire's
 analysis, which are AALpy's defaults. The time includes oracle and teacher, but not building the target.
 """
 
@@ -19,6 +19,7 @@ from benchmarks._timing import print_table, same_answer, timed
 
 _OURS = {"L*": lstar, "TTT": ttt}
 _PEERS = {"L*": "AALpy L*", "TTT": "AALpy KV"}
+_MOORE_OUTPUTS = 5
 _HEADER = (
     "States × symbols",
     "Learner",
@@ -53,43 +54,53 @@ def run(quick: bool, peers_at_ten_times: bool) -> None:
             rows += _compare(learner, n // scale, k, with_peer=True)
             rows += [] if quick else _compare(learner, 10 * n, k, with_peer=peers_at_ten_times)
         print_table(f"{learner} on a random DFA, with an exact teacher", _HEADER, rows)
+    rows = _compare("L*", 5000 // scale, 10, with_peer=True, kind="moore")
+    print_table(
+        f"L* on a random Moore machine of {_MOORE_OUTPUTS} outputs, with an exact teacher", _HEADER, rows
+    )
 
 
-def _compare(learner: str, n: int, k: int, with_peer: bool) -> list[tuple[str, ...]]:
+def _target(n: int, k: int, kind: str) -> DFA | Moore:
+    if kind == "moore":
+        return Moore.random(n, range(k), _MOORE_OUTPUTS, minimal=True)
+    return DFA.random(n, range(k), minimal=True)
+
+
+def _compare(learner: str, n: int, k: int, with_peer: bool, kind: str = "dfa") -> list[tuple[str, ...]]:
     def row(name: str, found: Measurement, verdict: str = "") -> tuple[str, ...]:
         counts = (f"{value:,.0f}" for value in (found.peak, found.added, found.queries, found.rounds))
         return f"{n:,} × {k}", name, f"{found.seconds:.2f}", *counts, verdict
 
-    ours = in_fresh_process(measure_ours, learner, n, k)
+    ours = in_fresh_process(measure_ours, learner, n, k, kind)
     if not with_peer:
         return [row(f"Nerode {learner}", ours)]
-    peer = in_fresh_process(measure_peer, learner, n, k)
+    peer = in_fresh_process(measure_peer, learner, n, k, kind)
     verdict = f"{peer.seconds / ours.seconds:.1f}× the speed, {ours.queries / peer.queries:.3f}× the queries"
     return [row(f"Nerode {learner}", ours, verdict), row(_PEERS[learner], peer)]
 
 
-def measure_ours(learner: str, n: int, k: int) -> Measurement:
+def measure_ours(learner: str, n: int, k: int, kind: str = "dfa") -> Measurement:
     _learn_small()
-    target = DFA.random(n, range(k), minimal=True)
+    target = _target(n, k, kind)
     before = peak_megabytes()
     seconds, found = timed(lambda: _OURS[learner](target, ExactEquivalence(target)))
     peak = peak_megabytes()
-    _check(found.dfa, target)
+    _check(found.machine, target)
     return Measurement(seconds, peak, peak - before, found.membership_queries, found.equivalence_queries)
 
 
-def measure_peer(learner: str, n: int, k: int) -> Measurement:
+def measure_peer(learner: str, n: int, k: int, kind: str = "dfa") -> Measurement:
     from aalpy import AutomatonSUL, PerfectKnowledgeEqOracle, run_KV, run_Lstar
 
     from automata.interop import from_aalpy, to_aalpy
 
-    target, symbols = DFA.random(n, range(k), minimal=True), list(range(k))
+    target, symbols = _target(n, k, kind), list(range(k))
     system = AutomatonSUL(to_aalpy(target))
     teacher = PerfectKnowledgeEqOracle(symbols, system, to_aalpy(target))
     learn: Callable[..., Any] = run_Lstar if learner == "L*" else run_KV
     before = peak_megabytes()
     seconds, (found, report) = timed(
-        partial(learn, symbols, system, teacher, "dfa", return_data=True, print_level=0)
+        partial(learn, symbols, system, teacher, kind, return_data=True, print_level=0)
     )
     peak = peak_megabytes()
     _check(from_aalpy(found), target)
@@ -98,7 +109,7 @@ def measure_peer(learner: str, n: int, k: int) -> Measurement:
 
 def _check(learned: DFA | Moore, target: DFA | Moore) -> None:
     same = learned.n_states == target.n_states and target.counterexample(learned) is None
-    same_answer(same, "the learned DFA")
+    same_answer(same, "the learned machine")
 
 
 def _first_calls() -> tuple[float, float]:
@@ -107,6 +118,6 @@ def _first_calls() -> tuple[float, float]:
 
 def _learn_small() -> None:
     """Large enough to reach every kernel."""
-    target = DFA.random(50, "ab")
-    for learn in _OURS.values():
-        learn(target, ExactEquivalence(target))
+    for target in (_target(50, 2, "dfa"), _target(50, 2, "moore")):
+        for learn in _OURS.values():
+            learn(target, ExactEquivalence(target))

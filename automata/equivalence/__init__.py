@@ -6,14 +6,14 @@ that says how far the test went.
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from automata._shared.checks import real_number, whole_number
 from automata._shared.clock import Deadline
+from automata._state_machine import StateMachine
 from automata.alphabet import Alphabet, Word, WordLike
-from automata.dfa import DFA
 from automata.equivalence._conformance import ExhaustiveEquivalence, WMethodEquivalence, WpMethodEquivalence
 from automata.equivalence._evidence import (
     MAX_TEST_WORDS,
@@ -45,9 +45,10 @@ __all__ = [
 class EquivalenceOracle(Protocol):
     """Any object with a ``check`` method."""
 
-    def check(self, hypothesis: DFA, oracle: MembershipOracle, deadline: Deadline, /) -> WordLike | Evidence:
+    def check(self, hypothesis: Any, oracle: MembershipOracle, deadline: Deadline, /) -> WordLike | Evidence:
         """A word on which the hypothesis is wrong, or the evidence gathered while finding none.
 
+        The hypothesis is a ``DFA``, or a ``Moore`` machine if the oracle has an ``output_alphabet``.
         The empty word is a counterexample like any other. Within a learner, ``oracle`` is the run's
         cache: it takes plain lists of words, and it raises an exception at a limit, which should be
         left to pass. A check that gives up, say once ``deadline.expired``, returns
@@ -56,7 +57,7 @@ class EquivalenceOracle(Protocol):
 
 
 class ExactEquivalence:
-    """Compares with a known DFA: a shortest counterexample or a proof, and no membership queries.
+    """Compares with a known machine: a shortest counterexample or a proof, and no membership queries.
 
     >>> from automata.languages import tomita
     >>> ExactEquivalence(tomita(1)).check(tomita(2))
@@ -65,16 +66,19 @@ class ExactEquivalence:
     proved equal to the target
     """
 
-    def __init__(self, target: DFA) -> None:
-        if not isinstance(target, DFA):
+    def __init__(self, target: StateMachine) -> None:
+        if not isinstance(target, StateMachine):
             raise InputError(
-                f"ExactEquivalence needs a DFA, not {type(target).__name__}; "
+                f"ExactEquivalence needs a DFA or a Moore machine, not {type(target).__name__}; "
                 "test any other oracle with ExhaustiveEquivalence or RandomEquivalence"
             )
         self.target = target
 
     def check(
-        self, hypothesis: DFA, oracle: MembershipOracle | None = None, deadline: Deadline | None = None
+        self,
+        hypothesis: StateMachine,
+        oracle: MembershipOracle | None = None,
+        deadline: Deadline | None = None,
     ) -> Word | Evidence:
         """A shortest counterexample, or evidence that says ``proved``."""
         word = hypothesis.counterexample(self.target)
@@ -115,7 +119,7 @@ class RandomEquivalence(WordTest):
         self._rng = np.random.default_rng(whole_number("seed", seed))
         self._round = 0
 
-    def _plan(self, hypothesis: DFA) -> Iterator[Words | Evidence]:
+    def _plan(self, hypothesis: StateMachine) -> Iterator[Words | Evidence]:
         self._round += 1
         surprise = math.log(self._round * (self._round + 1)) - math.log(self.delta)
         needed = surprise / -math.log1p(-self.epsilon)
@@ -147,7 +151,7 @@ class WordListEquivalence(WordTest):
             raise InputError(f"expected a list of words, not {words!r}; put a single word in a list")
         self._words: WordsLike = words if isinstance(words, Words) else list(words)
 
-    def _plan(self, hypothesis: DFA) -> Iterator[Words | Evidence]:
+    def _plan(self, hypothesis: StateMachine) -> Iterator[Words | Evidence]:
         self._words = Words.of(self._words, hypothesis.alphabet)
         yield self._words
 
@@ -168,7 +172,7 @@ class ChainedEquivalence:
         self.links = tuple(map(require_equivalence, links))
 
     def check(
-        self, hypothesis: DFA, oracle: MembershipOracle, deadline: Deadline | None = None
+        self, hypothesis: StateMachine, oracle: MembershipOracle, deadline: Deadline | None = None
     ) -> Word | Evidence:
         """The first counterexample, or all the evidence together."""
         evidence, deadline = Evidence(), deadline or Deadline()
@@ -193,7 +197,7 @@ def require_equivalence(candidate: EquivalenceOracle) -> EquivalenceOracle:
 
 
 def consult(
-    equivalence: EquivalenceOracle, hypothesis: DFA, oracle: MembershipOracle, deadline: Deadline
+    equivalence: EquivalenceOracle, hypothesis: StateMachine, oracle: MembershipOracle, deadline: Deadline
 ) -> Word | Evidence:
     """Anybody's check, with its answer validated. ``None`` is read as evidence that claims nothing."""
     if deadline.expired:

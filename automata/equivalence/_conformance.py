@@ -7,10 +7,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from automata._algorithms.outputs import numbered
 from automata._shared.arrays import IntArray
 from automata._shared.checks import whole_number
+from automata._state_machine import StateMachine
 from automata.alphabet import Alphabet
-from automata.dfa import DFA
 from automata.equivalence._evidence import MAX_TEST_WORDS, Evidence, WordTest, check_size
 from automata.words import BATCH_VOLUME, Slices, Words, offsets_of, product, product_in_parts, spans, splice
 
@@ -27,7 +28,7 @@ class ExhaustiveEquivalence(WordTest):
         self.max_length = whole_number("max_length", max_length)
         self.max_words = whole_number("max_words", max_words, 1)
 
-    def _plan(self, hypothesis: DFA) -> Iterator[Words | Evidence]:
+    def _plan(self, hypothesis: StateMachine) -> Iterator[Words | Evidence]:
         alphabet = hypothesis.alphabet
         check_size(_count_up_to(self.max_length, len(alphabet)), self.max_words, "lower max_length")
         for length in range(self.max_length + 1 if alphabet else 1):
@@ -40,11 +41,11 @@ class _ConformanceTest(WordTest):
         self.extra_states = whole_number("extra_states", extra_states)
         self.max_words = whole_number("max_words", max_words, 1)
 
-    def _plan(self, hypothesis: DFA) -> Iterator[Words | Evidence]:
-        dfa = hypothesis.minimize()
-        access, fringe = _spanning_tree(dfa)
-        suffixes = _Suffixes(dfa)
-        middles = _count_up_to(self.extra_states, len(dfa.alphabet))
+    def _plan(self, hypothesis: StateMachine) -> Iterator[Words | Evidence]:
+        machine = hypothesis.minimize()
+        access, fringe = _spanning_tree(machine)
+        suffixes = _Suffixes(machine)
+        middles = _count_up_to(self.extra_states, len(machine.alphabet))
         size = middles * (len(access) * len(suffixes.words) + len(fringe) * self._fringe_width(suffixes))
         check_size(size, self.max_words, "lower extra_states")
         for extra in range(self.extra_states + 1):
@@ -52,7 +53,7 @@ class _ConformanceTest(WordTest):
                 yield from product_in_parts(prefixes, suffixes.words)
             for prefixes in _extended(fringe, extra):
                 yield from self._fringe_tests(prefixes, suffixes)
-            yield Evidence(state_bound=dfa.n_states + extra)
+            yield Evidence(state_bound=machine.n_states + extra)
 
     def _fringe_width(self, suffixes: _Suffixes) -> int:
         return len(suffixes.words)
@@ -81,7 +82,7 @@ class WpMethodEquivalence(_ConformanceTest):
         return int(suffixes.counts.max())
 
     def _fringe_tests(self, prefixes: Words, suffixes: _Suffixes) -> Iterator[Words]:
-        states = suffixes.dfa.run(prefixes)
+        states = suffixes.machine.run(prefixes)
         counts = suffixes.counts[states]
         for first, last in spans(counts * (prefixes.lengths + suffixes.words.lengths.max() + 1)):
             rows = np.repeat(np.arange(first, last), counts[first:last])
@@ -91,35 +92,38 @@ class WpMethodEquivalence(_ConformanceTest):
 
 
 class _Suffixes:
-    """At most ``n`` suffixes that tell apart the states of a minimal DFA.
+    """At most ``n`` suffixes that tell apart the states of a minimal machine.
 
     The empty word comes first. Each later one is a symbol and then an earlier suffix, and is kept if it
     splits a block of states that the earlier ones left together: O(n k) time for each one kept. A
     state's *identifiers* are the suffixes that split its own block.
     """
 
-    def __init__(self, dfa: DFA) -> None:
-        self.dfa = dfa
-        n = dfa.n_states
+    def __init__(self, machine: StateMachine) -> None:
+        self.machine = machine
+        n = machine.n_states
         words: list[tuple[int, ...]] = [()]
-        answers, members = [dfa.accepting], [np.arange(n)]
-        blocks = np.unique(dfa.accepting, return_inverse=True)[1]
-        sizes = np.bincount(blocks)
-        tried = 0
-        while len(sizes) < n:
-            for symbol, successors in enumerate(dfa.transitions.T):
-                accepts = answers[tried][successors]
-                accepted = np.bincount(blocks[accepts], minlength=len(sizes))
-                split = (accepted > 0) & (accepted < sizes)
-                if split.any():
+        codes = numbered(machine._outputs)
+        blocks, n_outputs = codes.astype(np.int64), int(codes.max()) + 1
+        answers, members = [codes.astype(np.min_scalar_type(n_outputs))], [np.arange(n)]
+        tried, n_blocks = 0, n_outputs
+        while n_blocks < n:
+            for symbol, successors in enumerate(machine.transitions.T):
+                outputs = answers[tried][successors]
+                # The states with one of a block's outputs stay in it. The others move, by output.
+                staying = np.empty(n_blocks, outputs.dtype)
+                staying[blocks] = outputs
+                moving = np.flatnonzero(outputs != staying[blocks])
+                if len(moving):
+                    split = np.bincount(blocks[moving], minlength=n_blocks) > 0
                     words.append((symbol, *words[tried]))
-                    answers.append(accepts)
+                    answers.append(outputs)
                     members.append(np.flatnonzero(split[blocks]))
-                    renamed = np.cumsum(split) + len(sizes) - 1
-                    blocks = np.where(split[blocks] & accepts, renamed[blocks], blocks)
-                    sizes = np.bincount(blocks)
+                    new, ranks = np.unique(blocks[moving] * n_outputs + outputs[moving], return_inverse=True)
+                    blocks[moving] = n_blocks + ranks
+                    n_blocks += len(new)
             tried += 1
-        self.words = Words._from_columns(words, dfa.alphabet)
+        self.words = Words._from_columns(words, machine.alphabet)
         states = np.concatenate(members)
         used = np.repeat(np.arange(len(words)), [len(group) for group in members])
         self.identifiers: IntArray = used[np.argsort(states, kind="stable")]
@@ -127,11 +131,11 @@ class _Suffixes:
         self.starts = offsets_of(self.counts)
 
 
-def _spanning_tree(dfa: DFA) -> tuple[Words, Words]:
+def _spanning_tree(machine: StateMachine) -> tuple[Words, Words]:
     """A shortest word to each state, and a word for each transition that those leave out."""
-    access: dict[int, tuple[int, ...]] = {dfa.start: ()}
+    access: dict[int, tuple[int, ...]] = {machine.start: ()}
     fringe = []
-    table, queue = dfa.transitions.tolist(), [dfa.start]
+    table, queue = machine.transitions.tolist(), [machine.start]
     for state in queue:
         for symbol, successor in enumerate(table[state]):
             word = (*access[state], symbol)
@@ -140,7 +144,8 @@ def _spanning_tree(dfa: DFA) -> tuple[Words, Words]:
             else:
                 access[successor] = word
                 queue.append(successor)
-    return Words._from_columns(list(access.values()), dfa.alphabet), Words._from_columns(fringe, dfa.alphabet)
+    alphabet = machine.alphabet
+    return Words._from_columns(list(access.values()), alphabet), Words._from_columns(fringe, alphabet)
 
 
 def _extended(prefixes: Words, length: int) -> Iterator[Words]:

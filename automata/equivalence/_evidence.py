@@ -9,10 +9,11 @@ import numpy as np
 
 from automata._shared.clock import Deadline
 from automata._shared.results import Result
+from automata._state_machine import StateMachine
 from automata.alphabet import Word
-from automata.dfa import DFA
 from automata.errors import LimitError
 from automata.oracles import MembershipOracle, ask, oracle_alphabet
+from automata.oracles._answers import declared_outputs
 from automata.words import BATCH_VOLUME, Words
 
 Limit: TypeAlias = Literal["state_limit", "time_limit", "query_limit"]
@@ -40,7 +41,7 @@ class Evidence(Result):
     Attributes:
         proved: It equals the target on every word.
         exhaustive_length: It agrees with the oracle on every word up to this length.
-        state_bound: It equals the oracle's language if that has a DFA of at most this many states.
+        state_bound: It equals the oracle if that has a machine of at most this many states.
         epsilon, delta, distribution: It errs on at most ``epsilon`` of the sampled ``distribution``,
             except with probability ``delta`` over all the rounds together.
         words_tested: How many words were compared, repeats included.
@@ -103,15 +104,15 @@ def check_size(words: float, max_words: int, cure: str) -> None:
 class WordTest:
     """An equivalence oracle that only generates words."""
 
-    def _plan(self, hypothesis: DFA) -> Iterable[Words | Evidence]:
+    def _plan(self, hypothesis: StateMachine) -> Iterable[Words | Evidence]:
         """Test words, and between them the evidence that holds once all before it have passed."""
         raise NotImplementedError
 
     def check(
-        self, hypothesis: DFA, oracle: MembershipOracle, deadline: Deadline | None = None
+        self, hypothesis: StateMachine, oracle: MembershipOracle, deadline: Deadline | None = None
     ) -> Word | Evidence:
         """The shortest counterexample in the first batch that has one, or else the evidence."""
-        alphabet = oracle_alphabet(oracle)
+        alphabet, outputs = oracle_alphabet(oracle), declared_outputs(oracle)
         hypothesis.alphabet.columns_in(alphabet)
         passed, tested = Evidence(), 0
         try:
@@ -119,7 +120,8 @@ class WordTest:
                 if batch is not None:
                     if deadline is not None and deadline.expired:
                         raise LimitReached("time_limit")
-                    wrong = np.flatnonzero(ask(oracle, Words.of(batch, alphabet)) != hypothesis.query(batch))
+                    answers = ask(oracle, Words.of(batch, alphabet), outputs)
+                    wrong = np.flatnonzero(answers != hypothesis.query(batch))
                     if len(wrong):
                         return batch[int(wrong[batch.lengths[wrong].argmin()])]
                     tested += len(batch)

@@ -6,13 +6,13 @@ with its content, so the states' rows all differ and the table is always consist
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from automata._shared.arrays import BoolArray, IntArray, with_room
+from automata._algorithms.outputs import OutputArray
+from automata._shared.arrays import IntArray, with_room
 from automata._shared.jit import kernel
-from automata.dfa import DFA
 from automata.equivalence import EquivalenceOracle
 from automata.learning._run import ActiveRun, LearningResult
 from automata.oracles import MembershipOracle
@@ -30,9 +30,11 @@ def lstar(
     time_limit: float | None = None,
     max_queries: int | None = None,
     *,
-    on_hypothesis: Callable[[DFA], object] | None = None,
+    on_hypothesis: Callable[[Any], object] | None = None,
 ) -> LearningResult:
     """Learn the minimal DFA of an oracle's language with L*, in few large batches.
+
+    An oracle with an ``output_alphabet`` gives a Moore machine instead, as the result's ``machine``.
 
     For n states, k symbols and counterexamples of length m, it asks O(k n² + n log m) words, and about
     ``2 k n log₂ n`` for a random DFA. A word keeps its first answer for the whole run.
@@ -62,8 +64,9 @@ def lstar(
 class _Sorter(NamedTuple):
     """A decision tree that finds the one state a row can equal.
 
-    State s > 0 brings node s, which looks at column ``nodes[s, 2]`` and goes on to ``nodes[s, 0]`` or
-    ``nodes[s, 1]``. Node 0 leads to the root, and a negative link ``~s`` is the leaf of state s.
+    State s > 0 brings node s, which goes on to ``nodes[s, 1]`` if column ``nodes[s, 2]`` holds the code
+    ``nodes[s, 3]``, and else to ``nodes[s, 0]``. Node 0 leads to the root, and a negative link ``~s`` is the
+    leaf of state s.
     """
 
     nodes: IntArray
@@ -77,14 +80,14 @@ class _ObservationTable:
         self._letters = Words._adopt(np.arange(self._k), np.arange(self._k + 1), run.alphabet)
         self._suffixes = Words._from_columns([[]], run.alphabet)
         self._rows = Words.stack([self._suffixes, self._letters])
-        self._cells = np.zeros((64, 8), np.bool_)
+        self._cells: OutputArray = np.zeros((64, 8), run.code_type)
         self._n = 1
-        self._sorter = _Sorter(np.full((64, 3), ~0, np.int64), np.zeros(64, np.int64), np.zeros(64, np.int32))
+        self._sorter = _Sorter(np.full((64, 4), ~0, np.int64), np.zeros(64, np.int64), np.zeros(64, np.int32))
         # For each suffix, its bytes, and the column of the longest other suffix that it ends with.
         self._spellings, self._endings = [b""], [0]
         self._close(0)
 
-    def refine(self, counterexample: Words) -> bool:
+    def refine(self, counterexample: Words, answer: int) -> bool:
         suffix = self._distinguishing_suffix(0, counterexample, len(counterexample.symbols))
         if suffix is None:
             return False
@@ -114,7 +117,7 @@ class _ObservationTable:
             if height > len(self._sorter.nodes):
                 self._sorter = _Sorter(*(with_room(array, height) for array in self._sorter))
             batches = product_in_parts(self._rows[first_row:], self._suffixes[first_column:])
-            answers = np.concatenate([self._run.query(batch) for batch in batches])
+            answers = np.concatenate([self._run.codes(batch) for batch in batches])
             self._cells[first_row:height, first_column:width] = answers.reshape(height - first_row, -1)
             known = self._n
             self._n = _match_rows(
@@ -126,9 +129,7 @@ class _ObservationTable:
                 self._rows = Words.stack([self._rows, product(access, self._letters)])
             first_row, first_column = height, 0
         transitions = self._sorter.row_states[1 : len(self._rows)].reshape(self._n, self._k).copy()
-        accepting = self._cells[self._sorter.state_rows[: self._n], 0]
-        self._hypothesis = DFA._adopt(transitions, accepting, self._run.alphabet)
-        self._run.propose(self._hypothesis)
+        self._hypothesis = self._run.propose(transitions, self._cells[self._sorter.state_rows[: self._n], 0])
 
     def _suffix_from_table(self) -> Words | None:
         """A new suffix, if the hypothesis contradicts its own table. If it does not, it is minimal."""
@@ -154,10 +155,10 @@ class _ObservationTable:
         hypothesis = self._hypothesis
         states = hypothesis.with_start(start).trace(word)
 
-        def answers_at(cuts: IntArray) -> BoolArray:
+        def answers_at(cuts: IntArray) -> OutputArray:
             heads = Slices.of(self._rows, self._sorter.state_rows[states[cuts]])
             tails = Slices.of(word, np.zeros(len(cuts), np.int64), start=cuts)
-            return self._run.query(splice(word.alphabet, heads, tails))
+            return self._run.codes(splice(word.alphabet, heads, tails))
 
         cuts = np.concatenate([[end], end - _FIRST_PROBES[end > _FIRST_PROBES], [0]])
         answers = answers_at(cuts)
@@ -177,7 +178,7 @@ class _ObservationTable:
 
 @kernel
 def _match_rows(
-    cells: BoolArray, sorter: _Sorter, rows: tuple[int, int], columns: tuple[int, int], n: int
+    cells: OutputArray, sorter: _Sorter, rows: tuple[int, int], columns: tuple[int, int], n: int
 ) -> int:
     """Give each row the state with the same content, or make it a new state. Returns the new count.
 
@@ -189,15 +190,14 @@ def _match_rows(
         node, side = 0, 0
         while nodes[node, side] >= 0:
             node = nodes[node, side]
-            side = 1 if cells[row, nodes[node, 2]] else 0
+            side = 1 if cells[row, nodes[node, 2]] == nodes[node, 3] else 0
         state = ~nodes[node, side]
         twin, column = state_rows[state], first_column
         while column < width and cells[row, column] == cells[twin, column]:
             column += 1
         if column < width:
-            mine = 1 if cells[row, column] else 0
             nodes[node, side] = n
-            nodes[n, mine], nodes[n, 1 - mine], nodes[n, 2] = ~n, ~state, column
+            nodes[n, 0], nodes[n, 1], nodes[n, 2], nodes[n, 3] = ~state, ~n, column, cells[row, column]
             state_rows[n] = row
             state = n
             n += 1
@@ -207,7 +207,7 @@ def _match_rows(
 
 @kernel
 def _contradiction(
-    cells: BoolArray,
+    cells: OutputArray,
     state_rows: IntArray,
     transitions: IntArray,
     symbols: IntArray,

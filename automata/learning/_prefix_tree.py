@@ -14,7 +14,7 @@ from automata._shared.jit import kernel
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError
 from automata.formats import Samples
-from automata.oracles import name_word
+from automata.oracles._answers import name_word
 
 ROOT = 1
 CONFLICT = -1

@@ -17,12 +17,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from automata._algorithms.outputs import OutputArray
 from automata._shared.arrays import IntArray, with_room
-from automata.dfa import DFA
 from automata.equivalence import EquivalenceOracle
 from automata.learning._run import ActiveRun, LearningResult
 from automata.oracles import MembershipOracle
@@ -40,14 +40,14 @@ def ttt(
     time_limit: float | None = None,
     max_queries: int | None = None,
     *,
-    on_hypothesis: Callable[[DFA], object] | None = None,
+    on_hypothesis: Callable[[Any], object] | None = None,
 ) -> LearningResult:
     """Learn the minimal DFA of an oracle's language with TTT, for oracles whose every word is costly.
 
     It asks about half the words that ``lstar`` does (``k n log₂ n`` for a random DFA of n states and k
     symbols), but in small batches, and with up to one equivalence query for each state. The arguments,
     limits and errors are those of ``lstar``. To save a query a round, the teacher's word that a
-    counterexample is one gets only spot checks.
+    counterexample is one gets only spot checks, where answers are yes or no.
 
     >>> from automata.equivalence import ExactEquivalence
     >>> from automata.languages import tomita
@@ -65,15 +65,18 @@ class _Node:
     parent: _Node | None
     depth: int
     suffix: _Packed = b""
-    children: tuple[_Node, ...] = ()
+    children: dict[int, _Node] = field(default_factory=dict)
     prefixes: list[int] = field(default_factory=list)
     shorts: list[int] = field(default_factory=list)
-    accepting: bool = False
+    output: int = 0
     state: int = -1
 
-    def branch(self, suffix: _Packed) -> None:
-        self.suffix = suffix
-        self.children = tuple(_Node(self, self.depth + 1, accepting=self.accepting) for _ in range(2))
+    def child(self, answer: int) -> _Node:
+        """The child for an answer, which is a new leaf the first time. The root's answers are the outputs."""
+        if answer not in self.children:
+            output = answer if self.parent is None else self.output
+            self.children[answer] = _Node(self, self.depth + 1, output=output)
+        return self.children[answer]
 
 
 class _DiscriminationTree:
@@ -81,39 +84,38 @@ class _DiscriminationTree:
         self._run, self._k = run, len(run.alphabet)
         self._letters = [np.int32(symbol).tobytes() for symbol in range(self._k)]
         self._root = _Node(None, 0)
-        self._root.branch(b"")
-        self._root.children[True].accepting = True
         # By prefix:
         self._words: list[_Packed] = [b""]
         self._short_of: dict[int, int] = {}
         self._state_of = np.zeros(64, np.int32)
         # By short prefix. A witness is a suffix, with an answer that no older one in the leaf gives.
         self._prefix_of: list[int] = []
-        self._witnesses: dict[int, tuple[_Packed, bool]] = {}
+        self._witnesses: dict[int, tuple[_Packed, int]] = {}
         # By state:
         self._leaves: list[_Node] = []
         self._oldest = np.zeros(64, np.int64)
-        self._accepting = np.zeros(64, np.bool_)
+        self._outputs: OutputArray = np.zeros(64, run.code_type)
         self._crowded: dict[_Node, None] = {}
         self._sift([0])
         self._propose()
 
-    def refine(self, counterexample: Words) -> bool:
-        answer = not self._hypothesis.query(counterexample)[0]
+    def refine(self, counterexample: Words, answer: int) -> bool:
         self._run.take_on_trust(counterexample, answer)
-        if self._run.query(counterexample)[0] != answer:
+        predicted = self._outputs[self._hypothesis.run(counterexample)[0]]
+        if answer == predicted or self._run.codes(counterexample)[0] != answer:
             return False
         self._analyse(0, counterexample.symbols.tobytes(), answer)
         while self._crowded:
             leaf = next(reversed(self._crowded))
             suffix, answer = self._witnesses[leaf.shorts[-1]]
-            if self._accepting[self._trace(leaf.state, suffix)[-1]] != answer:
+            if self._outputs[self._trace(leaf.state, suffix)[-1]] != answer:
                 self._analyse(leaf.shorts[-1], suffix, answer)
             else:
-                self._analyse(leaf.shorts[0], suffix, not answer)
+                oldest = leaf.shorts[0]  # Its answer differs, and is in the cache.
+                self._analyse(oldest, suffix, self._ask([self._words[self._prefix_of[oldest]] + suffix])[0])
         return True
 
-    def _analyse(self, short: int, word: _Packed, answer: bool) -> None:
+    def _analyse(self, short: int, word: _Packed, answer: int) -> None:
         """Find a new short prefix, given that the hypothesis gets ``short + word`` wrong.
 
         Rivest and Schapire's binary search. From ``low`` on, the word still gets ``answer`` after the
@@ -166,11 +168,11 @@ class _DiscriminationTree:
             answers = self._ask([self._words[prefix] + node.suffix for prefix, node in moving])
             arrivals, moving = zip(moving, answers, strict=True), []
             for (prefix, parent), answer in arrivals:
-                node = parent.children[answer]
+                node = parent.children.get(answer) or parent.child(answer)
                 if node.children:
                     moving.append((prefix, node))
                     continue
-                if not node.shorts:  # The first word to be accepted, or the first to be rejected.
+                if not node.shorts:  # The first word to give this answer here.
                     moving += [(extension, self._root) for extension in self._promote(prefix, node)]
                 node.prefixes.append(prefix)
                 self._state_of[prefix] = node.state
@@ -187,20 +189,25 @@ class _DiscriminationTree:
             self._letters[symbol] + _fork(self._leaves[one], self._leaves[other]).suffix
             for symbol, (one, other) in zip(symbols, pairs, strict=True)
         ]
-        leaf.branch(min(suffixes, key=len))
+        leaf.suffix = min(suffixes, key=len)
         answers = self._ask([self._words[prefix] + leaf.suffix for prefix in leaf.prefixes])
         sides = dict(zip(leaf.prefixes, answers, strict=True))
         for prefix, answer in sides.items():
-            leaf.children[answer].prefixes.append(prefix)
+            leaf.child(answer).prefixes.append(prefix)
         for short in leaf.shorts:
             leaf.children[sides[self._prefix_of[short]]].shorts.append(short)
         del self._crowded[leaf]
-        for child in leaf.children:
-            self._name(child, leaf.state if child.shorts[0] == leaf.shorts[0] else len(self._leaves))
+        extensions = []
+        for _, child in sorted(leaf.children.items()):
+            if child.shorts:
+                self._name(child, leaf.state if child.shorts[0] == leaf.shorts[0] else len(self._leaves))
+            else:  # With more than two outputs, a prefix may give an answer that no short one gives.
+                extensions += self._promote(child.prefixes[0], child)
             self._state_of[child.prefixes] = child.state
             if len(child.shorts) > 1:
                 self._crowded[child] = None
         leaf.prefixes, leaf.shorts = [], []
+        self._sift(extensions)
         return True
 
     def _name(self, leaf: _Node, state: int) -> None:
@@ -208,8 +215,8 @@ class _DiscriminationTree:
         leaf.state = state
         self._leaves[state : state + 1] = [leaf]
         self._oldest = with_room(self._oldest, state + 1)
-        self._accepting = with_room(self._accepting, state + 1)
-        self._oldest[state], self._accepting[state] = leaf.shorts[0], leaf.accepting
+        self._outputs = with_room(self._outputs, state + 1)
+        self._oldest[state], self._outputs[state] = leaf.shorts[0], leaf.output
 
     def _successors(self) -> IntArray:
         """The state after each short prefix and symbol."""
@@ -218,14 +225,13 @@ class _DiscriminationTree:
     def _propose(self) -> None:
         n = len(self._leaves)
         transitions = self._successors().take(self._oldest[:n], axis=0)
-        self._hypothesis = DFA._adopt(transitions, self._accepting[:n].copy(), self._run.alphabet)
-        self._run.propose(self._hypothesis)
+        self._hypothesis = self._run.propose(transitions, self._outputs[:n].copy())
 
     def _trace(self, start: int, word: _Packed) -> IntArray:
         return self._hypothesis.with_start(start).trace(self._unpack([word]))
 
-    def _ask(self, words: Sequence[_Packed]) -> list[bool]:
-        answers: list[bool] = self._run.query(self._unpack(words)).tolist()
+    def _ask(self, words: Sequence[_Packed]) -> list[int]:
+        answers: list[int] = self._run.codes(self._unpack(words)).tolist()
         return answers
 
     def _unpack(self, words: Sequence[_Packed]) -> Words:

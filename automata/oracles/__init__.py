@@ -1,21 +1,20 @@
 """Membership oracles: anything that says which words of a batch are in a language.
 
-A DFA is one, and so is a wrapped network. Caching and counting are wrappers around another oracle.
+A DFA is one, and so is a wrapped network. One with an ``output_alphabet``, such as a Moore machine, gives
+each word one of those outputs instead. Caching and counting are wrappers around another oracle.
 """
 
-import reprlib
-from collections.abc import Callable, Iterable, Iterator
-from numbers import Real
+from collections.abc import Callable, Iterable
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from automata._algorithms.outputs import Output, OutputArray
 from automata._shared import clock
-from automata._shared.arrays import BoolArray
-from automata._shared.results import counted
-from automata.alphabet import Alphabet, Symbol, Word
+from automata.alphabet import Alphabet, Symbol
 from automata.errors import InputError, OracleError
+from automata.oracles._answers import OutputAlphabet, checked_answers, declared_outputs, name_word
 from automata.oracles._cache import AnswerTable
 from automata.words import Words, WordsLike
 
@@ -26,14 +25,17 @@ _FIRST_CALL = 8  # The words that an oracle of unknown pace is asked.
 
 @runtime_checkable
 class MembershipOracle(Protocol):
-    """Any object with an ``alphabet`` and a ``query`` method."""
+    """Any object with an ``alphabet`` and a ``query`` method.
+
+    If it also has an ``output_alphabet``, a list of integers or strings, it answers with those.
+    """
 
     @property
     def alphabet(self) -> Iterable[Symbol]:
         """The symbols, in a fixed order. A list or a string will do."""
 
     def query(self, words: Words, /) -> ArrayLike:
-        """One True or False (or 1 or 0) for each word. ``words`` reads like a list of tuples."""
+        """For each word, True or False (or 1 or 0) or an output. ``words`` reads like a list of tuples."""
 
 
 class FunctionOracle:
@@ -41,7 +43,8 @@ class FunctionOracle:
 
     The function gets a ``str`` if every symbol is a string of one character, and a tuple of symbols
     otherwise; ``word_type=str`` or ``tuple`` overrides that. With ``batched=True`` it gets a list of
-    such words and returns one answer for each.
+    such words and returns one answer for each. An answer is True or False or, given an
+    ``output_alphabet``, one of its integers or strings.
 
     >>> FunctionOracle(lambda word: "ab" in word, "ab").query(["aab", "ba"]).tolist()
     [True, False]
@@ -56,12 +59,14 @@ class FunctionOracle:
         *,
         batched: bool = False,
         word_type: type[str] | type[tuple[Symbol, ...]] | None = None,
+        output_alphabet: Iterable[Output] | None = None,
     ) -> None:
         if not callable(function):
             raise InputError(f"FunctionOracle takes a function and then an alphabet, not {function!r} first")
         if word_type not in (None, str, tuple):
             raise InputError(f"word_type must be str or tuple, not {word_type!r}")
         self.alphabet = Alphabet(alphabet)
+        self.output_alphabet = None if output_alphabet is None else OutputAlphabet(output_alphabet)
         self._function, self._batched = function, batched
         if word_type is None:
             self._as_text = all(isinstance(symbol, str) and len(symbol) == 1 for symbol in self.alphabet)
@@ -69,15 +74,15 @@ class FunctionOracle:
             self._as_text = word_type is str
         self._spelling = Alphabet(map(str, self.alphabet)) if self._as_text else self.alphabet
 
-    def query(self, words: WordsLike) -> BoolArray:
+    def query(self, words: WordsLike) -> OutputArray:
         """The function's answer for each word."""
         batch = Words.of(words, self.alphabet)
         if not len(batch):
-            return np.zeros(0, np.bool_)
+            return _no_answers(self.output_alphabet)
         spelled: Iterable[Any] = Words._adopt(batch.symbols, batch.offsets, self._spelling)
         arguments = map("".join, spelled) if self._as_text else spelled
         if self._batched:
-            return _checked(self._function(list(arguments)), batch)
+            return checked_answers(self._function(list(arguments)), batch, self.output_alphabet)
         answers: list[object] = []
         try:
             for argument in arguments:
@@ -85,7 +90,7 @@ class FunctionOracle:
         except Exception as error:
             error.add_note(f"The oracle's function was asked about {name_word(batch, len(answers))}.")
             raise
-        return _checked(answers, batch)
+        return checked_answers(answers, batch, self.output_alphabet)
 
 
 class CountingOracle:
@@ -93,24 +98,25 @@ class CountingOracle:
 
     def __init__(self, oracle: MembershipOracle) -> None:
         self.alphabet = oracle_alphabet(oracle)
+        self.output_alphabet = declared_outputs(oracle)
         self.oracle = oracle
         self.calls = self.queries = self.symbols = 0
 
-    def query(self, words: WordsLike) -> BoolArray:
+    def query(self, words: WordsLike) -> OutputArray:
         """The other oracle's answers."""
         batch = Words.of(words, self.alphabet)
         self.calls += len(batch) > 0
         self.queries += len(batch)
         self.symbols += len(batch.symbols)
-        return ask(self.oracle, batch)
+        return ask(self.oracle, batch, self.output_alphabet)
 
 
 class CachedOracle:
     """Asks another oracle about each word once, so that a word keeps its first answer.
 
     The new words of a batch go out in one call. ``misses`` counts them and ``hits`` counts the rest.
-    Words are known by 125-bit fingerprints, so each takes 21 to 43 bytes whatever its length. Do not
-    share a cache between threads.
+    Words are known by 125-bit fingerprints, so each takes 21 to 43 bytes whatever its length (many
+    outputs take about log₂ of their number from those bits). Do not share a cache between threads.
 
     >>> cache = CachedOracle(FunctionOracle(str.islower, "aB"))
     >>> cache.query(["a", "aB", "a"]).tolist(), cache.misses, cache.hits
@@ -119,18 +125,19 @@ class CachedOracle:
 
     def __init__(self, oracle: MembershipOracle) -> None:
         self.alphabet = oracle_alphabet(oracle)
+        self.output_alphabet = declared_outputs(oracle)
         self.oracle = oracle
         self.hits = self.misses = 0
-        self._table = AnswerTable()
+        self._table = AnswerTable(self.output_alphabet)
 
-    def query(self, words: WordsLike) -> BoolArray:
+    def query(self, words: WordsLike) -> OutputArray:
         """The first answer that each word got, in time linear in the words' total length."""
         batch = Words.of(words, self.alphabet)
         places, missing = self._table.find(batch)
         if len(missing):
             new = batch if len(missing) == len(batch) else batch[missing]
             lookups = self._table.lookups
-            answers = ask(self.oracle, new)
+            answers = ask(self.oracle, new, self.output_alphabet)
             if self._table.lookups == lookups:
                 self._table.write(places[missing], answers)
             else:  # A recursive oracle has asked this cache, which moves slots and may answer some of these.
@@ -140,7 +147,7 @@ class CachedOracle:
         self.hits += len(batch) - len(missing)
         return self._table.read(places)
 
-    def _assume(self, words: Words, answers: BoolArray) -> None:
+    def _assume(self, words: Words, answers: OutputArray) -> None:
         """Take these answers, unasked, for the words that have none yet."""
         places, missing = self._table.find(words)
         self._table.write(places[missing], answers[missing])
@@ -167,13 +174,18 @@ class Pace:
         return max(1, int(min(count, int(fitting))))
 
 
-def refuse_contradictions(changed: Words, before: BoolArray, repeated: int) -> None:
+def refuse_contradictions(changed: Words, before: OutputArray, repeated: int) -> None:
     """Refuse an oracle that changed its answers on these words. One is let pass, as rounding can tip it."""
     if len(set(changed)) > 1:
         row = int(changed.lengths.argmin())
-        first, then = ("accepted", "rejected") if before[row] else ("rejected", "accepted")
+        word = name_word(changed, row)
+        if before.dtype == np.bool_:
+            first, then = ("accepted", "rejected") if before[row] else ("rejected", "accepted")
+            change = f"{first} {word} and later {then} it"
+        else:
+            change = f"gave {word} the output {before.item(row)!r} and later another"
         raise OracleError(
-            f"the oracle contradicts itself: it {first} {name_word(changed, row)} and later {then} it "
+            f"the oracle contradicts itself: it {change} "
             f"({len(changed)} of {repeated} repeated queries changed); "
             "turn off dropout and other randomness, or compute in higher precision"
         )
@@ -189,48 +201,10 @@ def oracle_alphabet(oracle: MembershipOracle) -> Alphabet:
     )
 
 
-def ask(oracle: MembershipOracle, words: Words) -> BoolArray:
-    """An oracle's answers, checked, in an array of our own. No words make no call."""
-    return _checked(oracle.query(words), words) if len(words) else np.zeros(0, np.bool_)
+def ask(oracle: MembershipOracle, words: Words, outputs: OutputAlphabet | None = None) -> OutputArray:
+    """An oracle's answers, checked to be yes or no or else among ``outputs``. No words make no call."""
+    return checked_answers(oracle.query(words), words, outputs) if len(words) else _no_answers(outputs)
 
 
-def name_word(words: Words, row: int = 0) -> str:
-    """One word of a batch, for a message. The middle of a long word is left out."""
-    word: Word = words[row]
-    show = words.alphabet.show
-    if len(word) > 60:
-        return f"the word '{show(word[:30])} ... {show(word[-20:])}' ({len(word):,} symbols)"
-    return f"the word '{show(word)}'" if word else "the empty word"
-
-
-def _checked(reply: Any, words: Words) -> BoolArray:
-    if isinstance(reply, Iterator):
-        reply = list(reply)
-    elif not isinstance(reply, np.ndarray) and hasattr(reply, "tolist"):  # A tensor, on any device.
-        reply = reply.tolist()
-    try:
-        answers = np.asarray(reply)
-    except ValueError:  # Ragged.
-        answers = np.fromiter(reply, object)
-    if answers.shape not in ((len(words),), (len(words), 1)):
-        got = f"answers of shape {answers.shape}" if answers.ndim else reprlib.repr(reply)
-        raise OracleError(
-            f"the oracle was asked about {counted(len(words), 'word')} and returned {got}; "
-            "it must return one True or False for each word"
-        )
-    answers = answers.reshape(-1)
-    if answers.dtype.kind == "b" or (answers.dtype.kind in "iuf" and ((answers == 0) | (answers == 1)).all()):
-        return answers.astype(np.bool_)
-    # NumPy turns a list that holds one string into strings throughout, so look at the list itself.
-    for row, answer in enumerate(reply if isinstance(reply, list | tuple) else answers.tolist()):
-        if not (isinstance(answer, Real | np.bool_) and answer in (0, 1)):
-            raise OracleError(f"the oracle answered {name_word(words, row)} with {_fault(answer)}")
-    return answers.astype(np.bool_)
-
-
-def _fault(answer: object) -> str:
-    if not isinstance(answer, Real):
-        return f"{reprlib.repr(answer)}, not True or False; return bool(...) if that is what it means"
-    if answer != answer:
-        return "NaN, which neither accepts nor rejects; check the model's weights and inputs"
-    return f"{answer}, not True or False; compare a score with its threshold first"
+def _no_answers(outputs: OutputAlphabet | None) -> OutputArray:
+    return np.zeros(0, np.bool_ if outputs is None else outputs.values.dtype)

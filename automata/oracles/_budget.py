@@ -4,25 +4,30 @@ from collections import deque
 
 import numpy as np
 
+from automata._algorithms.outputs import OutputArray
 from automata._shared import clock
-from automata._shared.arrays import BoolArray
 from automata.equivalence._evidence import Limit, LimitReached
 from automata.oracles import MembershipOracle, Pace, ask, oracle_alphabet, refuse_contradictions
+from automata.oracles._answers import declared_outputs
+from automata.oracles._log import AnswerLog
 from automata.words import BATCH_VOLUME, Words
 
 
 class BudgetedOracle:
     """Passes a batch on whole, unless the oracle's pace says that it would overrun the deadline.
 
-    ``recent`` holds the latest batches with their answers, up to a fixed volume.
+    ``recent`` holds the latest batches with their answers, up to a fixed volume. A ``log``, if one is set,
+    gets every answer but those of an audit.
     """
 
     def __init__(self, oracle: MembershipOracle, time_limit: float | None, max_queries: int | None) -> None:
         self.alphabet = oracle_alphabet(oracle)
+        self.output_alphabet = declared_outputs(oracle)
+        self.log: AnswerLog | None = None
         self.deadline = clock.Deadline(time_limit)
         self.queries = self.calls = 0
         self.reached: Limit | None = None
-        self.recent: deque[tuple[Words, BoolArray]] = deque()
+        self.recent: deque[tuple[Words, OutputArray]] = deque()
         self._oracle, self._max_queries, self._timed = oracle, max_queries, time_limit is not None
         self._recent_volume = 0
         self._pace = Pace()
@@ -32,7 +37,13 @@ class BudgetedOracle:
             self.reached = "time_limit"
             raise LimitReached(self.reached)
 
-    def query(self, words: Words) -> BoolArray:
+    def query(self, words: Words) -> OutputArray:
+        answers = self._within_limits(words)
+        if self.log is not None:
+            self.log.add(words, answers)
+        return answers
+
+    def _within_limits(self, words: Words) -> OutputArray:
         if self._max_queries is not None and self.queries + len(words) > self._max_queries:
             self.reached = "query_limit"
             raise LimitReached(self.reached)
@@ -59,12 +70,12 @@ class BudgetedOracle:
             rows = rows[: self._max_queries - self.queries]
         if not len(rows):
             return
-        changed = rows[self.query(words[rows]) != before[rows]]
+        changed = rows[self._within_limits(words[rows]) != before[rows]]
         refuse_contradictions(words[changed], before[changed], len(rows))
 
-    def _call(self, words: Words) -> BoolArray:
+    def _call(self, words: Words) -> OutputArray:
         started = clock.now()
-        answers = ask(self._oracle, words)
+        answers = ask(self._oracle, words, self.output_alphabet)
         self._pace.record(len(words), len(words.symbols), started)
         self.queries += len(words)
         self.calls += 1

@@ -2,21 +2,27 @@
 
 The words themselves are not kept, so an entry takes 16 bytes however long its word is. A slot is two
 int64s, found by linear probing. The low three bits of the second hold the slot's status, which leaves
-125 bits of key: among a billion words, two share a key with a chance of about 1e-20.
+125 bits of key: among a billion words, two share a key with a chance of about 1e-20. An oracle
+with more than five outputs needs more bits of status, and leaves at least 107.
 """
 
 import numpy as np
 
-from automata._shared.arrays import BoolArray, IntArray
+from automata._algorithms.outputs import OutputArray
+from automata._shared.arrays import IntArray
 from automata._shared.jit import kernel
+from automata.oracles._answers import OutputAlphabet
 from automata.words import Words
 
-_FREE, _UNANSWERED, _CLAIMED, _REJECTED, _ACCEPTED = range(5)
-_STATUS = 7
+# An answered slot's status is _ANSWERED plus the answer's code.
+_FREE, _UNANSWERED, _CLAIMED, _ANSWERED = range(4)
 
 
 class AnswerTable:
-    def __init__(self) -> None:
+    def __init__(self, outputs: OutputAlphabet | None) -> None:
+        self._outputs = outputs
+        highest = _ANSWERED + (1 if outputs is None else len(outputs) - 1)
+        self._status_bits = (1 << highest.bit_length()) - 1
         self._slots = np.zeros((256, 2), np.int64)
         self._used = self.lookups = 0
 
@@ -27,22 +33,25 @@ class AnswerTable:
             larger = np.zeros((1 << needed.bit_length(), 2), np.int64)
             _move(self._slots, larger)
             self._slots = larger
-        places, missing, added = _find(self._slots, words.symbols, words.offsets)
+        places, missing, added = _find(self._slots, words.symbols, words.offsets, self._status_bits)
         self._used += added
         self.lookups += 1
         return places, missing
 
-    def write(self, places: IntArray, answers: BoolArray) -> None:
+    def write(self, places: IntArray, answers: OutputArray) -> None:
         """Answer slots that have no answer yet."""
-        self._slots[:, 1][places] += answers + (_REJECTED - _UNANSWERED)
+        codes = answers if self._outputs is None else self._outputs.encode(answers)
+        self._slots[:, 1][places] += codes + (_ANSWERED - _UNANSWERED)
 
-    def read(self, places: IntArray) -> BoolArray:
-        answers: BoolArray = self._slots[:, 1][places] & _STATUS == _ACCEPTED
-        return answers
+    def read(self, places: IntArray) -> OutputArray:
+        status: IntArray = self._slots[:, 1][places] & self._status_bits
+        return status > _ANSWERED if self._outputs is None else self._outputs.values[status - _ANSWERED]
 
 
 @kernel
-def _find(slots: IntArray, symbols: IntArray, offsets: IntArray) -> tuple[IntArray, IntArray, int]:
+def _find(
+    slots: IntArray, symbols: IntArray, offsets: IntArray, status_bits: int
+) -> tuple[IntArray, IntArray, int]:
     n = len(offsets) - 1
     keys = np.empty((n, 2), np.int64)
     for word in range(n):
@@ -55,7 +64,7 @@ def _find(slots: IntArray, symbols: IntArray, offsets: IntArray) -> tuple[IntArr
             one ^= one >> np.uint64(32)
             two ^= two >> np.uint64(29)
         keys[word, 0] = np.int64(one)
-        keys[word, 1] = np.int64(two) & ~_STATUS
+        keys[word, 1] = np.int64(two) & ~status_bits
 
     # Probing in a loop of its own lets the processor overlap the cache misses.
     places, missing = np.empty(n, np.int64), np.empty(n, np.int64)
@@ -63,11 +72,11 @@ def _find(slots: IntArray, symbols: IntArray, offsets: IntArray) -> tuple[IntArr
     for word in range(n):
         place = keys[word, 0] & mask
         while slots[place, 1] != _FREE and (
-            slots[place, 0] != keys[word, 0] or slots[place, 1] & ~_STATUS != keys[word, 1]
+            slots[place, 0] != keys[word, 0] or slots[place, 1] & ~status_bits != keys[word, 1]
         ):
             place = (place + 1) & mask
         places[word] = place
-        status = slots[place, 1] & _STATUS
+        status = slots[place, 1] & status_bits
         if status <= _UNANSWERED:
             added += status == _FREE
             slots[place, 0] = keys[word, 0]

@@ -3,7 +3,7 @@ import itertools
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from automata.dfa import DFA
@@ -17,8 +17,9 @@ from automata.equivalence import (
 from automata.errors import InputError, OracleError, UnknownSymbolError
 from automata.languages import Dyck, mod, tomita
 from automata.learning import lstar, ttt
+from automata.moore import Moore
 from automata.oracles import CountingOracle, FunctionOracle
-from automata.strategies import dfas
+from automata.strategies import dfas, moore_machines
 from automata.words import Words
 
 both = pytest.mark.parametrize("learn", [lstar, ttt])
@@ -35,10 +36,12 @@ class Recorder:
 
     def __init__(self, target):
         self.alphabet, self.target, self.batches = list(target.alphabet), target, []
+        if isinstance(target, Moore):
+            self.output_alphabet = ["unused", *reversed(target.output_alphabet)]
 
     def query(self, words):
         self.batches.append(list(words))
-        return [self.target.accepts(word) for word in words]
+        return self.target.query(words).tolist()
 
 
 class Rambling:
@@ -63,16 +66,18 @@ def clock(monkeypatch):
 
 
 @both
-@given(dfas(max_states=30), st.sampled_from([0, 8, 100]))
+@given(dfas(max_states=30) | moore_machines(max_states=30), st.sampled_from([0, 8, 100]))
+@example(DFA.random(28, "a", seed=9), 0)
 def test_each_counterexample_refines_and_no_word_is_asked_twice(learn, target, length):
     oracle, teacher, proposed = Recorder(target), Rambling(target, length), []
     run = learn(oracle, teacher, on_hypothesis=proposed.append)
-    assert (run.dfa, run.stop_reason, run.converged) == (target.minimize(), "proved", True)
+    assert (run.machine, run.stop_reason, run.converged) == (target.minimize(), "proved", True)
     assert all(a.n_states < b.n_states for a, b in itertools.pairwise(proposed))
-    assert proposed[-1].n_states == run.dfa.n_states
+    assert proposed[-1].n_states == run.machine.n_states
     assert set(teacher.seen) <= set(proposed)
     for round_, hypothesis in enumerate(teacher.seen):
-        assert hypothesis.minimize().n_states == hypothesis.n_states
+        if learn is lstar:  # TTT may tell two states apart by a suffix that its hypothesis gets wrong.
+            assert hypothesis.minimize().n_states == hypothesis.n_states
         earlier = run.counterexamples[:round_]
         assert np.array_equal(hypothesis.query(earlier), target.query(earlier))
     asked = list(itertools.chain(*oracle.batches))
@@ -293,6 +298,55 @@ def test_a_teacher_of_another_language_is_named(learn):
         learn(EVEN_X, ExactEquivalence(~EVEN_X))
     with pytest.raises(InputError, match="alphabet"):
         learn(EVEN_X, ExactEquivalence(tomita(1)))
+
+
+@both
+def test_a_tested_dfa_agrees_with_every_answer_of_its_run(learn):
+    odd = DFA([[1, 0], [0, 1]], [False, True], "ab")
+    target = odd ^ DFA.from_regex("abbabaabbba[ab]*")
+    for seed in range(40):
+        oracle = Recorder(target)
+        run = learn(oracle, RandomEquivalence(0.005, seed=seed))
+        asked = Words.of(itertools.chain(*oracle.batches), "ab")
+        assert run.stop_reason == "tested"
+        assert np.array_equal(run.dfa.query(asked), target.query(asked))
+
+
+def forgetful(hypothesis, oracle, deadline):
+    oracle.query(Words.up_to(12, "01"))
+    return Evidence()
+
+
+@both
+def test_an_answer_that_the_teacher_overlooks_is_a_counterexample(learn, monkeypatch):
+    assert learn(tomita(7), Teacher(forgetful)).dfa == tomita(7).minimize()
+    monkeypatch.setattr("automata.oracles._log.MAX_LOG_BYTES", 0)
+    assert "too many to keep" in str(learn(tomita(7), Teacher(forgetful)))
+
+
+@both
+def test_mending_ends_for_a_language_that_looks_random(learn):
+    run = learn(DFA.random(100_000, "01"), Teacher(forgetful))
+    assert (run.stop_reason, run.converged) == ("inconclusive", False)
+    assert "contradicts the answer for" in str(run)
+
+
+@both
+def test_a_function_with_many_outputs(learn):
+    oracle = FunctionOracle(
+        lambda word: [1, "1", "two"][len(word) % 3], "ab", output_alphabet=["two", "1", 1]
+    )
+    run = learn(CountingOracle(oracle), ChainedEquivalence(ExhaustiveEquivalence(4), RandomEquivalence(0.05)))
+    assert (run.machine, run.dfa) == (Moore([[1, 1], [2, 2], [0, 0]], [1, "1", "two"], "ab"), None)
+    assert str(run).startswith("3-state Moore machine")
+    assert run.to_dict()["machine"] == run.machine.to_dict()
+    assert learn(oracle, RandomEquivalence(), max_queries=1).machine.n_states == 1
+    with pytest.raises(OracleError, match="both give it the output 'two'"):
+        learn(oracle, Teacher(lambda *_: "ab"))
+    with pytest.raises(OracleError, match="with 2, which is not in its output_alphabet"):
+        learn(FunctionOracle(len, "a", output_alphabet=range(2)), RandomEquivalence())
+    with pytest.raises(OracleError, match="not True or False"):
+        learn(FunctionOracle(len, "a"), RandomEquivalence())
 
 
 @both

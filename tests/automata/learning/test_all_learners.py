@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given
 
 from automata.dfa import DFA
-from automata.equivalence import ExactEquivalence, WpMethodEquivalence
-from automata.languages import mod, tomita, tomita3_adjacent
+from automata.equivalence import ExactEquivalence, WMethodEquivalence, WpMethodEquivalence
+from automata.languages import language, mod, tomita, tomita3_adjacent
 from automata.learning import edsm, lstar, rpni, ttt
-from automata.strategies import dfas
+from automata.moore import Moore
+from automata.strategies import dfas, moore_machines
 from automata.words import Words
 
 
@@ -60,6 +61,20 @@ def test_known_languages(learn):
 @given(dfas(max_states=5))
 def test_random_languages(learn, target):
     assert learn(target).dfa == target.minimize()
+
+
+@pytest.mark.parametrize("learner", [lstar, ttt])
+@given(moore_machines(max_states=5))
+def test_random_moore_machines(learner, target):
+    for teacher in (ExactEquivalence(target), wp(target), WMethodEquivalence(target.n_states - 1)):
+        assert learner(target, teacher).machine == target.minimize()
+
+
+@pytest.mark.parametrize("learner", [lstar, ttt])
+def test_larger_moore_machines(learner):
+    randoms = [Moore.random(150, "ab", outputs, seed=outputs) for outputs in (2, 3, 6, 40)]
+    for target in [*map(language, ["s4", "flip-flop", "modular-arithmetic"]), *randoms]:
+        assert learner(target, ExactEquivalence(target)).machine == target.minimize()
 
 
 @every_learner
