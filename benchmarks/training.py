@@ -19,7 +19,7 @@ from automata.languages import parity, tomita
 from automata.words import Words
 from benchmarks._timing import machine, print_table, same_answer, side_by_side, timed
 from neural import Classifier, Recipe, train
-from neural._models.classifier import Architecture
+from neural._models import Architecture
 from neural._training import TORCH_WINS_FROM, FusedEngine, TorchEngine, TrainingLoss, make_task
 
 _TORCH_LAYERS = {"elman": nn.RNN, "lstm": nn.LSTM, "gru": nn.GRU}

@@ -20,7 +20,7 @@ def ranked_words(walk: Walk | StepWalk, wanted: BoolArray) -> Iterator[tuple[flo
 
     Each is a prefix followed by the best ending from there, and each turn off that ending is a new prefix.
     """
-    graph = _StateGraph(walk, wanted) if isinstance(walk, Walk) else _StepGraph(walk, wanted)
+    graph = _StateGraph(walk, wanted) if isinstance(walk, Walk) else _TimedGraph(walk, wanted)
     ticket = count()
     heap: list[tuple[float, int, float, int, Any]] = [(graph.remaining[0], next(ticket), 0.0, 0, None)]
     while heap and heap[0][0] < math.inf:
@@ -56,7 +56,7 @@ class _StateGraph:
         return costs, targets, best
 
 
-class _StepGraph:
+class _TimedGraph:
     """The same, where node ``t * n + s`` is state ``s`` after ``t`` symbols."""
 
     def __init__(self, walk: StepWalk, wanted: BoolArray) -> None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,10 +13,15 @@ from automata._shared.arrays import BoolArray, FloatArray, IntArray
 from automata.alphabet import Alphabet, Symbol, WordLike
 from automata.errors import InputError, OracleError
 from automata.words import Words, WordsLike
+from neural._running.copying import copied, pickled
+from neural._running.failures import shown
 from neural._running.prefixes import batch_rows, run_margins
 from neural.protocols import RecurrentSource
 
 __all__ = ["Network", "RecurrentNetwork"]
+
+NO_STATES = "it has no hidden states, because "
+"""The start of the assumption in which a wrapped model says so."""
 
 _Scoring: TypeAlias = Callable[[Words], FloatArray]
 
@@ -39,7 +46,21 @@ class Network:
         self.alphabet = Alphabet(alphabet)
         self.module = module
         self.assumptions = tuple(assumptions)
-        self._forward = self._fastest = forward
+        self._forward = forward
+
+    def _fastest(self, words: Words) -> FloatArray:
+        return self._forward(words)
+
+    def __getstate__(self) -> bytes:
+        return pickled(vars(self))
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Network:
+        twin = memo[id(self)] = object.__new__(type(self))
+        vars(twin).update(copied(vars(self), self.module, memo))
+        return twin
 
     @property
     def device(self) -> Any:
@@ -68,11 +89,8 @@ class Network:
         margins = scoring(batch) if len(batch) else np.empty(0)
         broken = np.flatnonzero(np.isnan(margins))
         if len(broken):
-            word = batch[broken[batch.lengths[broken].argmin()]]
-            shown = self.alphabet.show(word[:60]) + f"... ({len(word):,} symbols)" * (len(word) > 60)
-            raise OracleError(
-                f"the network's output is NaN on the word {shown}; check its weights and inputs"
-            )
+            word = shown(self.alphabet, batch[broken[batch.lengths[broken].argmin()]])
+            raise OracleError(f"the network's output is NaN on the word {word}; check its weights and inputs")
         return margins
 
     def __repr__(self) -> str:
@@ -92,10 +110,10 @@ class RecurrentNetwork(Network):
         assumptions: Iterable[str] = (),
     ) -> None:
         self._source = source
-        super().__init__(source.alphabet, forward or self._stepped, module=module, assumptions=assumptions)
-        self._fastest = self._stepped
+        scoring = forward or partial(run_margins, source)
+        super().__init__(source.alphabet, scoring, module=module, assumptions=assumptions)
 
-    def _stepped(self, words: Words) -> FloatArray:
+    def _fastest(self, words: Words) -> FloatArray:
         return run_margins(self._source, words)
 
     @property
@@ -121,7 +139,7 @@ class RecurrentNetwork(Network):
         return self._source.select(state, np.asarray(rows))
 
     def features(self, state: Any) -> FloatArray:
-        """Every layer's ``h``, and ``c`` after it for an LSTM, side by side with one row a word."""
+        """The state, with one row a word. For torch's layers it is each one's ``h``, and then its ``c``."""
         features = np.asarray(self._source.features(state))
         if np.isnan(features).any():
             raise OracleError("a hidden state of the network is NaN; check its weights and inputs")

@@ -47,8 +47,9 @@ class Weights(Generic[_Array]):
 
     ``inputs[c]`` is the vector fed for the alphabet's column ``c``. ``begin``, if present, is fed before
     every word. ``empty``, if present, is fed in place of the empty word (after ``begin``), and has no part
-    in any other word. The head has one row, whose logit is the margin, or two, and then the margin is the
-    second logit less the first. ``precision`` names the type in which the network computes.
+    in any other word. ``end``, if present, is fed after every word. The head has one row, whose logit is
+    the margin, or two, and then the margin is the second logit less the first. ``precision`` names the type
+    in which the network computes.
     """
 
     alphabet: Alphabet
@@ -59,6 +60,7 @@ class Weights(Generic[_Array]):
     begin: _Array | None = None
     empty: _Array | None = None
     precision: str = "float32"
+    end: _Array | None = None
 
     def map(self, convert: Callable[[_Array], _Other]) -> Weights[_Other]:
         """The same network with every array converted."""
@@ -84,4 +86,5 @@ class Weights(Generic[_Array]):
             optional(self.begin),
             optional(self.empty),
             self.precision,
+            optional(self.end),
         )

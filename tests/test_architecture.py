@@ -24,7 +24,7 @@ LIBRARY = [package for package in BUILDS_ON if package != "benchmarks"]
 
 # A folder may import those in earlier rows, and none in its own row or a later one.
 FOLDER_ORDER = {
-    "neural": [["_graph"], ["_running"], ["_wrapping"], ["_models"], ["_training"]],
+    "neural": [["_graph"], ["_running"], ["_tracing"], ["_wrapping"], ["_models"], ["_training"]],
     "extract": [
         ["_checker"],
         ["_prover", "_refutation"],
@@ -158,8 +158,7 @@ def test_the_checker_imports_no_search_code():
 
 
 def test_what_a_proof_rests_on_needs_no_torch():
-    step_graph = {"neural._graph", "neural._graph.graph", "neural._graph.cells"}
-    trusted = [name for name in FILES if name in step_graph or within(name, "extract._checker")]
+    trusted = module_names("neural._graph", "extract._checker")
     assert not loaded_by("import " + ", ".join(trusted)) & {"torch", "sklearn"}
 
 

@@ -1,1 +1,5 @@
-"""The trusted code of a proof. Nothing here searches."""
+"""The trusted code of a proof. Nothing here searches.
+
+``check`` runs the induction on the ``images`` of sets under a step graph. Those come from one rule for each
+of its ``operations``, in ``affine`` arithmetic and under the assumptions in ``rounding``.
+"""

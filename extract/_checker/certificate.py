@@ -15,7 +15,7 @@ from automata.dfa import DFA
 from automata.errors import FormatError, InputError, LimitError
 from automata.formats._internal import dfa_from_dict, member, read_document
 from extract._checker.claim import Relation
-from neural.weights import Weights
+from neural._graph import StepGraph
 
 FORMAT = "nerode-certificate"
 VERSION = 1
@@ -31,10 +31,10 @@ MAX_DEPTH = 256
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Certificate:
-    """An induction over hidden states, which ``check_certificate`` confirms from the weights alone.
+    """An induction over hidden states, which ``check_certificate`` confirms from the network's arithmetic.
 
     Attributes:
-        network: A SHA-256 digest of the network's weights.
+        network: A SHA-256 digest of that arithmetic.
         dfa: The minimal DFA, with the network's columns.
         relation: What is claimed of the network's language: ``"equal"``, ``"subset"`` or ``"superset"``.
         states: The DFA's state in each of ``n`` boxes.
@@ -138,16 +138,24 @@ def read_certificate(path: PathLike) -> Certificate:
         raise FormatError(f"{place}: {error}; run verify again for a new certificate") from None
 
 
-def digest(weights: Weights[FloatArray]) -> str:
+def digest(graph: StepGraph) -> str:
     """A name for the network's arithmetic. It explains a mismatch; no proof rests on it."""
-    arrays = [weights.inputs, weights.head_weight, weights.head_bias, weights.begin, weights.empty]
-    for layer in weights.layers:
-        arrays += [layer.h0, layer.c0, *(layer.tensors[name] for name in sorted(layer.tensors))]
+    arrays: list[Any]
+    if (weights := graph.weights) is not None:
+        names = [layer.kind for layer in weights.layers]
+        arrays = [weights.inputs, weights.head_weight, weights.head_bias, weights.begin, weights.empty]
+        for layer in weights.layers:
+            arrays += [layer.h0, layer.c0, *(layer.tensors[name] for name in sorted(layer.tensors))]
+        if weights.end is not None:
+            arrays.append(weights.end)
+    else:
+        instructions = [instruction for program in graph.programs for instruction in program.instructions]
+        names = [instruction.operation for instruction in instructions]  # type: ignore[misc]
+        arrays = [graph.inputs, graph.output.weight, graph.output.bias]
+        arrays += [array for each in instructions for array in (each.matrix, each.values, *each.operands)]
     shapes = [None if array is None else array.shape for array in arrays]
-    hashed = hashlib.sha256(
-        json.dumps([weights.precision, [x.kind for x in weights.layers], shapes]).encode()
-    )
+    hashed = hashlib.sha256(json.dumps([graph.precision, names, shapes]).encode())
     for array in arrays:
         if array is not None:
-            hashed.update(np.ascontiguousarray(array, "<f8").tobytes())
+            hashed.update((np.ascontiguousarray(array, "<f8")).tobytes())
     return hashed.hexdigest()

@@ -3,8 +3,6 @@
 import numpy as np
 
 from automata._shared.arrays import FloatArray
-from extract._checker.weights import GATES
-from neural.weights import Layer, Weights
 
 UNIT = 2.0**-24
 """The relative error of one float32 operation. Networks in float64 get the same allowance."""
@@ -21,41 +19,43 @@ TINY = 2.0**-100
 HUGE = 2.0**100
 """No sum of magnitudes may pass this, so nothing overflows."""
 
-LARGEST_PRODUCT = 2.0**80
-"""Nor may any part of a second-order cell's terms pass this, so an underflow costs less than 2^-44."""
+LARGEST_FACTOR = 2.0**62
+"""Nor may a factor pass this, so that a product with a weight can be taken in any order."""
 
-CELL_LIMIT = {"float32": 2.0**25, "float64": 2.0**54}
-"""An LSTM's ``c`` cannot grow past this: what a step adds is at most 1, and is rounded away there."""
+LARGEST_WEIGHT = 2.0**40
 
-_MAX_ROUNDINGS = 2**20
+FUNCTION_ERROR = 2.0**-19
+"""The relative error of a library's exponential, square root or reciprocal."""
 
-
-def roundings(layer: Layer[FloatArray]) -> int:
-    """At most this many roundings touch any one term of a layer's sums, in whatever order they are added."""
-    if layer.kind == "o2rnn":
-        return int(layer.tensors["weight"][0].size) + 8
-    widths = (layer.tensors[name].shape[1] for name in layer.tensors if name.startswith("weight_"))
-    return int(sum(widths)) + 8
+PRECISIONS = ("float32", "float64")
 
 
 def allowance(n: int) -> float:
     """The error of ``n`` roundings, as a share of the sum of the terms' magnitudes (Higham's γ_n)."""
-    return n * UNIT / (1 - n * UNIT)
+    return n * UNIT / (1 - n * UNIT) if n <= 2**21 else np.nan
 
 
-def obstacle(weights: Weights[FloatArray]) -> str | None:
-    """Why nothing can be proved of this network, if that is so."""
-    if weights.precision not in CELL_LIMIT:
-        return f"proofs cover float32 and float64, and this network computes in {weights.precision}"
-    arrays: list[FloatArray] = []
-    weights.map(arrays.append)
-    if not all((np.abs(array) < 2.0**40).all() for array in arrays):
-        return "a weight is NaN, infinite or above 2^40"
-    for layer in weights.layers:
-        if layer.kind not in GATES:
-            return f"proofs do not cover layers of the kind {layer.kind!r}"
-        if layer.c0 is not None and (np.abs(layer.c0) > CELL_LIMIT[weights.precision]).any():
-            return "the start state is too large"
-        if roundings(layer) > _MAX_ROUNDINGS:
-            return "a layer is too wide for its rounding error to be bounded"
-    return None
+# Rounding to nearest never turns a larger number into a smaller one. So bounds on the operands of a single
+# operation, put through the same rounding, bound its result with no allowance at all. That is why a product
+# of gates stays within ±1, why a sign flip is exact, and why adding at most 1 never takes a number past 2^25.
+
+
+def flushed(low: FloatArray, high: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The bounds, widened to 0 where a tiny number may be taken for it."""
+    return np.where((low > 0) & (low < TINY), 0.0, low), np.where((high < 0) & (high > -TINY), 0.0, high)
+
+
+def greatest_sum(a: FloatArray, b: FloatArray, precision: str) -> FloatArray:
+    """The most that one rounded addition gives, for terms that are at most these."""
+    if precision == "float64":
+        return a + b
+    return np.nextafter(a + b, np.inf).astype(np.float32).astype(np.float64)
+
+
+def greatest_product(a: FloatArray, b: FloatArray, precision: str) -> FloatArray:
+    """At least ``a * b``, both as it is and once rounded, since a fused multiply-add does not round it."""
+    above = np.nextafter(a * b, np.inf)
+    rounded = above.astype(precision)
+    rounded = np.where(rounded < above, np.nextafter(rounded, np.inf), rounded)
+    is_exact = (a == 0) | (b == 0) | (abs(a) == 1) | (abs(b) == 1)
+    return np.where(is_exact, a * b, rounded)

@@ -25,7 +25,7 @@ class Units(NamedTuple):
     """What is known of each number in the hidden state."""
 
     strength: FloatArray  # How strongly the network reads it.
-    visible: BoolArray  # It is an ``h``, and not an LSTM's ``c``.
+    visible: BoolArray  # A matrix reads it, as with an LSTM's ``h`` and not its ``c``.
     floor: FloatArray
     ceiling: FloatArray
 
@@ -55,6 +55,15 @@ class Tree(NamedTuple):
     edges: IntArray
     leaves: RecordArray  # The ``row`` and ``symbol`` of each edge whose image sticks out of its box,
     images: FloatArray  # and the bounds of that image.
+
+
+@subroutine
+def is_carried(bound: float, origin: tuple[float, float]) -> bool:
+    """Whether an image's bound is its box's own, as after a sign flip or a maximum.
+
+    Such a bound comes back unchanged for ever, so any room that is added to it would add up.
+    """
+    return bound != 0 and (abs(bound) == abs(origin[0]) or abs(bound) == abs(origin[1]))
 
 
 @subroutine
@@ -104,13 +113,14 @@ def absorb(tree: Tree, n_leaves: int, source: int, boxes: Boxes, units: Units) -
             boxes.growth[box] += excess
         if excess > boxes.worst_excess[box]:
             boxes.grower[box], boxes.worst_excess[box] = source, excess
-        _stretch(image, boxes, box, units, is_new)
+        _stretch(image, source, boxes, box, units, is_new)
 
 
 @subroutine
-def _stretch(image: FloatArray, boxes: Boxes, box: int, units: Units, is_new: bool) -> None:
+def _stretch(image: FloatArray, source: int, boxes: Boxes, box: int, units: Units, is_new: bool) -> None:
     """Move a box's bounds past the image's. Overshooting, by more each time, ends a slow drift."""
     for unit in range(len(image)):
+        origin = boxes.bounds[source, unit, LOWER], boxes.bounds[source, unit, UPPER]
         for side in range(2):
             outward = 1 if side == UPPER else -1
             needed = outward * image[unit, side]
@@ -119,6 +129,8 @@ def _stretch(image: FloatArray, boxes: Boxes, box: int, units: Units, is_new: bo
                 factor = math.exp(_OVERSHOOT_RATE * min(boxes.moves[box, unit, side] - 2, 50))
                 affordable = _OVERSHOOT_SHARE * boxes.tolerance[box] / units.strength[unit]
                 overshoot = min((gap + _LEAST_GAP) * factor, needed if needed > _SATURATED else affordable)
+                if source >= 0 and is_carried(needed, origin):
+                    overshoot = 0.0
                 bound = outward * (needed + overshoot)
                 boxes.bounds[box, unit, side] = min(max(bound, units.floor[unit]), units.ceiling[unit])
                 boxes.moves[box, unit, side] += 1

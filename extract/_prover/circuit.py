@@ -1,31 +1,47 @@
-"""One step of a network as a straight-line program over scalars, for the prover's kernels.
+"""A step graph's step and margin as one program over scalars, for the prover's kernels.
 
-Values live in numbered rows: first the hidden state, then the input vector, then the constant 1, and then
-one row for each instruction. With so few instructions, one small kernel serves every kind of cell.
+Values live in numbered rows: first the hidden state, then what depends on the symbol alone, then the constant
+1, and then one row for each instruction.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from automata._shared.arrays import FloatArray, IntArray
-from extract._checker.rounding import CELL_LIMIT, allowance, roundings
-from extract._checker.weights import start_state
-from neural.weights import Layer, Weights
+from extract._checker.affine import Affine
+from extract._checker.operations import registers_of, run
+from extract._checker.rounding import allowance
+from neural._graph import Builder, Instruction, Program, StepGraph
 
-SUM, PRODUCT, SIGMOID, TANH, RELU, MIX = range(6)
+SUM, ADD, PRODUCT, MIX, MAXIMUM, SIGMOID, TANH, LESS, EQUAL, WHERE = range(10)
+
+_ELEMENTWISE = {
+    "add": ADD,
+    "mul": PRODUCT,
+    "mix": MIX,
+    "maximum": MAXIMUM,
+    "sigmoid": SIGMOID,
+    "tanh": TANH,
+    "lt": LESS,
+    "eq": EQUAL,
+    "where": WHERE,
+}
+_SUMS = ("linear", "sum", "neg")
+
+_SATURATION = {"float32": 2.0**25, "float64": 2.0**54}
+"""Adding at most 1 never takes a number past this."""
 
 
 class Circuit(NamedTuple):
     """Instruction ``i`` is ``code[i] = (operation, a, b, c)``.
 
     ``SUM`` adds ``factors[t, 0] * row[sources[t]]`` for ``t`` from ``a`` to ``b``, and ``factors[t, 1]`` is
-    the magnitude that counts towards rounding. ``MIX`` is ``(1 - a) * b + a * c``. After the instruction the
-    network may be off by ``errors[i]`` times the terms' magnitudes, and is known to lie within
-    ``±limits[i]``. The last row is the margin, and ``outputs`` names the rows of the next state.
+    the magnitude that counts towards rounding. The others are the graph's. After an instruction the network
+    may be off by ``errors[i]`` times the terms' magnitudes. No row leaves its ``limits``. The last row is the
+    margin, ``outputs`` names the rows of the next state, and ``inputs`` is ``[symbol, row, side]``.
     """
 
     code: IntArray
@@ -34,36 +50,104 @@ class Circuit(NamedTuple):
     sources: IntArray
     factors: FloatArray
     outputs: IntArray
+    inputs: FloatArray
 
 
-def compile_step(weights: Weights[FloatArray]) -> Circuit:
-    """The program that reads one input vector, and scores the state that it reaches."""
-    width, n_inputs = len(start_state(weights)), weights.inputs.shape[1]
-    program = _Program(width + n_inputs)
-    below, taken, outputs = np.arange(width, width + n_inputs), 0, []
-    for layer in weights.layers:
-        h = np.arange(taken, taken + layer.h0.size)
-        c = np.arange(h[-1] + 1, h[-1] + 1 + (0 if layer.c0 is None else layer.c0.size))
-        taken += len(h) + len(c)
-        below, c = _layer(program, layer, below, h, c, CELL_LIMIT[weights.precision])
-        outputs += [below, c]
-    head = np.column_stack([weights.head_weight, weights.head_bias])
-    margin = head[1] - head[0] if len(head) == 2 else head[0]
-    program.sum(np.append(below, program.one), margin, allowance(len(below) + 8), np.abs(head).sum(axis=0))
-    return program.finish(np.concatenate(outputs))
+def _split(graph: StepGraph) -> tuple[Program, Program]:
+    """What depends on the symbol alone, and the rest, which gives the next state and the head's input."""
+    builder = Builder(graph.step.n_inputs)
+    state = builder.inline(graph.step, builder.inputs)
+    return builder.finish(np.append(state, builder.inline(graph.output.program, state))).split(graph.width)
 
 
-class _Program:
-    def __init__(self, one: int) -> None:
-        self.one = one
+def missing_rule(graph: StepGraph) -> str | None:
+    """An operation on the hidden state that the prover cannot follow."""
+    operations = {instruction.operation for instruction in _split(graph)[1].instructions}
+    return min(operations - {*_ELEMENTWISE, *_SUMS}, default=None)
+
+
+def compile_step(graph: StepGraph, start: Affine) -> Circuit:
+    """The program that reads one symbol, and scores the state that it reaches."""
+    encode, program = _split(graph)
+    inputs = graph.inputs.astype(np.float64)
+    symbols = run(encode, Affine.box(inputs, inputs), graph.precision)
+    limits = _limits(program, start, symbols, graph.precision)
+    writer = _CircuitWriter(limits[: program.n_inputs], program.n_registers)
+    for instruction, filled in program:
+        writer.rows[filled] = writer.write(instruction, limits[filled])
+    state, read = np.split(program.outputs, [graph.width])
+    # The kernels overwrite the old state while they read the new one, so a unit that is passed on is copied.
+    outputs = [
+        row if row > writer.one else writer.sum(np.array([row]), np.ones(1), 0.0, limits[register])
+        for register, row in zip(state, writer.rows[state], strict=True)
+    ]
+    head = np.column_stack([graph.output.weight, graph.output.bias]).astype(np.float64)
+    margin, sizes = head[1] - head[0] if len(head) == 2 else head[0], np.abs(head).sum(axis=0)
+    writer.sum(np.append(writer.rows[read], writer.one), margin, allowance(len(read) + 8), _UNLIMITED, sizes)
+    return writer.finish(np.array(outputs), np.stack([symbols.low, symbols.high], axis=2))
+
+
+_UNLIMITED = np.array([-np.inf, np.inf])
+
+
+def _limits(program: Program, start: Affine, symbols: Affine, precision: str) -> FloatArray:
+    """For each register, the round numbers that it can never pass: 0, ±1, or where sums saturate.
+
+    Each unit's bounds are raised from one such number to the next until the checker finds that they hold.
+    """
+    largest, width = _SATURATION[precision], start.low.shape[1]
+    rungs = np.array([-np.inf, -largest, -1, 0, 1, largest, np.inf])
+
+    def rounded(value: Affine) -> FloatArray:
+        low, high = np.nan_to_num(value.low[0], nan=-np.inf), np.nan_to_num(value.high[0], nan=np.inf)
+        return np.column_stack(
+            [rungs[np.searchsorted(rungs, low, "right") - 1], rungs[np.searchsorted(rungs, high)]]
+        )
+
+    any_symbol = Affine.box(symbols.low.min(axis=0)[None], symbols.high.max(axis=0)[None])
+    state = rounded(start)
+    while True:
+        box = Affine.box(*np.clip(state, -largest, largest).T[:, None])
+        limits = rounded(registers_of(program, Affine.join([box, any_symbol], 1), precision))
+        low, high = limits[program.outputs[:width]].T
+        wider = np.column_stack([np.minimum(state[:, 0], low), np.maximum(state[:, 1], high)])
+        if np.array_equal(wider, state):
+            if np.isinf(state).any():  # What rests on the cut-off of an unbounded unit is no limit.
+                limits[:width] = state
+                limits[width:] = np.where(np.abs(limits[width:]) == largest, _UNLIMITED, limits[width:])
+            return limits
+        state = wider
+
+
+class _CircuitWriter:
+    """``rows`` holds the row of each register that has been written."""
+
+    def __init__(self, input_limits: FloatArray, n_registers: int) -> None:
+        self.one, self.rows = len(input_limits), np.arange(n_registers)
         self._code: list[tuple[int, ...]] = []
         self._errors: list[float] = []
-        self._limits: list[float] = []
+        self._limits = [*input_limits, np.ones(2)]
         self._sources: list[IntArray] = []
         self._factors: list[FloatArray] = []
         self._terms = 0
 
-    def _emit(self, operation: int, operands: Iterable[int], error: float, limit: float) -> int:
+    def write(self, instruction: Instruction, limits: FloatArray) -> list[int]:
+        operation, operands = instruction.operation, [self.rows[operand] for operand in instruction.operands]
+        error = allowance(4 if operation == "mix" else instruction.roundings)
+        if operation in _ELEMENTWISE:
+            rows = zip(np.column_stack(operands).tolist(), limits, strict=True)
+            return [self._emit(_ELEMENTWISE[operation], row, error, limit) for row, limit in rows]
+        if operation == "linear":
+            factors = np.column_stack([instruction.matrix, instruction.values])
+            sources = np.broadcast_to(np.append(operands[0], self.one), factors.shape)
+        elif operation == "sum":
+            sources, factors = operands[0], np.ones(operands[0].shape)
+        else:
+            sources, factors, error = operands[0][:, None], -np.ones((instruction.width, 1)), 0.0
+        terms = zip(sources, factors, limits, strict=True)
+        return [self.sum(rows, weights, error, limit) for rows, weights, limit in terms]
+
+    def _emit(self, operation: int, operands: list[int], error: float, limit: FloatArray) -> int:
         self._code.append((operation, *operands, 0, 0)[:4])
         self._errors.append(error)
         self._limits.append(limit)
@@ -74,71 +158,44 @@ class _Program:
         rows: IntArray,
         factors: FloatArray,
         error: float,
+        limit: FloatArray,
         sizes: FloatArray | None = None,
-        limit: float = np.inf,
     ) -> int:
         sizes = np.abs(factors) if sizes is None else sizes
         used = sizes != 0
         self._sources.append(rows[used])
         self._factors.append(np.column_stack([factors[used], sizes[used]]))
         first, self._terms = self._terms, self._terms + int(used.sum())
-        return self._emit(SUM, (first, self._terms), error, limit)
+        return self._emit(SUM, [first, self._terms], error, limit)
 
-    def affine(self, matrix: FloatArray, rows: IntArray, bias: FloatArray, error: float = 0.0) -> IntArray:
-        rows = np.append(rows, self.one)
-        return np.array([self.sum(rows, factors, error) for factors in np.column_stack([matrix, bias])])
-
-    def add(self, left: IntArray, right: IntArray, error: float, limit: float = np.inf) -> IntArray:
-        pairs = np.column_stack([left, right])
-        return np.array([self.sum(pair, np.ones(2), error, limit=limit) for pair in pairs])
-
-    def each(
-        self, operation: int, *operands: IntArray, error: float = 0.0, limits: FloatArray | float = np.inf
-    ) -> IntArray:
-        rows = zip(np.column_stack(operands).tolist(), np.broadcast_to(limits, len(operands[0])), strict=True)
-        return np.array([self._emit(operation, row, error, limit) for row, limit in rows])
-
-    def finish(self, outputs: IntArray) -> Circuit:
+    def finish(self, outputs: IntArray, inputs: FloatArray) -> Circuit:
         return Circuit(
-            np.array(self._code, np.int32),
-            np.array(self._errors),
-            np.array(self._limits),
-            np.concatenate(self._sources).astype(np.int32),
-            np.concatenate(self._factors).astype(np.float64),
-            outputs.astype(np.int32),
+            code=np.array(self._code, np.int32),
+            errors=np.array(self._errors),
+            limits=np.array(self._limits),
+            sources=np.concatenate(self._sources).astype(np.int32),
+            factors=np.concatenate(self._factors).astype(np.float64),
+            outputs=outputs.astype(np.int32),
+            inputs=np.ascontiguousarray(inputs),
         )
 
 
-def _layer(
-    program: _Program, layer: Layer[FloatArray], x: IntArray, h: IntArray, c: IntArray, cell_limit: float
-) -> tuple[IntArray, IntArray]:
-    """The rows of the layer's next ``h`` and ``c``."""
-    given, n, error = layer.tensors, len(h), allowance(roundings(layer))
-    affine, each = program.affine, program.each
-    if layer.kind == "o2rnn":
-        pairs = each(PRODUCT, np.repeat(x, n), np.tile(h, len(x)))
-        return each(SIGMOID, affine(given["weight"].reshape(n, -1), pairs, given["bias"], error)), c
-    if layer.kind == "mirnn":
-        gain = affine(given["alpha"][:, None] * given["weight_ih"], x, given["beta2"])
-        shift = affine(given["beta1"][:, None] * given["weight_ih"], x, given["bias"])
-        v = affine(given["weight_hh"], h, np.zeros(n))
-        return each(TANH, program.add(each(PRODUCT, gain, v), shift, error)), c
+def reading_strengths(circuit: Circuit) -> tuple[FloatArray, FloatArray]:
+    """How strongly the network's matrices read each unit of the state: directly, and through anything else.
 
-    def both(block: slice) -> IntArray:
-        matrix = np.column_stack([given[name][block] for name in ("weight_ih", "weight_hh", "bias_ih")])
-        return affine(matrix, np.concatenate([x, h, [program.one]]), given["bias_hh"][block], error)
+    A unit's direct strength is the norm of the weights on it and on its next value. A unit that no matrix
+    reads, such as an LSTM's ``c``, has the strength of the values that are made from it.
+    """
+    first = len(circuit.limits) - len(circuit.code)
+    direct = np.sqrt(np.bincount(circuit.sources, circuit.factors[:, 0] ** 2, len(circuit.limits)))
+    width = len(circuit.outputs)
+    direct[circuit.outputs] = direct[:width] = np.hypot(direct[:width], direct[circuit.outputs])
+    passed = direct.copy()
+    for row, (operation, *operands) in reversed(list(enumerate(circuit.code.tolist(), first))):
+        if operation != SUM:
+            for operand in operands[: _ARITY[operation]]:
+                passed[operand] = max(passed[operand], passed[row])
+    return direct[:width], np.maximum(passed[:width], passed[circuit.outputs])
 
-    if layer.kind == "gru":
-        r, z = np.split(each(SIGMOID, both(slice(2 * n))), 2)
-        u = affine(given["weight_ih"][2 * n :], x, given["bias_ih"][2 * n :])
-        v = affine(given["weight_hh"][2 * n :], h, given["bias_hh"][2 * n :])
-        fresh = each(TANH, program.add(u, each(PRODUCT, r, v), error))
-        limits = np.where(np.abs(layer.h0) <= 1, 1.0, np.inf)
-        return each(MIX, z, fresh, h, error=allowance(4), limits=limits), c
-    if layer.kind == "lstm":
-        i, f, g, o = np.split(both(slice(None)), 4)
-        kept, added = each(PRODUCT, each(SIGMOID, f), c), each(PRODUCT, each(SIGMOID, i), each(TANH, g))
-        c = program.add(kept, added, allowance(4), cell_limit)
-        out = each(PRODUCT, each(SIGMOID, o), each(TANH, c), error=allowance(4), limits=1.0)
-        return (affine(given["weight_hr"], out, np.zeros(n), error) if "weight_hr" in given else out), c
-    return each(RELU if layer.kind == "relu" else TANH, both(slice(None))), c
+
+_ARITY = {ADD: 2, PRODUCT: 2, MIX: 3, MAXIMUM: 2, SIGMOID: 1, TANH: 1, LESS: 2, EQUAL: 2, WHERE: 3}

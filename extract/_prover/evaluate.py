@@ -4,9 +4,11 @@ import numpy as np
 
 from automata._shared.arrays import FloatArray, IntArray
 from automata._shared.jit import kernel
-from extract._prover.circuit import MIX, PRODUCT, RELU, SIGMOID, SUM
+from extract._prover.circuit import ADD, EQUAL, LESS, MAXIMUM, MIX, PRODUCT, SIGMOID, SUM, WHERE
 
 LANES = 32
+
+_LARGEST = 1e15  # Values are cut off here, so that no product overflows.
 
 
 @kernel(fastmath=True, error_model="numpy")
@@ -29,9 +31,20 @@ def evaluate(code: IntArray, sources: IntArray, factors: FloatArray, rows: Float
         elif operation == MIX:
             for lane in range(rows.shape[1]):
                 out[lane] = rows[b, lane] + rows[a, lane] * (rows[c, lane] - rows[b, lane])
-        elif operation == RELU:
+        elif operation == ADD:
             for lane in range(rows.shape[1]):
-                out[lane] = min(max(rows[a, lane], single(0)), single(1e30))
+                out[lane] = rows[a, lane] + rows[b, lane]
+        elif operation == MAXIMUM:
+            for lane in range(rows.shape[1]):
+                out[lane] = max(rows[a, lane], rows[b, lane])
+        elif operation in (LESS, EQUAL):
+            for lane in range(rows.shape[1]):
+                out[lane] = (
+                    rows[a, lane] < rows[b, lane] if operation == LESS else rows[a, lane] == rows[b, lane]
+                )
+        elif operation == WHERE:
+            for lane in range(rows.shape[1]):
+                out[lane] = rows[b, lane] if rows[a, lane] != 0 else rows[c, lane]
         else:
             scale = 0.5 if operation == SIGMOID else 1.0
             for lane in range(rows.shape[1]):
@@ -42,4 +55,4 @@ def evaluate(code: IntArray, sources: IntArray, factors: FloatArray, rows: Float
                 q = 135135 + s * (62370 + s * (3150 + 28 * s))
                 out[lane] = 1 - scale + scale * 2 * p * q / (p * p + q * q)
         for lane in range(rows.shape[1]):
-            rows[first + i, lane] = out[lane]
+            rows[first + i, lane] = min(max(out[lane], single(-_LARGEST)), single(_LARGEST))

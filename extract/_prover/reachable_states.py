@@ -1,4 +1,4 @@
-"""A tour of the hidden states that a network reaches, run from its weights.
+"""A tour of the hidden states that a network reaches, run from its circuit.
 
 The tour keeps an archive with one state for each cell of a grid. Again and again it returns to an archived
 state and repeats a short word from there, which is the scheme of Go-Explore (Ecoffet et al., 2019). The
@@ -77,7 +77,6 @@ class Tour:
     def __init__(
         self,
         circuit: Circuit,
-        inputs: FloatArray,
         start: FloatArray,
         claim: Claim,
         patterns: Words,
@@ -92,7 +91,7 @@ class Tour:
             sources=circuit.sources,
             factors=circuit.factors[:, 0].astype(np.float32),
             outputs=circuit.outputs,
-            inputs=inputs.astype(np.float32),
+            inputs=circuit.inputs.mean(axis=2).astype(np.float32),
             table=claim.table,
             demand=claim.demand,
             free=claim.free,
@@ -114,7 +113,7 @@ class Tour:
         self._archive.points[0], self._tally["points"] = start, 1
         self._lanes = _Lanes(
             walks=records(LANES, **_WALK),
-            rows=np.ones((width + inputs.shape[1] + 1 + len(circuit.code), LANES), np.float32),
+            rows=np.ones((len(circuit.limits), LANES), np.float32),
             cells=np.empty(LANES, np.int64),
             fineness=np.empty(LANES),
         )

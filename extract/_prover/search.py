@@ -13,18 +13,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from automata._shared.arrays import BoolArray, FloatArray, IntArray
+from automata._shared.arrays import FloatArray, IntArray
 from automata.words import offsets_of
 from extract._budget import Budget
 from extract._checker.certificate import BLOCKS, FREE, Certificate, digest
-from extract._checker.check import opening
 from extract._checker.claim import Claim
-from extract._checker.rounding import CELL_LIMIT
+from extract._checker.images import Images
 from extract._prover.boxes import FIRST_ROW, LOWER, UPPER, Boxes, Units, absorb
-from extract._prover.circuit import Circuit
+from extract._prover.circuit import Circuit, reading_strengths
 from extract._prover.clusters import Clusters
 from extract._prover.unroll import DEEPEST, Problem, Scratch, unroll
-from neural.weights import Weights
 
 _START = -1
 _MOST_HALVINGS = 8
@@ -54,17 +52,16 @@ class _Piece:
 class Prover:
     """Keeps its clusters between attempts, so that each attempt refines the last one's."""
 
-    def __init__(self, weights: Weights[FloatArray], circuit: Circuit, claim: Claim) -> None:
-        self._weights, self._claim = weights, claim
-        start, inputs, units = opening(weights), np.array(weights.inputs), Units(*_units(weights))
-        self._start = np.column_stack([start.low[0], start.high[0]])
-        width, k = len(self._start), len(inputs)
+    def __init__(self, images: Images, circuit: Circuit, claim: Claim) -> None:
+        self._graph, self._claim = images.graph, claim
+        self._start = np.column_stack([images.start.low[0], images.start.high[0]])
+        width, k = len(self._start), len(circuit.inputs)
         term_cost = _TERM_COST + _NOISE_COST * BLOCKS * width
         self.image_cost = (
             _IMAGE_COST + _INSTRUCTION_COST * len(circuit.code) + len(circuit.sources) * term_cost
         )
         deepest = max(2, round(DEEPEST / math.log2(max(k, 2))))
-        self._problem = Problem(circuit, inputs, units, claim.table, claim.demand, claim.free, deepest)
+        self._problem = Problem(circuit, _units(circuit), claim.table, claim.demand, claim.free, deepest)
         tree_rows = int(np.clip(_WORK_AT_ONCE / (k * self.image_cost), 2, 256))
         self._scratch = Scratch.of(self._problem, tree_rows)
         self._failures = 0
@@ -74,7 +71,7 @@ class Prover:
 
     def attempt(self, budget: Budget) -> Certificate | None:
         """Grow and refine the boxes until they close or the budget is spent."""
-        while not budget.spent and budget.left > len(self._problem.inputs) * self.image_cost:
+        while not budget.spent and budget.left > len(self._problem.circuit.inputs) * self.image_cost:
             boxes, homes = self._first_guess()
             budget.charge(_GUESS_COST + len(boxes.tags))
             closed, failed = self._grow(boxes, budget)
@@ -181,7 +178,9 @@ class Prover:
                 states.append(states[box])
         roots, inner, next_row = [], [], len(pieces) + 1
         for piece in (*pieces, start):
-            edges = np.full((1, len(self._problem.inputs)), FREE) if piece.edges is None else piece.edges
+            edges = (
+                np.full((1, len(self._problem.circuit.inputs)), FREE) if piece.edges is None else piece.edges
+            )
             as_rows, as_boxes = next_row - 1 + (FIRST_ROW - edges), slots.searchsorted(edges)
             edges = np.select([edges < FREE, edges > FREE], [as_rows, as_boxes], FREE)
             roots.append(edges[:1])
@@ -189,7 +188,7 @@ class Prover:
             next_row += len(edges) - 1
         bounds = np.reshape([piece.bounds for piece in pieces], (len(pieces), len(self._start), 2))
         return Certificate(
-            network=digest(self._weights),
+            network=digest(self._graph),
             dfa=self._claim.dfa,
             relation=self._claim.relation,
             states=np.array(states, np.int64),
@@ -209,29 +208,8 @@ def _halve(bounds: FloatArray, unit: int) -> tuple[FloatArray, FloatArray]:
     return lower, upper
 
 
-def _units(weights: Weights[FloatArray]) -> tuple[FloatArray, BoolArray, FloatArray, FloatArray]:
-    """How strongly each unit of the state is read, whether it is an ``h``, and the limits of its values."""
-    strengths, visible, floors, ceilings = [], [], [], []
-    for index, layer in enumerate(weights.layers):
-        n, w = layer.h0.size, layer.tensors
-        readers = [w["weight"].reshape(-1, n) if layer.kind == "o2rnn" else w["weight_hh"]]
-        if index + 1 == len(weights.layers):
-            readers.append(weights.head_weight)
-        else:
-            above = weights.layers[index + 1].tensors
-            readers.append(
-                above["weight"].swapaxes(1, 2).reshape(-1, n) if "weight" in above else above["weight_ih"]
-            )
-        strength = np.linalg.norm(np.vstack(readers), axis=0) + 1e-3
-        open_ended = layer.kind == "relu" or "weight_hr" in w
-        ceiling = np.where(open_ended | ((layer.kind == "gru") & (np.abs(layer.h0) > 1)), math.inf, 1.0)
-        strengths.append(strength)
-        visible += [True] * n
-        ceilings.append(ceiling)
-        floors.append(np.zeros(n) if layer.kind in ("relu", "o2rnn") else -ceiling)
-        if layer.c0 is not None:
-            strengths.append(strength @ np.abs(w["weight_hr"]) + 1e-3 if open_ended else strength)
-            ceilings.append(np.full(layer.c0.size, CELL_LIMIT[weights.precision]))
-            floors.append(-ceilings[-1])
-            visible += [False] * layer.c0.size
-    return np.concatenate(strengths), np.array(visible), np.concatenate(floors), np.concatenate(ceilings)
+def _units(circuit: Circuit) -> Units:
+    direct, passed = reading_strengths(circuit)
+    floor, ceiling = circuit.limits[: len(direct)].T.copy()
+    visible = direct > 0 if direct.any() else passed > 0
+    return Units(np.where(direct > 0, direct, passed) + 1e-3, visible, floor, ceiling)

@@ -8,9 +8,9 @@ from automata._shared.arrays import BoolArray, FloatArray, IntArray, RecordArray
 from automata._shared.jit import kernel, subroutine
 from extract._checker.certificate import BLOCKS, FREE
 from extract._checker.rounding import LEAST_MARGIN
-from extract._prover.boxes import FIRST_ROW, LOWER, UPPER, Boxes, Tree, Units, nearest_box
+from extract._prover.boxes import FIRST_ROW, LOWER, UPPER, Boxes, Tree, Units, is_carried, nearest_box
 from extract._prover.circuit import Circuit
-from extract._prover.enclose import CENTRE, ERROR, HIGH, LOW, SIZE, SQUASH_BOUND, enclose
+from extract._prover.enclose import CENTRE, ERROR, HIGH, LOW, SQUASH_BOUND, enclose
 
 DEEPEST = 6
 
@@ -20,10 +20,9 @@ _DIVERGED = 1e12  # An image that needs this much room is given up.
 
 
 class Problem(NamedTuple):
-    """The network's step and input vectors, the arrays of the ``Claim``, and the depth of a tree."""
+    """The network's step, the arrays of the ``Claim``, and the depth of a tree."""
 
     circuit: Circuit
-    inputs: FloatArray
     units: Units
     table: IntArray
     demand: IntArray
@@ -55,17 +54,17 @@ class Scratch(NamedTuple):
 
     @classmethod
     def of(cls, problem: Problem, tree_rows: int) -> "Scratch":
-        width, (k, n_inputs) = len(problem.circuit.outputs), problem.inputs.shape
-        rows, depths, leaves = (
-            width + n_inputs + 1 + len(problem.circuit.code),
-            DEEPEST + 1,
-            tree_rows * k + 1,
+        width, k, rows = (
+            len(problem.circuit.outputs),
+            len(problem.circuit.inputs),
+            len(problem.circuit.limits),
         )
-        forms = np.ones((rows, 5))
+        depths, leaves = DEEPEST + 1, tree_rows * k + 1
+        forms = np.ones((rows, 4))
         forms[:, ERROR] = 0
         path = Path(
             nodes=records(depths, tag=int, row=int, symbol=int, nearest=int, miss=float, leaves_before=int),
-            forms=np.empty((depths, width, 5)),
+            forms=np.empty((depths, width, 4)),
             generators=np.empty((depths, width, BLOCKS * width)),
             bounds=np.empty((depths, width, 2)),
         )
@@ -91,7 +90,7 @@ def unroll(
     while depth >= 0:
         parent = nodes[depth]
         parent.symbol += 1
-        if parent.symbol == len(problem.inputs):
+        if parent.symbol == len(problem.circuit.inputs):
             depth -= 1
             continue
         tag = problem.table[parent.tag, parent.symbol]
@@ -99,7 +98,7 @@ def unroll(
             tree.edges[parent.row, parent.symbol] = FREE
             continue
 
-        n_terms = _load(path, depth, problem.inputs[parent.symbol], scratch.forms, scratch.generators)
+        n_terms = _load(path, depth, problem.circuit.inputs[parent.symbol], scratch.forms, scratch.generators)
         enclose(problem.circuit, scratch.forms, scratch.generators, n_terms)
         n_images += 1
         depth += 1
@@ -156,11 +155,12 @@ def _load(path: Path, depth: int, vector: FloatArray, forms: FloatArray, generat
             generators[unit, term] = 0.0
         generators[unit, block + unit] = error
         low, high = path.forms[depth, unit, LOW], path.forms[depth, unit, HIGH]
-        forms[unit, CENTRE], forms[unit, SIZE] = path.forms[depth, unit, CENTRE], max(-low, high)
+        forms[unit, CENTRE] = path.forms[depth, unit, CENTRE]
         forms[unit, LOW], forms[unit, HIGH] = low, high
     for j in range(len(vector)):
-        forms[width + j, CENTRE] = forms[width + j, LOW] = forms[width + j, HIGH] = vector[j]
-        forms[width + j, SIZE] = abs(vector[j])
+        low, high = vector[j, LOWER], vector[j, UPPER]
+        forms[width + j, CENTRE], forms[width + j, ERROR] = (low + high) / 2, (high - low) / 2
+        forms[width + j, LOW], forms[width + j, HIGH] = low, high
     return int(min(depth + 1, BLOCKS) * width)
 
 
@@ -191,8 +191,11 @@ def _bound(path: Path, depth: int, units: Units) -> bool:
         room = _ROOM * (1 + abs(low) + abs(high))
         if not room < _DIVERGED:
             return False
-        path.bounds[depth, unit, LOWER] = max(low - room, units.floor[unit])
-        path.bounds[depth, unit, UPPER] = min(high + room, units.ceiling[unit])
+        root = path.forms[0, unit, LOW], path.forms[0, unit, HIGH]
+        path.bounds[depth, unit, LOWER] = max(low if is_carried(low, root) else low - room, units.floor[unit])
+        path.bounds[depth, unit, UPPER] = min(
+            high if is_carried(high, root) else high + room, units.ceiling[unit]
+        )
     return True
 
 

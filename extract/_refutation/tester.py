@@ -14,8 +14,8 @@ from automata.words import Words, offsets_of
 from extract._budget import Budget
 from extract._checker.claim import Claim
 from extract._network import longest_readable, own_margins
+from neural._running import ForwardError
 from neural.protocols import RecurrentSource
-from neural.weights import Weights
 
 MAX_LENGTH = 2**18
 BATCH_WORK = 2e5  # A batch of this much work hides the cost of the call.
@@ -42,7 +42,7 @@ def columns_of(words: Words, row: int) -> IntArray:
 class ClaimTester:
     """Asks the network about words, and knows which answers contradict the claim."""
 
-    def __init__(self, network: Any, claim: Claim, weights: Weights[FloatArray] | None) -> None:
+    def __init__(self, network: Any, claim: Claim, n_weights: int = 0) -> None:
         self.network, self.claim, self.alphabet = network, claim, claim.dfa.alphabet
         self.source = network if isinstance(network, RecurrentSource) else None
         self.max_length = MAX_LENGTH
@@ -54,8 +54,7 @@ class ClaimTester:
         self.row_cost = _ORACLE_ROW
         if self.source is not None:
             width = np.shape(self.source.features(self.source.start(1)))[1]
-            sizes = [t.size for layer in weights.layers for t in layer.tensors.values()] if weights else []
-            self.row_cost = _ROW + _ROW_UNIT * width + _ROW_WEIGHT * (sum(sizes) or 2 * width**2)
+            self.row_cost = _ROW + _ROW_UNIT * width + _ROW_WEIGHT * (n_weights or 2 * width**2)
 
     def batch(self, rows: Sequence[IntArray]) -> Words:
         lengths = np.fromiter(map(len, rows), np.int64, len(rows))
@@ -115,12 +114,12 @@ class ClaimTester:
         return own_margins(self.network, words)
 
     def retreat(self, error: OracleError, length: int) -> None:
-        """Keep below a length at which the network failed. A failure on short words is the user's to see."""
+        """Keep below a length at which the network failed. Any other failure is the user's to see."""
         if isinstance(error, WordLengthError) and length > 0:
             works = longest_readable(self.own_margins, self.alphabet, 0, min(error.length or length, length))
             self.max_length = min(self.max_length, works)
             self.notes["length"] = length_note(self.max_length)
-        elif length > _SURELY_SHORT:
+        elif length > _SURELY_SHORT and not isinstance(error, ForwardError):
             self.max_length = min(self.max_length, length // 2)
             self.notes["length"] = f"the search kept to {self.max_length:,} symbols, because {error}"
         else:

@@ -6,7 +6,7 @@ show that, so these are made of repetitions, which drive the hidden state to its
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -14,10 +14,10 @@ from automata._shared.arrays import BoolArray, FloatArray, IntArray
 from automata.errors import OracleError, WordLengthError
 from automata.words import Words
 from extract._budget import Budget
-from extract._checker.check import margin_bounds
+from extract._checker.images import Images
 from extract._refutation import ClaimTester, LassoSampler, columns_of
+from neural._graph import StepGraph
 from neural.protocols import Scorer
-from neural.weights import Weights
 
 _LENGTHS = (12, 48, 256)
 _WORDS = 48
@@ -25,15 +25,13 @@ _TOLERANCE = 0.01
 _SATURATED = 10.0  # A model that gives probabilities has lost the digits of any larger margin.
 
 
-def departure(
-    tester: ClaimTester, weights: Weights[FloatArray] | None, proved: bool, budget: Budget
-) -> IntArray | None:
+def departure(tester: ClaimTester, graph: StepGraph | None, proved: bool, budget: Budget) -> IntArray | None:
     """A word on which the network's own forward pass departs from its recurrence, if one is found.
 
-    Once the weights are ``proved`` right, any wrong answer is such a word, and the test runs in full.
+    Once the graph is ``proved`` right, any wrong answer is such a word, and the test runs in full.
     """
     network = tester.network
-    for words in _trial_words(tester):
+    for words in _trial_words(tester, _LENGTHS):
         length = int(words.lengths[0])
         if not (proved or tester.affords(2 * tester.cost(length, _WORDS * length), budget)):
             break
@@ -50,9 +48,26 @@ def departure(
         if wrong.any():
             return columns_of(words, int(wrong.argmax()))
         for row in np.flatnonzero(_differ(own, stepped))[:2]:
-            if weights is not None and _beyond_rounding(weights, word := columns_of(words, row), own[row]):
+            if graph is not None and _beyond_rounding(graph, word := columns_of(words, row), own[row]):
                 return word
     return None
+
+
+class LengthTrials:
+    """For a forward pass that is in doubt: repetitions at, and well past, each length that its code names."""
+
+    def __init__(self, suspicious: Iterable[int]) -> None:
+        near = {length for limit in suspicious for length in (limit, limit + 1, limit + 2, 2 * limit)}
+        self._waiting = sorted({*_LENGTHS, *near})
+
+    def search(self, tester: ClaimTester, budget: Budget) -> IntArray | None:
+        while self._waiting:
+            if not tester.affords(tester.cost(self._waiting[0], _WORDS * self._waiting[0]), budget):
+                break
+            for words in _trial_words(tester, [self._waiting.pop(0)]):
+                if (word := tester.first_confirmed(words, tester.wrong(words, budget), budget)) is not None:
+                    return word
+        return None
 
 
 def _differ(left: FloatArray, right: FloatArray) -> BoolArray:
@@ -60,17 +75,17 @@ def _differ(left: FloatArray, right: FloatArray) -> BoolArray:
     return np.asarray((np.abs(gap) > _TOLERANCE) | ((left > 0) != (right > 0)))
 
 
-def _beyond_rounding(weights: Weights[FloatArray], word: IntArray, margin: FloatArray) -> bool:
+def _beyond_rounding(graph: StepGraph, word: IntArray, margin: FloatArray) -> bool:
     """A chaotic network parts from itself through rounding alone, which the checker's bounds allow for."""
-    nearest = np.clip(margin, *margin_bounds(weights, word))
+    nearest = np.clip(margin, *Images(graph).word_margins(word))[0]
     return bool(np.isfinite(nearest) and _differ(margin, nearest))
 
 
-def _trial_words(tester: ClaimTester) -> Iterator[Words]:
+def _trial_words(tester: ClaimTester, lengths: Iterable[int]) -> Iterator[Words]:
     """A batch for each length. A word repeats three patterns in turn, and the first ones a single symbol."""
     rng = np.random.default_rng(0)
     patterns, singles = LassoSampler(tester.claim, rng).patterns(128), min(len(tester.alphabet), _WORDS // 3)
-    for length in (length for length in _LENGTHS if length <= tester.max_length):
+    for length in (length for length in lengths if length <= tester.max_length):
         places, cuts = np.arange(length), rng.integers(length, size=(2, _WORDS, 1))
         chosen = np.take_along_axis(rng.integers(len(patterns), size=(_WORDS, 3)), (places > cuts).sum(0), 1)
         table = patterns.symbols[patterns.offsets[chosen] + places % patterns.lengths[chosen]]

@@ -1,22 +1,21 @@
-"""What the weights allow: a tour of the hidden states, attempts at a proof, and the checker's last word."""
+"""What a step graph allows: a tour of the hidden states, attempts at a proof, and the checker's last word."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from automata._shared.arrays import FloatArray, IntArray
+from automata._shared.arrays import IntArray
 from extract._budget import Budget
 from extract._checker.certificate import Certificate
-from extract._checker.check import empty_word_holds, faults, opening
+from extract._checker.check import empty_word_holds, faults
 from extract._checker.claim import Claim
-from extract._checker.rounding import obstacle
-from extract._checker.weights import start_state
-from extract._prover.circuit import compile_step
+from extract._checker.images import Images, obstacle
+from extract._prover.circuit import compile_step, missing_rule
 from extract._prover.evaluate import LANES
 from extract._prover.reachable_states import Tour
 from extract._prover.search import Prover
 from extract._refutation import ClaimTester, LassoSampler
-from neural.weights import Weights
+from neural._graph import StepGraph
 
 _WIDEST_STATE = 256
 _MOST_WEIGHTS = 2**19
@@ -26,16 +25,16 @@ _PATTERNS = 256
 _WORK_AT_ONCE, _LEG_COST, _SORTING_COST = 3e4, 100, 2
 
 
-def out_of_reach(weights: Weights[FloatArray] | None) -> str | None:
-    """Why no proof is attempted for this network, if that is so."""
-    if weights is None:
-        return "the network's arithmetic is not known, so it can only be refuted"
-    if reason := obstacle(weights):
+def out_of_reach(graph: StepGraph) -> str | None:
+    """Why no proof is attempted for this graph, if that is so."""
+    if reason := obstacle(graph):
         return reason
-    if (width := len(start_state(weights))) > _WIDEST_STATE:
-        return f"no proof is attempted for a hidden state of over {_WIDEST_STATE} numbers ({width:,})"
-    if sum(tensor.size for layer in weights.layers for tensor in layer.tensors.values()) > _MOST_WEIGHTS:
+    if graph.width > _WIDEST_STATE:
+        return f"no proof is attempted for a hidden state of over {_WIDEST_STATE} numbers ({graph.width:,})"
+    if max(graph.step.n_weights, graph.step.n_registers * graph.width // 32) > _MOST_WEIGHTS:
         return f"no proof is attempted for over {_MOST_WEIGHTS:,} weights"
+    if operation := missing_rule(graph):
+        return f"proofs have no rule for {operation} of a hidden state"
     return None
 
 
@@ -43,14 +42,13 @@ class ProofSearch:
     """The tour gives the prover its clusters, and the boxes that fail tell the tour where to look."""
 
     def __init__(
-        self, weights: Weights[FloatArray], claim: Claim, lassos: LassoSampler, rng: np.random.Generator
+        self, graph: StepGraph, claim: Claim, lassos: LassoSampler, rng: np.random.Generator
     ) -> None:
-        self._weights, self._claim = weights, claim
-        circuit = compile_step(weights)
-        start = opening(weights).centre[0]
-        self._tour = Tour(circuit, weights.inputs, start, claim, lassos.patterns(_PATTERNS), rng)
-        self._prover = Prover(weights, circuit, claim)
-        self.obstacle = None if empty_word_holds(weights, claim) else "the empty word's margin is too near 0"
+        self._graph, self._claim, images = graph, claim, Images(graph)
+        circuit = compile_step(graph, images.start)
+        self._tour = Tour(circuit, images.start.centre[0], claim, lassos.patterns(_PATTERNS), rng)
+        self._prover = Prover(images, circuit, claim)
+        self.obstacle = None if empty_word_holds(images, claim) else "the empty word's margin is too near 0"
         self.image_cost = self._prover.image_cost
 
     @property
@@ -79,7 +77,7 @@ class ProofSearch:
         certificate = self._prover.attempt(budget)
         if certificate is None:
             return None
-        for fault in faults(certificate, self._weights, self._claim):
+        for fault in faults(certificate, self._graph, self._claim):
             if fault is not None:
                 self.obstacle = f"the checker refused the prover's certificate: {fault}"
             if fault is not None or budget.deadline.expired:

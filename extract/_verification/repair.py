@@ -15,7 +15,7 @@ from automata.alphabet import Word
 from automata.dfa import DFA
 from automata.errors import InputError
 from extract._checker.claim import Claim
-from extract._checker.weights import weights_of
+from extract._checker.network import weights_of
 from extract._verification.verify import Verification, verify
 from neural.network import as_oracle
 from neural.protocols import Inspectable
@@ -121,7 +121,7 @@ def _without_memory_gate(network: Any) -> Any:
     gate, tensors = slice(len(layer.h0), 2 * len(layer.h0)), {k: t.copy() for k, t in layer.tensors.items()}
     for name, tensor in tensors.items():
         tensor[gate] = -30.0 if name == "bias_ih" else 0.0
-    return require("neural._wrapping.from_weights").from_weights(
+    return require("neural._wrapping").from_weights(
         replace(weights, layers=(replace(layer, tensors=tensors),))
     )
 

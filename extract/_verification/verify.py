@@ -18,7 +18,7 @@ from automata.dfa import DFA
 from extract._budget import Budget
 from extract._checker.certificate import Certificate
 from extract._checker.claim import WORDING, Claim, Relation
-from extract._checker.weights import weights_of
+from extract._checker.network import graph_of_network, link_of, why_no_graph
 from extract._refutation import (
     ClaimTester,
     Enumeration,
@@ -30,10 +30,9 @@ from extract._refutation import (
     shrink,
     spell,
 )
-from extract._verification.forward_check import departure
+from extract._verification.forward_check import LengthTrials, departure
 from extract._verification.proof_search import ProofSearch, out_of_reach
 from neural.network import Network, as_oracle
-from neural.protocols import Inspectable
 
 _DEFAULT_EFFORT = 30.0
 
@@ -68,10 +67,12 @@ class Verification(Result):
         exhaustive_length: The network is right on every word up to this length; -1 if none was tried.
         words_tested: Words that the network was asked, with repeats.
         longest_tested: The length of the longest of them.
-        simulated_steps: Symbols read on the tour of the hidden states, which runs from the weights.
+        simulated_steps: Symbols read on the tour of the hidden states, which runs from the step graph.
         boxes: The boxes in the certificate, or in the last attempt at one.
         effort: The work done, in the unit of the argument ``effort``.
         notes: What kept a proof or the search from going further.
+        subject: What a proof is about, such as the recurrence traced from a module.
+        link: If proved, how far that was held against the model's own forward pass.
     """
 
     verdict: Literal["proved", "refuted", "unknown"]
@@ -89,6 +90,8 @@ class Verification(Result):
     effort: float
     seconds: float = field(compare=False)
     notes: tuple[str, ...]
+    subject: str = "the network"
+    link: str = ""
 
     def __bool__(self) -> bool:
         return self.verdict == "proved"
@@ -96,7 +99,9 @@ class Verification(Result):
     def __str__(self) -> str:
         if self.verdict == "proved":
             boxes = counted(self.boxes, "box")
-            lines = [f"proved: the network {WORDING[self.relation]}, at every length ({boxes}, checked)"]
+            lines = [f"proved: {self.subject} {WORDING[self.relation]}, at every length ({boxes}, checked)"]
+            if self.link:
+                lines.append(f"tested, not proved: {self.link}")
         elif self.counterexample is not None:
             does, should = ("accepts", "is not") if self.network_accepts else ("rejects", "is")
             word = spell(self.counterexample)
@@ -128,7 +133,7 @@ def verify(
 ) -> Verification:
     """Prove or refute that a network agrees with a DFA on every word, at every length.
 
-    Any membership oracle can be refuted. A proof needs the weights (``Inspectable``), and rests on the
+    Any membership oracle can be refuted. A proof needs the network's arithmetic, and rests on the
     assumptions in docs/verification.md. The cost is set by the limits; clear cases end in milliseconds.
 
     Args:
@@ -168,13 +173,21 @@ class _Verifier:
 
     def __init__(self, network: Any, claim: Claim, seed: int, budget: Budget) -> None:
         self._claim, self._budget, self._rng = claim, budget, np.random.default_rng(seed)
-        self._weights = weights_of(network) if isinstance(network, Inspectable) else None
-        self._tester = ClaimTester(network, claim, self._weights)
+        self._network, self._graph = network, graph_of_network(network)
+        self._link = link_of(network, thorough=False)
+        self._tester = ClaimTester(network, claim, 0 if self._graph is None else self._graph.step.n_weights)
         self._lassos = LassoSampler(claim, self._rng)
         self._enumeration = Enumeration(self._tester)
         self._proof_search: ProofSearch | None = None
-        self._obstacle = out_of_reach(self._weights)
+        self._length_trials: LengthTrials | None = None
         self._forward_unchecked = self._tester.source is not None
+        self._obstacle: str | None = (
+            f"{why_no_graph(network)}, so it can only be refuted"
+            if self._graph is None
+            else out_of_reach(self._graph)
+        )
+        if self._link.doubt is not None:
+            self._keep_to_forward_pass(self._link.doubt)
 
     def run_round(self, work: float) -> IntArray | Certificate | None:
         """A wrong word or a checked proof, if this much more work finds one."""
@@ -185,10 +198,15 @@ class _Verifier:
             return word
         if budget.spent or not len(tester.alphabet):
             return None
+        if (
+            self._length_trials
+            and (word := self._length_trials.search(tester, budget.part(work))) is not None
+        ):
+            return word
         search_share, certificate = 1 - _EXHAUSTIVE_SHARE, None
-        if self._obstacle is None and self._weights is not None:
+        if self._obstacle is None and self._graph is not None:
             if self._proof_search is None:
-                self._proof_search = ProofSearch(self._weights, self._claim, self._lassos, self._rng)
+                self._proof_search = ProofSearch(self._graph, self._claim, self._lassos, self._rng)
             is_cheap = self._proof_search.image_cost < _CHEAP_IMAGE
             proof_share = _CHEAP_PROOF_SHARE if is_cheap else _DEAR_PROOF_SHARE
             if (word := self._proof_search.explore(tester, budget.part(_TOUR_SHARE * work))) is not None:
@@ -197,11 +215,13 @@ class _Verifier:
             search_share = _REST - proof_share
         if certificate is not None or (work >= _THOROUGH_ROUND and self._forward_unchecked):
             self._forward_unchecked = False
-            weights = self._weights if self._obstacle is None else None
-            if (word := departure(tester, weights, certificate is not None, budget)) is not None:
-                return self._keep_to_forward_pass(word)
+            graph = self._graph if self._obstacle is None else None
+            if (word := departure(tester, graph, certificate is not None, budget)) is not None:
+                shown = spell(tester.alphabet.decode(word.tolist()))
+                self._keep_to_forward_pass(f"on {shown} the forward pass departs from the recurrence")
+                return word if self._tester.confirms(word, budget) else None
         if certificate is not None:
-            return certificate
+            return certificate if self._is_linked() else None
         shares = (1.0, 0.0) if tester.source is None else (_PUMP_SHARE, _BEAM_SHARE)
         for search, share in zip((pump, beam), shares, strict=True):
             part = budget.part(share * search_share * work)
@@ -209,14 +229,21 @@ class _Verifier:
                 return word
         return None
 
-    def _keep_to_forward_pass(self, word: IntArray) -> IntArray | None:
+    def _is_linked(self) -> bool:
+        """Whether a proof of the graph counts for the model. Any doubt withholds it."""
+        limit = self._tester.notes.get("length")
+        if limit is None:
+            self._link = link_of(self._network, thorough=True)
+        if doubt := limit or self._link.doubt:
+            self._keep_to_forward_pass(f"its recurrence is right at every length, but {doubt}")
+        return not doubt
+
+    def _keep_to_forward_pass(self, reason: str) -> None:
         """Start again with the forward pass alone, as what stepping has shown may not hold of it."""
         known = self._tester
-        shown = spell(known.alphabet.decode(word.tolist()))
-        self._obstacle = f"on {shown} the forward pass departs from the recurrence, so it can only be refuted"
-        self._tester = ClaimTester(Network(known.alphabet, known.own_margins), self._claim, None)
-        self._enumeration = Enumeration(self._tester)
-        return word if self._tester.confirms(word, self._budget) else None
+        self._obstacle, self._forward_unchecked = f"{reason}, so it can only be refuted", False
+        self._tester = ClaimTester(Network(known.alphabet, known.own_margins), self._claim)
+        self._enumeration, self._length_trials = Enumeration(self._tester), LengthTrials(self._link.lengths)
 
     def _polish(self, found: IntArray) -> tuple[IntArray, Family | None]:
         """A shorter counterexample, and its family."""
@@ -267,4 +294,6 @@ class _Verifier:
             effort=budget.used / _WORK_AN_EFFORT,
             seconds=budget.deadline.elapsed,
             notes=(*notes, *tester.notes.values()),
+            subject=self._link.subject,
+            link=self._link.evidence if certificate else "",
         )

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,16 +19,17 @@ from automata.alphabet import Alphabet, Symbol
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError
 from neural import cells
-from neural._running.devices import CPU
+from neural._running.borrowing import borrowed
+from neural._running.devices import CPU, precision_of
 from neural._running.failures import summary
-from neural._wrapping.call_forward import borrowed
-from neural._wrapping.cell_source import precision_of
+from neural._wrapping.module_source import is_unaltered
+from neural._wrapping.wrap import wrap
+from neural.network import Network
 from neural.weights import Weights
 
-if TYPE_CHECKING:
-    from neural.network import Network
-
 MAX_WEIGHTS = 2**28
+
+_ARITHMETIC = ("__call__", "forward", "start", "output", "_unroll", "describe")
 
 _global_generator = threading.RLock()
 
@@ -152,6 +153,13 @@ class Classifier(nn.Module):
             history.append(parts_of(state)[:kept])
         return torch.cat([torch.stack(part, 1).flatten(2) for part in zip(*history, strict=True)], 2)
 
+    def _is_as_described(self) -> bool:
+        own_methods = all(getattr(type(self), name) is getattr(Classifier, name) for name in _ARITHMETIC)
+        own_parts = (
+            type(self.cell) is cells._lookup(self._architecture.cell).factory and type(self.head) is nn.Linear
+        )
+        return self._built_in and own_methods and own_parts and is_unaltered(self)
+
     def describe(self) -> Weights[Tensor]:
         """The model's arithmetic, with its live tensors. Only a built-in cell has a description."""
         if not (self._built_in and isinstance(self.cell, cells._Cell)):
@@ -202,8 +210,6 @@ def _check_size(architecture: Architecture, n_symbols: int, width: int) -> None:
 
 def network_of(model: Classifier) -> Network:
     """A finished model as a network."""
-    from neural._wrapping.wrap import wrap
-
     model.eval()
     if model._built_in:
         return wrap(model, model.alphabet)

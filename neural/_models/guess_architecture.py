@@ -12,9 +12,8 @@ from torch import Tensor
 
 from automata.alphabet import Alphabet
 from automata.errors import FormatError
-from neural._running.devices import CPU
+from neural._running.devices import CPU, precision_of
 from neural._running.tokens import Tokens
-from neural._wrapping.cell_source import precision_of
 from neural.weights import Kind, Layer, Weights
 
 _RECURRENT = re.compile(r"(?P<owner>.*?)weight_hh(?P<layer>_l[0-9]+)?")
@@ -176,7 +175,7 @@ class Layout:
                 taken[depth, part] = name
         names = list(dict.fromkeys(taken.values()))
         parts = sum(1 + (layer.c0 is not None) for layer in self.layers)
-        rest = ", and zero where that leaves a layer's h or c open" * (0 < len(taken) < parts)
+        rest = ", and zero where that leaves a layer's h or c open" if 0 < len(taken) < parts else ""
         self.assumptions.append(f"the start state is {' and '.join(names) or 'zero'}{rest}")
 
     def _depths(self, name: str, match: re.Match[str]) -> list[int]:

@@ -17,8 +17,8 @@ from neural._models.own_checkpoint import is_native, read_native
 from neural._models.stored_weights import effective_weights
 from neural._models.tensor_files import kind_of_file, read_tensors
 from neural._running.tokens import TokenIds, Tokens, checked_alphabet, resolve_tokens
-from neural._wrapping.from_module import described_network
-from neural._wrapping.from_weights import from_weights
+from neural._wrapping.from_forward import described_network
+from neural._wrapping.rebuilt import from_weights
 from neural.network import Network
 from neural.weights import Kind
 
@@ -82,10 +82,10 @@ def load_network(
     if any(layer.kind == "tanh" for layer in layout.layers):
         assumed.append("the Elman layers use tanh; the weights cannot tell it from relu")
     table = layout.embedding
-    if tokens.assumptions and table is not None and table[0].any() and not table[tokens.ids[-1]].any():
+    if tokens.guessed and table is not None and table[0].any() and not table[tokens.ids[-1]].any():
         assumed.append(f"row {tokens.ids[-1]} of the embedding is a symbol's, though it is zero like padding")
     if left_out:
-        assumed.append(f"{_listed(left_out)} play{'s' * (len(left_out) == 1)} no part")
+        assumed.append(f"{_listed(left_out)} {'plays' if len(left_out) == 1 else 'play'} no part")
     network = from_weights(layout.weights(alphabet, tokens), device)
     network.assumptions = (*assumed, *_empty_word(network, layout, tokens, device))
     return network
@@ -145,7 +145,7 @@ def _matches(name: str, pattern: str) -> bool:
 
 def _listed(names: Iterable[str]) -> str:
     listed = list(names)
-    return ", ".join(listed[:8]) + f" and {len(listed) - 8} more" * (len(listed) > 8)
+    return ", ".join(listed[:8]) + (f" and {len(listed) - 8} more" if len(listed) > 8 else "")
 
 
 def _empty_word(network: Network, layout: Layout, tokens: Tokens, device: Any) -> list[str]:

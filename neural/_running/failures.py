@@ -1,6 +1,19 @@
 """Quoting, inside an error of ours, what went wrong in torch or in a user's code."""
 
+from automata.alphabet import Alphabet, Word
 from automata.errors import InputError, OracleError
+
+_SHOWN = 60
+
+
+class ForwardError(OracleError):
+    """A model's own code raised an error on some word, and not because of its length."""
+
+
+def shown(alphabet: Alphabet, word: Word) -> str:
+    """A word for a message, cut off if it is long."""
+    text = alphabet.show(word[:_SHOWN])
+    return text if len(word) <= _SHOWN else f"{text}... ({len(word):,} symbols)"
 
 
 def summary(error: Exception) -> str:

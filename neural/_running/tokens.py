@@ -1,6 +1,6 @@
 """Which token id stands for which symbol."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -13,16 +13,27 @@ TokenIds: TypeAlias = Iterable[int] | Mapping[Symbol, int] | Mapping[str, int]
 
 @dataclass(frozen=True)
 class Tokens:
-    """The id of each column of the alphabet, the two special tokens, and what was assumed about them."""
+    """The id of each column of the alphabet, the special tokens, and what was assumed about them."""
 
     ids: tuple[int, ...]
     bos: int | None = None
     empty: int | None = None
+    eos: int | None = None
     assumptions: tuple[str, ...] = ()
+    guessed: bool = False
+    """The symbols' ids were not given."""
 
     @property
     def highest(self) -> int:
-        return max(*self.ids, self.bos or 0, self.empty or 0)
+        return max([*self.ids, *self.before(0), *self.after])
+
+    def before(self, length: int) -> list[int]:
+        """The tokens that are fed before a word of this length."""
+        return [token for token in (self.bos, None if length else self.empty) if token is not None]
+
+    @property
+    def after(self) -> list[int]:
+        return [] if self.eos is None else [self.eos]
 
 
 def checked_alphabet(symbols: Iterable[Symbol]) -> Alphabet:
@@ -42,27 +53,38 @@ def resolve_tokens(
     bos: int | None,
     empty_token: int | None,
     padding: int | None = None,
+    *,
+    eos: int | None = None,
 ) -> Tokens:
     """Check or choose the ids for a model with ``rows`` input rows, if that is known."""
     if not alphabet:
         raise InputError("the alphabet is empty")
-    bos = None if bos is None else whole_number("bos", bos)
-    empty = None if empty_token is None else whole_number("empty_token", empty_token)
-    if token_ids is not None:
-        tokens = Tokens(_given(alphabet, token_ids), bos, empty)
-    else:
-        ids = _default(alphabet, rows, [token for token in (bos, empty, padding) if token is not None])
-        if taken := {bos, empty} & set(ids):
-            raise InputError(
-                f"token {taken.pop()} cannot be both a special token and one of the {len(ids)} symbols; "
-                "check the alphabet, or give each symbol's id in token_ids"
-            )
-        pairs = ", ".join(f"{symbol}={token}" for symbol, token in zip(alphabet[:12], ids, strict=False))
+    given = {"bos": bos, "empty_token": empty_token, "eos": eos}
+    bos, empty, eos = (None if token is None else whole_number(name, token) for name, token in given.items())
+    special = [token for token in (bos, empty, eos) if token is not None]
+    ids = _default(alphabet, rows, special, padding) if token_ids is None else _given(alphabet, token_ids)
+    if token_ids is None and (taken := set(special) & set(ids)):
+        raise InputError(
+            f"token {taken.pop()} cannot be both a special token and one of the {len(ids)} symbols; "
+            "check the alphabet, or give each symbol's id in token_ids"
+        )
+    if rows is not None and (highest := max([*ids, *special])) >= rows:
+        raise InputError(f"there is no token id {highest}: the model's input rows are 0 to {rows - 1}")
+    assumptions = []
+    if token_ids is None:
+        pairs = _listed([f"{symbol}={token}" for symbol, token in zip(alphabet, ids, strict=True)])
         spare = "" if rows in (None, len(ids)) else f"; the model has {rows} input rows"
-        tokens = Tokens(ids, bos, empty, (f"token ids are {pairs}{', ...' * (len(ids) > 12)}{spare}",))
-    if rows is not None and tokens.highest >= rows:
-        raise InputError(f"there is no token id {tokens.highest}: the model's input rows are 0 to {rows - 1}")
-    return tokens
+        assumptions.append(f"token ids are {pairs}{spare}")
+    elif unused := sorted(set(range(rows or 0)) - {*ids, *special, padding}):
+        assumptions.append(
+            f"no symbol or option uses the input rows {_listed(unused)}; if the model was trained with "
+            "a begin or an end token that it does not add itself, give bos or eos"
+        )
+    return Tokens(ids, bos, empty, eos, tuple(assumptions), guessed=token_ids is None)
+
+
+def _listed(items: Sequence[object]) -> str:
+    return ", ".join(map(str, items if len(items) <= 12 else [*items[:12], "..."]))
 
 
 def _given(alphabet: Alphabet, token_ids: TokenIds) -> tuple[int, ...]:
@@ -82,16 +104,19 @@ def _given(alphabet: Alphabet, token_ids: TokenIds) -> tuple[int, ...]:
     return ids
 
 
-def _default(alphabet: Alphabet, rows: int | None, special: list[int]) -> tuple[int, ...]:
+def _default(
+    alphabet: Alphabet, rows: int | None, special: list[int], padding: int | None
+) -> tuple[int, ...]:
+    """The rows that are no special token's, but for one that may be left for padding."""
     k = len(alphabet)
     if rows is None or rows == k:
-        ids = tuple(range(k))
-    elif rows == k + 1:
-        spare = special[0] if special else 0
-        ids = tuple(row for row in range(rows) if row != spare)[:k]
-    else:
+        return tuple(range(k))
+    free = [row for row in range(rows) if row not in special]
+    if len(free) == k + 1:
+        free.remove(padding if padding is not None and padding in free else free[0])
+    if len(free) != k:
         cure = (
             "check the alphabet" if rows < k else "check the alphabet, or give each symbol's id in token_ids"
         )
         raise InputError(f"the alphabet has {k} symbols, but the model has {rows} input rows; {cure}")
-    return ids
+    return tuple(free)

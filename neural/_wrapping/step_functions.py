@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from automata._shared.arrays import FloatArray, IntArray
 from automata.alphabet import Alphabet
 from automata.errors import OracleError
-from neural._running.outputs import margins_of, to_numpy
+from neural._running.outputs import Scale, margins_of, require_logits, to_numpy
 from neural._running.tokens import Tokens
 
 
@@ -26,7 +26,8 @@ class FunctionSource:
     begin: Callable[[int], Any]
     advance: Callable[[Any, Any], Any]
     output: Callable[[Any], Any]
-    probabilities: bool = False
+    accept_class: int = 1
+    scale: Scale = "logits"
     context: Callable[[], AbstractContextManager[Any]] = nullcontext
 
     def start(self, n: int) -> tuple[Any, int, bool]:
@@ -55,8 +56,9 @@ class FunctionSource:
 
     def outputs(self, state: tuple[Any, int, bool]) -> Any:
         own, n, fresh = state
-        if fresh and self.tokens.empty is not None:
-            own = self._feed(self.select(state, np.arange(n))[0], np.full(n, self.tokens.empty))
+        for token in (self.tokens.empty if fresh else None, self.tokens.eos):
+            if token is not None:
+                own = self._feed(self.select((own, n, fresh), np.arange(n))[0], np.full(n, token))
         with self.context():
             outputs = self.output(own)
         shape = tuple(np.shape(outputs))
@@ -66,8 +68,11 @@ class FunctionSource:
             )
         return outputs
 
+    def empty_margin(self) -> float:
+        return float(self.margin(self.start(1))[0])
+
     def margin(self, state: tuple[Any, int, bool]) -> FloatArray:
-        return margins_of(to_numpy(self.outputs(state)).reshape(state[1], -1), self.probabilities)
+        return margins_of(to_numpy(self.outputs(state)).reshape(state[1], -1), self.scale, self.accept_class)
 
 
 def _check_rows(name: str, state: Any, n: int) -> None:
@@ -98,3 +103,15 @@ def _indices(values: IntArray, like: Any) -> Any:
     """Integers as the kind of array, and on the device, that a state uses."""
     torch, wide = sys.modules.get("torch"), values.astype(np.int64)
     return torch.from_numpy(wide).to(like.device) if torch and isinstance(like, torch.Tensor) else wide
+
+
+def numpy_calibrated(source: FunctionSource, probabilities: bool | None) -> FunctionSource:
+    """Outside torch a sigmoid cannot be seen, so only the range of the outputs can tell."""
+    if probabilities is None:
+        rng, state, seen = np.random.default_rng(0), source.start(64), []
+        for _ in range(12):
+            seen.append(to_numpy(source.outputs(state)))
+            state = source.step(state, rng.integers(len(source.alphabet), size=64))
+        if seen[0].size == 64:
+            require_logits(np.array(seen))
+    return replace(source, scale="probabilities" if probabilities else "logits")

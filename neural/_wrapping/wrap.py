@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,10 +12,9 @@ import numpy as np
 
 from automata.alphabet import Symbol
 from automata.errors import InputError
-from neural._running.failures import summary
-from neural._running.outputs import require_logits, to_numpy
+from neural._running.outputs import checked_accept_class
 from neural._running.tokens import TokenIds, checked_alphabet, resolve_tokens
-from neural._wrapping.step_functions import FunctionSource
+from neural._wrapping.step_functions import FunctionSource, numpy_calibrated
 from neural.network import Network, RecurrentNetwork
 
 
@@ -26,7 +24,9 @@ def wrap(
     *,
     token_ids: TokenIds | None = None,
     bos: int | None = None,
+    eos: int | None = None,
     empty_token: int | None = None,
+    accept_class: int = 1,
     device: Any = None,
     start: Callable[[int], Any] | None = None,
     step: Callable[[Any, Any], Any] | None = None,
@@ -37,28 +37,29 @@ def wrap(
 ) -> Network:
     """Make a model a membership oracle and, if it is recurrent, a source of hidden states.
 
-    An ordinary torch module needs only its alphabet. Its wiring is read from one forward pass, and the
-    result is checked against that pass. The module is never changed, and the network follows later
-    changes to its weights.
+    A torch module needs only its alphabet. Its recurrence is recovered by tracing the forward pass, and
+    checked against that pass. If it has none, ``assumptions`` says why. The module is never changed, and
+    the network follows later changes to its weights.
 
     Args:
         module: A torch module. With ``step`` or ``forward`` it may be None.
         alphabet: The symbols.
         token_ids: Each symbol's id, in the alphabet's order or as a dict. By default k input rows mean
-            0 to k - 1, and k + 1 rows mean all but the padding token, which is 0 unless the model says.
+            0 to k - 1. Further rows are the special tokens', and one may be for padding.
         bos: A token to feed before every word.
+        eos: A token to feed after every word.
         empty_token: A token to feed in place of the empty word.
+        accept_class: The class that means a member. With 0, a single logit accepts when it is below 0.
         device: Where to run. On another device than the module's own, a copy runs.
         start, step, output: For any other recurrent model: ``start(n)`` gives ``n`` start states,
             ``step(state, ids)`` the next ones, and ``output(state)`` one or two logits a row. A state is
             a torch, NumPy or JAX array, or a tuple of them, with the batch first.
         forward: For a model that is called in its own way: a function from a LongTensor of ids
-            ``[batch, time]``, never padded, to one or two logits a word. Unless it turns out to run the
-            module's layers as a plain recurrence, the network is a membership oracle alone.
+            ``[batch, time]``, never padded, to one or two logits a word. It is traced like a module.
         probabilities: Whether the outputs are probabilities. A final torch sigmoid or softmax is noticed.
-        accepts_empty: The answer for the empty word, for a model without prefix states.
+        accepts_empty: The answer for the empty word, in place of the model's own.
     """
-    alphabet = checked_alphabet(alphabet)
+    alphabet, accept_class = checked_alphabet(alphabet), checked_accept_class(accept_class)
     steps = (start, step, output)
     if any(part is not None for part in steps) and not all(map(callable, steps)):
         raise InputError(
@@ -73,62 +74,50 @@ def wrap(
     elif device is not None and (step or forward):
         _require_in_place(module, device)
 
+    if token_ids is not None and not isinstance(token_ids, Mapping) and not hasattr(token_ids, "tolist"):
+        token_ids = list(token_ids)
+    tokens_for = partial(
+        resolve_tokens, alphabet, token_ids=token_ids, bos=bos, empty_token=empty_token, eos=eos
+    )
     if start and step and output:
         _refuse_accepts_empty(accepts_empty)
         rows, padding = _embedding_rows(module, token_ids)
-        tokens = resolve_tokens(alphabet, rows, token_ids, bos, empty_token, padding)
-        return _stepped(FunctionSource(alphabet, tokens, start, step, output), module, forward, probabilities)
+        source = FunctionSource(
+            alphabet, tokens_for(rows, padding=padding), start, step, output, accept_class
+        )
+        return _stepped(source, module, forward, probabilities)
 
-    from neural._models.classifier import Classifier
+    # These need torch, which step functions do not.
     from neural._running.devices import on_device, resolve_device
-    from neural._wrapping import from_module
-    from neural._wrapping.call_forward import Forward
-    from neural._wrapping.from_weights import Rebuilt
+    from neural._running.forward import Forward
+    from neural._wrapping.calling import input_rows, way_to_call
+    from neural._wrapping.from_forward import checked_function, described_network, network_of
+    from neural._wrapping.module_source import SelfDescribing
 
-    where = None if device is None else resolve_device(device)
+    where, calls_module = (
+        None if device is None else resolve_device(device),
+        forward is None or forward is module,
+    )
     module = None if module is None else on_device(module, where)
-    special = (token_ids, bos, empty_token)
-    if forward is None and isinstance(module, Classifier | Rebuilt):
+    if forward is None and isinstance(module, SelfDescribing):
         _refuse_accepts_empty(accepts_empty)
-        if any(option is not None for option in special):
-            raise InputError("this model knows its own tokens; leave out token_ids, bos and empty_token")
-        return from_module.described_network(module, alphabet)
+        if any(option is not None for option in (token_ids, bos, eos, empty_token)) or accept_class != 1:
+            raise InputError("this model knows its own tokens; leave out token_ids, bos, eos and the like")
+        return described_network(module, alphabet)
 
-    rows, padding = from_module.input_rows(module, len(alphabet), token_ids is not None)
-    plain = Forward(forward or module, module, resolve_tokens(alphabet, rows, *special, padding), where)
-    oracle_only = partial(from_module.forward_network, alphabet=alphabet, accepts_empty=accepts_empty)
-    traced = partial(from_module.traced_network, alphabet=alphabet)
-    recurrent = module is not None and from_module.has_prefix_states(module)
-    if forward is not None:
-        try:
-            call = from_module.check_batches(alphabet, plain.calibrated(probabilities))
-        except Exception as error:
-            if forward is not module:
-                raise _unusable(error) from error
-        else:
-            if recurrent and accepts_empty is None:
-                with suppress(InputError):
-                    return traced(call)
-            return oracle_only(call)
-    attempt = partial(from_module.first_that_works, plain, rows, probabilities)
-    if forward is not None or not recurrent:
-        return attempt(oracle_only, "give a forward function from token ids [batch, time] to logits")
-    _refuse_accepts_empty(accepts_empty)
-    return attempt(
-        traced, "give start, step and output functions, or forward=module for membership queries alone"
-    )
-
-
-def _unusable(error: Exception) -> InputError:
-    return InputError(
-        f"cannot use the forward function: {summary(error)}; it must take a LongTensor of ids [batch, time] "
-        "to logits, and a function of one word goes to automata.oracles.FunctionOracle instead"
-    )
+    if isinstance(module, sys.modules["torch"].nn.DataParallel) and calls_module:
+        module = module.module  # It only spreads batches over devices, along an axis that it cannot know.
+    rows, padding = input_rows(module, len(alphabet), token_ids is not None)
+    function: Any = module if calls_module and module is not None else forward
+    call = Forward(function, module, alphabet, tokens_for(rows, padding=padding), where, accept_class)
+    if function is module:
+        return network_of(way_to_call(call, rows, tokens_for, probabilities), accepts_empty)
+    return network_of(checked_function(call, probabilities), accepts_empty)
 
 
 def _refuse_accepts_empty(accepts_empty: bool | None) -> None:
     if accepts_empty is not None:
-        raise InputError("a recurrent network judges the empty word itself; leave out accepts_empty")
+        raise InputError("this network judges the empty word itself; leave out accepts_empty")
 
 
 def _require_in_place(module: Any, device: Any) -> None:
@@ -152,11 +141,13 @@ def _stepped(
     """The network of a user's step functions, checked against a forward pass if there is one to call."""
     assumed = source.tokens.assumptions
     if forward is None and "torch" not in sys.modules:
-        return RecurrentNetwork(_numpy_calibrated(source, probabilities), assumptions=assumed)
+        return RecurrentNetwork(numpy_calibrated(source, probabilities), assumptions=assumed)
 
-    from neural._wrapping import from_module
-    from neural._wrapping.call_forward import Forward, borrowed
-    from neural._wrapping.watching import Watcher
+    from neural._running.borrowing import borrowed
+    from neural._running.forward import Forward
+    from neural._running.watching import Watcher
+    from neural._wrapping.agreement import difference_from_stepping
+    from neural._wrapping.from_forward import ForwardScores, checked_function
 
     source = replace(source, context=partial(borrowed, module))
     state = source.start(7)
@@ -164,33 +155,27 @@ def _stepped(
         state = source.step(state, symbols)
     with Watcher() as watcher:
         outputs = source.outputs(state)
-    if probabilities is None and hasattr(outputs, "element_size"):
-        source = replace(source, probabilities=watcher.saw_probabilities(outputs))
+    if hasattr(outputs, "element_size"):
+        source = replace(source, scale=watcher.scale_of(outputs, probabilities))
     else:
-        source = _numpy_calibrated(source, probabilities)
+        source = numpy_calibrated(source, probabilities)
+    if forward is None and module is None:
+        return RecurrentNetwork(source, assumptions=assumed)
 
-    if forward is not None or module is not None:
-        call = Forward(forward or module, module, source.tokens)
-        try:
-            call = from_module.check_batches(source.alphabet, call.calibrated(probabilities))
-        except Exception as error:
-            if forward is not None:
-                raise _unusable(error) from error
-            assumed += (
-                "the step function is right; the module's forward pass does not take token ids [batch, time]",
-            )
-        else:
-            return from_module.recurrent_network(source, call)
-    return RecurrentNetwork(source, module=module, assumptions=assumed)
-
-
-def _numpy_calibrated(source: FunctionSource, probabilities: bool | None) -> FunctionSource:
-    """Outside torch a sigmoid cannot be seen, so only the range of the outputs can tell."""
-    if probabilities is None:
-        rng, state, seen = np.random.default_rng(0), source.start(64), []
-        for _ in range(12):
-            seen.append(to_numpy(source.outputs(state)))
-            state = source.step(state, rng.integers(len(source.alphabet), size=64))
-        if seen[0].size == 64:
-            require_logits(np.array(seen))
-    return replace(source, probabilities=bool(probabilities))
+    call = Forward(forward or module, module, source.alphabet, source.tokens, None, source.accept_class)
+    try:
+        call = checked_function(call, probabilities)
+    except InputError:
+        if forward is not None:
+            raise
+        unchecked = (
+            "the step function is right; the module's forward pass does not take token ids [batch, time]"
+        )
+        return RecurrentNetwork(source, module=module, assumptions=(*assumed, unchecked))
+    assumed, reads_empty_word = call.assumptions, call.empty_margin() is not None
+    if difference := difference_from_stepping(source, call, reads_empty_word):
+        raise InputError(difference)
+    if not reads_empty_word:
+        assumed += ("the empty word is judged from the start state",)
+    scores = ForwardScores(call, otherwise=source.empty_margin)
+    return RecurrentNetwork(source, scores, module=module, assumptions=assumed)

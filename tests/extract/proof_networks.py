@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from automata.alphabet import Alphabet
-from neural._wrapping.from_weights import from_weights
+from neural._wrapping.rebuilt import from_weights
 from neural.weights import Layer, Weights
 
 KINDS = ["tanh", "relu", "gru", "lstm", "projected", "o2rnn", "mirnn"]

@@ -15,7 +15,8 @@ from automata.languages import tomita
 from automata.oracles import FunctionOracle
 from extract import Certificate, check_certificate, verify
 from extract._checker.certificate import digest
-from extract._checker.check import margin_bounds
+from extract._checker.images import Images
+from neural._graph import graph_of
 from neural.weights import Layer, Weights
 from tests.extract.proof_networks import KINDS, network_of, random_weights, second_order
 
@@ -52,7 +53,6 @@ class Counter(nn.Module):
             tensor.data = torch.tensor(value, dtype=torch.float32).view_as(tensor)
 
     def forward(self, ids):
-        assert ids.shape[1] <= 100
         return self.after(ids, self.head(self.lstm(self.embedding(ids))[0][:, -1]))
 
 
@@ -63,10 +63,15 @@ class Reported:
         self.alphabet, self.query, self.weights = oracle.alphabet, oracle.query, lambda: weights
 
 
-def test_a_proof_tells_the_length_at_which_the_forward_pass_gives_up():
-    check = settle(neural.wrap(Counter(), "01"))
-    assert check.verdict == "proved"
-    assert "more than 100 symbols" in str(check)
+def test_a_forward_pass_that_gives_up_is_not_proved_at_every_length():
+    def after(ids, logits):
+        assert ids.shape[1] <= 100
+        return logits
+
+    assert settle(neural.wrap(Counter(), "01")).verdict == "proved"
+    check = settle(neural.wrap(Counter(after), "01"))
+    assert check.verdict == "unknown"
+    assert "no more than 100" in str(check)
 
 
 @pytest.mark.parametrize("linear", [True, False])
@@ -81,9 +86,9 @@ def test_a_rule_beside_the_recurrence_is_refuted(linear):
 
 
 def test_a_clipped_cell_gets_no_proof_though_its_answers_are_right():
-    check = settle(neural.wrap(Counter(layer=Clipped), "01"))
+    check = settle(neural.wrap(Counter(layer=Clipped), "01", accepts_empty=True))
     assert check.verdict == "unknown"
-    assert "departs from the recurrence" in str(check)
+    assert "can only be refuted" in str(check)
 
 
 def test_an_oracle_has_the_last_word_over_its_weights():
@@ -94,7 +99,7 @@ def test_an_oracle_has_the_last_word_over_its_weights():
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_bounds_on_a_words_margin_hold_it_closely(kind):
     network = network_of(random_weights([kind], 0.5, 2, tokens=True, logits=2))
-    low, high = margin_bounds(network.weights(), [0, 1, 1] * 4)
+    low, high = Images(network._graph()).word_margins([0, 1, 1] * 4)
     assert low <= network.forward_margins(["011" * 4])[0] <= high < low + 1e-3
 
 
@@ -124,5 +129,7 @@ def test_an_overflow_that_is_multiplied_by_zero_is_not_overlooked():
     weights = Weights(Alphabet("01"), np.eye(2) * 2**39, (*relus, top), np.ones((1, 1)), np.ones(1))
     network, box = network_of(weights), ([[0, 0, -1]], [[2.0**79, 2.0**94, 1]])
     assert network.module(torch.tensor([[1]])).isnan().all()
-    certificate = Certificate(digest(weights), EVERYTHING, "equal", [0], *box, [[-1, -1]], [[0, 0]] * 2)
+    certificate = Certificate(
+        digest(graph_of(weights)), EVERYTHING, "equal", [0], *box, [[-1, -1]], [[0, 0]] * 2
+    )
     assert "margin" in check_certificate(certificate, network, EVERYTHING).reason

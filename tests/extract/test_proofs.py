@@ -17,9 +17,9 @@ from automata.words import Words
 from extract import Certificate, check_certificate, read_certificate, verify, write_certificate
 from extract._checker.affine import Affine
 from extract._checker.certificate import FREE, digest
-from extract._checker.check import step
+from extract._checker.images import Images
 from extract._checker.rounding import SQUASH_ERROR
-from extract._checker.weights import start_state
+from neural._graph import graph_of
 from tests.conftest import SAMPLES
 from tests.extract.proof_networks import KINDS, drifting, network_of, random_weights, second_order, shifted
 
@@ -32,7 +32,7 @@ def settle(network, dfa, effort=0.3, **options):
 
 def forged(certificate, network, **changes):
     """The certificate with the digest that this network has, so that only the arithmetic can refuse it."""
-    return dataclasses.replace(certificate, network=digest(network.weights()), **changes)
+    return dataclasses.replace(certificate, network=digest(network._graph()), **changes)
 
 
 @pytest.fixture(scope="module")
@@ -60,12 +60,13 @@ def restarted(weights, point):
 )
 def test_the_checkers_sets_hold_what_torch_computes(kinds, scale, radius, seed):
     weights, rng = network_of(random_weights(kinds, scale, seed)).weights(), np.random.default_rng(seed)
-    middle = start_state(weights) * 0.4
+    images = Images(graph_of(weights))
+    middle = images.start.low[0] * 0.4
     low, high = ((middle + way * radius / 2).astype(np.float32).astype(float)[None] for way in (-1, 1))
     word, sets = rng.integers(2, size=6), [Affine.box(low, high)]
     for depth, symbol in enumerate(word):
         noisy = sets[-1].with_errors_as_noise(min(depth, 1 + depth % 2))
-        sets.append(step(weights, noisy, weights.inputs[symbol]))
+        sets.append(images.step(noisy, symbol))
     for share in (*rng.integers(2, size=(3, len(middle))), rng.random(len(middle))):
         network = network_of(
             restarted(weights, np.where(share == 1, high[0], (low + share * (high - low))[0]))

@@ -2,6 +2,8 @@ import pytest
 import torch
 from torch import nn
 
+from automata.dfa import DFA
+from extract import verify
 from neural import wrap
 from neural.protocols import Inspectable
 
@@ -13,7 +15,6 @@ class Looped(nn.Module):
         self.between, self.after = between, after
 
     def forward(self, ids):
-        assert ids.shape[1] < 100
         state = None
         for fed in self.embedding(ids).unbind(1):
             h, c = self.cell(fed, state)
@@ -30,14 +31,17 @@ def kept(value, length=None):
     [
         (kept, kept, True),
         (torch.clone, lambda logits, length: logits.sigmoid().squeeze(1), True),
-        (lambda c: c.clamp(-1e4, 1e4), kept, False),
-        (lambda c: c[:].clamp_(-1e4, 1e4), kept, False),
+        (lambda c: c.clamp(-1e4, 1e4), kept, True),
+        (lambda c: c[:].clamp_(-1e4, 1e4), kept, True),
         (lambda c: -c if c.max() > 1e4 else c, kept, False),
         (kept, lambda logits, length: logits - 10 * (length > 5000), False),
     ],
 )
-def test_arithmetic_that_no_sample_word_shows_still_rules_out_a_proof(between, after, provable):
-    assert isinstance(wrap(Looped(between, after), "01"), Inspectable) == provable
+def test_a_branch_that_no_sample_word_takes_still_rules_out_a_proof(between, after, provable):
+    module = Looped(between, after)
+    nn.init.constant_(module.head.bias, 5)  # The head's weights are below 1, so it accepts every word.
+    check = verify(wrap(module, "01"), DFA([[0, 0]], [True], "01"), None, effort=0.2)
+    assert (check.verdict == "proved") == provable
 
 
 class Packed(nn.Module):

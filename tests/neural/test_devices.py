@@ -59,11 +59,6 @@ def assert_same_on_the_gpu(make):
             assert len(network.features(network.start(3))) == 3
 
 
-@pytest.fixture(autouse=True)
-def short_traces(monkeypatch):
-    monkeypatch.setattr("neural._wrapping.read_layers._TRACE_LENGTHS", (12,))
-
-
 @pytest.mark.parametrize(
     "make",
     [

@@ -27,7 +27,7 @@ from neural import (
 )
 from neural._training.supervision import make_task
 from neural._training.train import TORCH_WINS_FROM
-from neural._wrapping.from_weights import from_weights
+from neural._wrapping.rebuilt import from_weights
 from neural.weights import Layer, Weights
 
 CELLS = ["elman", "lstm", "gru", "o2rnn", "mirnn"]

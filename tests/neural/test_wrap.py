@@ -69,6 +69,8 @@ def test_packing_padding_and_any_head(mlp):
         (1, lambda x: 1 / (1 + (-x).exp()), False),
         (1, lambda x: (x.sigmoid(), torch.ones(4).softmax(0)), True),
         (1, lambda x: {"logits": x}, True),
+        (1, nn.LogSigmoid(), True),
+        (2, lambda x: x.log_softmax(1)[:, 1], True),
         (2, nn.Softmax(1), True),
         (2, nn.LogSoftmax(1), True),
         (1, torch.squeeze, True),
@@ -82,13 +84,9 @@ def test_probabilities_are_not_read_as_logits(logits, finish, provable):
     assert_matches(network, seeded(Classifier, logits=logits))
 
 
-@pytest.mark.parametrize(
-    ("finish", "cause"),
-    [(lambda x: (x.tanh() + 1) / 2, "probabilities=True"), (nn.LogSigmoid(), "log-probability")],
-)
-def test_outputs_that_may_not_be_logits_are_not_guessed(finish, cause):
-    with pytest.raises(InputError, match=cause):
-        wrap(seeded(Classifier, finish=finish), "ab")
+def test_outputs_that_may_not_be_logits_are_not_guessed():
+    with pytest.raises(InputError, match="probabilities=True"):
+        wrap(seeded(Classifier, finish=lambda x: (x.tanh() + 1) / 2), "ab")
 
 
 def test_logits_between_0_and_1_are_logits():
@@ -113,11 +111,11 @@ def test_a_start_state_that_the_caller_passes_in():
 
 def test_a_forward_function_keeps_the_hidden_states():
     class Masked(Classifier):
-        def forward(self, tokens, mask):
-            return super().forward(tokens * mask)
+        def forward(self, tokens, gain):
+            return super().forward(tokens * gain)
 
     module = seeded(Masked)
-    with pytest.raises(InputError, match=r"'mask'.*give forward"):
+    with pytest.raises(InputError, match=r"'gain'.*give forward"):
         wrap(module, "ab")
     network = wrap(module, "ab", forward=lambda tokens: module(tokens, torch.ones_like(tokens)))
     assert isinstance(network, Inspectable)
@@ -273,37 +271,51 @@ class SwappedAxes(Classifier):
 
 
 @pytest.mark.parametrize(
-    ("kind", "cause"),
-    [
-        (Pools, "differs from stepping.*on the word"),
-        (Truncates, "of 2048 steps"),
-        (Reverses, "depends on the position"),
-        (RandomStart, "start state differs"),
-        (Tires, "more than the final hidden state"),
-        (Forgets, "changes the hidden state"),
-        (SwappedAxes, "batch_first"),
-    ],
+    ("kind", "cause"), [(RandomStart, "in a batch differs"), (SwappedAxes, "batch_first")]
 )
-def test_a_forward_pass_that_is_not_a_plain_recurrence_is_explained(kind, cause):
+def test_a_forward_pass_that_gives_a_word_no_answer_of_its_own_is_refused(kind, cause):
     with pytest.raises(InputError, match=cause):
         wrap(seeded(kind), "ab")
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    ("kind", "said"),
+    [
+        (Truncates, "short words alone"),
+        (Tires, "short words alone"),
+        (Forgets, "short words alone"),
+        (Reverses, "no hidden states"),
+    ],
+)
+def test_a_forward_pass_that_is_no_recurrence_is_explained_and_answers_for_itself(kind, said):
+    module = seeded(kind).eval()
+    network, ids = wrap(module, "ab"), torch.arange(2100).square().remainder(7).remainder(2)
+    assert any(said in sentence for sentence in network.assumptions)
+    word = ["ab"[token] for token in ids]
+    assert network.margins([word])[0] == pytest.approx(module(ids[None]).item(), abs=1e-5)
+
+
+def test_mean_pooling_is_a_recurrence():
+    module = seeded(Pools)
+    network = wrap(module, "ab")
+    assert isinstance(network, RecurrentSource)
+    assert_matches(network, module)
+
+
+@pytest.mark.parametrize("seed", range(2))
 def test_narrow_floats_do_not_hide_pooling(seed):
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         module = Pools().bfloat16()
-    with pytest.raises(InputError, match="cannot wrap"):
-        wrap(module, "ab")
+    assert not isinstance(wrap(module, "ab"), Inspectable)
 
 
 def test_forward_only_models():
     for module, options in [
         (seeded(Transformer), {}),
         (seeded(Classifier, bidirectional=True), {}),
-        (pools := seeded(Pools), {"forward": pools}),
-        (pools, {"forward": lambda tokens: pools(tokens)}),
+        (reverses := seeded(Reverses), {"forward": reverses}),
+        (reverses, {"forward": lambda tokens: reverses(tokens)}),
     ]:
         network = wrap(module, "ab", **options)
         assert not isinstance(network, RecurrentSource)

@@ -10,9 +10,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from neural._running.devices import resolve_device
-from neural._wrapping.cell_source import precision_of
-from neural._wrapping.from_module import described_network
+from neural._running.devices import precision_of, resolve_device
+from neural._wrapping.from_forward import described_network
+from neural._wrapping.module_source import is_unaltered
 from neural.network import RecurrentNetwork
 from neural.weights import Layer, Weights
 
@@ -73,11 +73,12 @@ class Rebuilt(nn.Module):
     inputs: Tensor
     begin: Tensor | None
     empty: Tensor | None
+    end: Tensor | None
 
     def __init__(self, weights: Weights[Tensor]) -> None:
         super().__init__()
         self.alphabet = weights.alphabet
-        for name in ("inputs", "begin", "empty"):
+        for name in ("inputs", "begin", "empty", "end"):
             self.register_buffer(name, getattr(weights, name))
         self._layers = [_TorchLayer(layer) for layer in weights.layers]
         self.layers = nn.ModuleList(self._layers)
@@ -87,8 +88,18 @@ class Rebuilt(nn.Module):
         layers = tuple(layer.describe() for layer in self._layers)
         head = (self.head_weight, self.head_bias)
         return Weights(
-            self.alphabet, self.inputs, layers, *head, self.begin, self.empty, precision_of(self.inputs)
+            self.alphabet,
+            self.inputs,
+            layers,
+            *head,
+            self.begin,
+            self.empty,
+            precision_of(self.inputs),
+            self.end,
         )
+
+    def _is_as_described(self) -> bool:
+        return is_unaltered(self)
 
     def forward(self, columns: Tensor, lengths: Tensor | None = None) -> Tensor:
         """The logits of each word of a padded table [batch, time]."""
@@ -100,6 +111,9 @@ class Rebuilt(nn.Module):
             ends = ends.clamp(min=1)
         if self.begin is not None:
             x, ends = torch.cat([self.begin.expand(batch, 1, -1), x], 1), ends + 1
+        if self.end is not None:
+            x = torch.cat([x, x[:, :1]], 1)
+            x[torch.arange(batch, device=ends.device), ends], ends = self.end, ends + 1
         for layer in self._layers:
             x = layer(x)
         states = torch.cat([self._layers[-1].h0.expand(batch, 1, -1), x], 1)
@@ -108,11 +122,14 @@ class Rebuilt(nn.Module):
 
 
 def from_weights(
-    weights: Weights[Any], device: Any = None, assumptions: tuple[str, ...] = ()
+    weights: Weights[Any], device: Any = None, assumptions: tuple[str, ...] = (), subject: str | None = None
 ) -> RecurrentNetwork:
-    """The network with a copy of these weights, which are torch or NumPy arrays."""
+    """The network with a copy of these weights, which are torch or NumPy arrays.
+
+    ``subject`` says what a proof is about, if that is not simply the network.
+    """
     where, dtype = resolve_device(device), getattr(torch, weights.precision)
     copied = weights.map(
         lambda array: torch.asarray(array, dtype=dtype, device=where, copy=True, requires_grad=False)
     )
-    return described_network(Rebuilt(copied).eval(), weights.alphabet, assumptions)
+    return described_network(Rebuilt(copied).eval(), weights.alphabet, assumptions, subject)

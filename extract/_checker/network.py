@@ -1,4 +1,4 @@
-"""A network's weights as a proof reads them. Any object may report weights, so their shapes are checked."""
+"""A network as a proof reads it. Any object may report weights, so their shapes are checked."""
 
 from __future__ import annotations
 
@@ -10,13 +10,37 @@ import numpy as np
 from automata._shared.arrays import FloatArray
 from automata.alphabet import Alphabet
 from automata.errors import InputError
+from neural._graph import GATES, HasGraph, Link, StepGraph, graph_of
+from neural.network import NO_STATES
 from neural.protocols import Inspectable
 from neural.weights import Layer, Weights
 
-GATES = {"tanh": 1, "relu": 1, "gru": 3, "lstm": 4, "o2rnn": 1, "mirnn": 1}
-"""The kinds of layer that proofs cover, each with its blocks of rows."""
-
 _Shape = tuple[int, ...] | None
+
+
+def graph_of_network(network: object) -> StepGraph | None:
+    """What the network computes now, if that is known."""
+    if isinstance(network, HasGraph):
+        return network._graph()
+    if not isinstance(network, Inspectable):
+        return None
+    weights = weights_of(network)
+    return graph_of(weights) if all(layer.kind in GATES for layer in weights.layers) else None
+
+
+def why_no_graph(network: object) -> str:
+    if isinstance(network, Inspectable):
+        kinds = [layer.kind for layer in network.weights().layers if layer.kind not in GATES]
+        return f"proofs do not cover layers of the kind {kinds[0]!r}"
+    reasons = [sentence for sentence in getattr(network, "assumptions", ()) if sentence.startswith(NO_STATES)]
+    return reasons[0] if reasons else "the network's arithmetic is not known"
+
+
+def link_of(network: object, thorough: bool) -> Link:
+    """What a proof about the network's latest graph is about."""
+    if isinstance(network, HasGraph):
+        return network._link(thorough)
+    return Link("the network that weights() describes")
 
 
 def weights_of(network: Inspectable) -> Weights[FloatArray]:
@@ -35,17 +59,11 @@ def weights_of(network: Inspectable) -> Weights[FloatArray]:
     return replace(weights, alphabet=alphabet)
 
 
-def start_state(weights: Weights[FloatArray]) -> FloatArray:
-    """The hidden state as proofs lay it out: each layer's ``h`` and then its ``c``, from the bottom up."""
-    parts = [part for layer in weights.layers for part in (layer.h0, layer.c0) if part is not None]
-    return np.concatenate(parts)
-
-
 def _shapes(weights: Weights[FloatArray]) -> Iterator[tuple[str, FloatArray | None, _Shape]]:
     """Each array with the shape that it must have. None stands for an array that is absent."""
     below = np.atleast_1d(weights.inputs).shape[-1]
     yield "inputs", weights.inputs, (len(weights.alphabet), below)
-    for name, token in (("begin", weights.begin), ("empty", weights.empty)):
+    for name, token in (("begin", weights.begin), ("empty", weights.empty), ("end", weights.end)):
         yield name, token, None if token is None else (below,)
     for depth, layer in enumerate(weights.layers):
         arrays, wanted = {**layer.tensors, "h0": layer.h0, "c0": layer.c0}, _layer_shapes(layer, below)

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from scipy.special import expit, softmax
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from automata._shared.arrays import FloatArray
-from automata.errors import InputError
-from neural._running.outputs import require_logits, to_numpy
+from neural._running.outputs import Scale, require_logits, to_numpy
 
 _SQUASHES = ("sigmoid", "sigmoid_", "softmax", "special_expit")
 _PRODUCTS = ("linear", "addmm", "matmul", "mm", "mv", "einsum")
@@ -35,26 +35,32 @@ class Watcher(TorchFunctionMode):
         name = getattr(func, "__name__", "")
         if name in _SQUASHES:
             self._squashed.append(result.clone())
+        elif name in ("log_softmax", "log_sigmoid"):
+            self._squashed.append(result.exp())
         elif name in _PRODUCTS and (result.ndim < 2 or result.shape[-1] <= 2):
             self._logits.append(result.clone())
         return result
 
-    def saw_probabilities(self, outputs: Any) -> bool:
-        """Whether one output a row is a probability. Two are compared, so for them it hardly matters."""
+    def scale_of(self, outputs: Any, probabilities: bool | None) -> Scale:
+        """What the outputs of the pass are. The user's word settles it, if there is one."""
+        if probabilities is not None:
+            return "probabilities" if probabilities else "logits"
         values = to_numpy(outputs).astype(np.float64)
         logits = [to_numpy(tensor).astype(np.float64) for tensor in self._logits]
         if _among(values, logits, 0):
-            return False
-        log_sigmoids = [-np.logaddexp(0, -tensor) for tensor in logits]
-        if _among(values, map(to_numpy, self._squashed), 0) or _among(
-            values, map(np.exp, log_sigmoids), 1e-5
-        ):
-            return True
+            return "logits"
+        shares = [to_numpy(tensor).astype(np.float64) for tensor in self._squashed]
+        if _among(values, shares, 0):
+            return "probabilities"
+        shares += [expit(tensor) for tensor in logits]
+        shares += [softmax(tensor, -1) for tensor in logits if tensor.shape[-1:] == (2,)]
+        if _among(values, shares, 1e-5):
+            return "probabilities"
         if values.size == len(values):
-            if values.min() < -1e-3 and _among(values, log_sigmoids, 1e-5):
-                raise InputError("its one output is a log-probability; return the logit or the probability")
+            if values.max() <= 0 and _among(np.exp(values), shares, 1e-5):
+                return "log-probabilities"
             require_logits(values)
-        return False
+        return "logits"
 
     def untouched(self, module: nn.Module) -> list[str]:
         """The parameters that the pass did not use. A compiled module hides its work, and has none."""

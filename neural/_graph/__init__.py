@@ -1,0 +1,18 @@
+"""A network's arithmetic as plain data, which stepping, the prover and the checker all read. NumPy only."""
+
+from neural._graph.cells import GATES, graph_of, layer_program
+from neural._graph.graph import HasGraph, Link, Output, StepGraph
+from neural._graph.program import Builder, Instruction, Program
+
+__all__ = [
+    "GATES",
+    "Builder",
+    "HasGraph",
+    "Instruction",
+    "Link",
+    "Output",
+    "Program",
+    "StepGraph",
+    "graph_of",
+    "layer_program",
+]

@@ -1,0 +1,202 @@
+"""Calling a user's forward pass: what to feed it, and how to read its answer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Number
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from automata._shared.arrays import FloatArray, IntArray
+from automata.alphabet import Alphabet
+from automata.errors import OracleError, WordLengthError
+from automata.words import Words
+from neural._running.arguments import Arguments
+from neural._running.borrowing import borrowed
+from neural._running.devices import CPU, checked_lookups, indices, placement
+from neural._running.failures import ForwardError, shown, summary
+from neural._running.outputs import Scale, margins_of
+from neural._running.tokens import Tokens
+from neural._running.watching import Watcher
+
+Feed: TypeAlias = Literal["token ids", "one-hot vectors", "numbers", "numbers with an axis of 1"]
+
+_BATCH_TOKENS = 2**16
+_BATCH_TOKEN_PAIRS = 2**24  # Attention takes memory in the square of the length.
+
+
+@dataclass(frozen=True)
+class Forward:
+    """One way to call a forward function on words of equal length."""
+
+    function: Callable[..., Any]
+    module: nn.Module | None
+    alphabet: Alphabet
+    tokens: Tokens
+    device: torch.device | None = None
+    accept_class: int = 1
+    feed: Feed = "token ids"
+    one_hot_width: int = 0
+    time_first: bool = False
+    stepwise: bool = False
+    """The function takes one symbol and a state, and returns its output and the next state."""
+    arguments: Arguments = Arguments()  # noqa: RUF009
+    every_step: bool = False
+    """The output has a time axis, whose last entry is the word's."""
+    scale: Scale = "logits"
+    unused: tuple[str, ...] = ()
+    """The module's parameters that play no part in this call."""
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        sentences = [*self.tokens.assumptions, *self.arguments.assumptions(self.function)]
+        if self.feed.startswith("numbers"):
+            sentences.append("each symbol is fed as one number, its token id")
+        if self.unused:
+            sentences.append(f"the forward pass has no use for {', '.join(self.unused[:8])}")
+        if self.scale != "logits":
+            sentences.append(f"the outputs are {self.scale}, and a probability above 0.5 accepts")
+        return tuple(sentences)
+
+    def describe(self) -> str:
+        if self.stepwise:
+            return f"{self.feed}, one step at a time"
+        return f"{self.feed} {'[time, batch]' if self.time_first else '[batch, time]'}"
+
+    def encode(self, columns: IntArray) -> Tensor:
+        """The ids that are fed for a table of the alphabet's columns, special tokens included."""
+        before, after = (
+            np.tile(np.array(special, np.int64), (len(columns), 1))
+            for special in (self.tokens.before(columns.shape[1]), self.tokens.after)
+        )
+        ids = np.hstack([before, np.asarray(self.tokens.ids)[columns], after])
+        return indices(ids, placement(self.module, self.device)[0])
+
+    def outputs(self, columns: IntArray) -> Tensor:
+        """The one or two outputs at the end of each word."""
+        return self.outputs_of(self.encode(columns))
+
+    def outputs_of(self, ids: Tensor) -> Tensor:
+        return self._last_step(self._call(ids), *ids.shape)
+
+    def _call(self, ids: Tensor) -> Tensor:
+        fed, dtype = ids.T.contiguous() if self.time_first else ids, placement(self.module)[1]
+        if self.feed == "one-hot vectors":
+            fed = (fed[..., None] == torch.arange(self.one_hot_width, device=ids.device)).to(dtype)
+        elif self.feed != "token ids":
+            fed = fed.to(dtype) if self.feed == "numbers" else fed.to(dtype)[..., None]
+        with borrowed(self.module), checked_lookups(ids.device):
+            others = self.arguments.of(self.function, ids, self.time_first)
+            if not self.stepwise:
+                return _first_tensor(self.function(fed, **others))
+            name = self.arguments.state_name(self.function)
+            for step in fed.unbind(1):
+                output, others[name] = _output_and_state(self.function(step, **others), others[name])
+            return _first_tensor(output)
+
+    def _has_time_axis(self, result: Tensor, batch: int, time: int) -> bool:
+        steps = (time, batch) if self.time_first else (batch, time)
+        return result.shape[:2] == steps and result.shape[2:] in ((), (1,), (2,))
+
+    def _last_step(self, result: Tensor, batch: int, time: int) -> Tensor:
+        if self.every_step and result.numel() in (batch * time, 2 * batch * time):
+            if self.time_first:
+                return result.reshape(time, batch, -1)[-1]
+            return result.reshape(batch, time, -1)[:, -1]
+        if result.numel() in (batch, 2 * batch) and (batch == 1 or result.squeeze().shape[0] == batch):
+            return result.reshape(batch, -1)
+        raise OracleError(
+            f"for {batch} words of {time} tokens its output has the shape {list(result.shape)}, "
+            "which is not one or two logits a word"
+        )
+
+    def calibrated(self, probabilities: bool | None) -> Forward:
+        """This call, knowing whether its outputs have a time axis, and on what scale they are."""
+        ids = self.encode(np.random.default_rng(0).integers(len(self.tokens.ids), size=(7, 4)))
+        with Watcher() as watcher:
+            result = self._call(ids)
+        unused = () if self.module is None else tuple(watcher.untouched(self.module))
+        shaped = replace(self, every_step=self._has_time_axis(result, *ids.shape), unused=unused)
+        return replace(shaped, scale=watcher.scale_of(shaped._last_step(result, *ids.shape), probabilities))
+
+    def _margins(self, columns: IntArray) -> FloatArray:
+        return margins_of(self.outputs(columns), self.scale, self.accept_class)
+
+    def empty_margin(self) -> float | None:
+        """The margin of the empty word, if the forward pass has one."""
+        try:
+            margin = self._margins(np.zeros((3, 0), np.int32))[0]
+        except Exception:  # Models refuse a length of 0 in every way there is.
+            return None
+        return None if np.isnan(margin) else float(margin)
+
+    def margins(self, words: Words, empty: Callable[[], float]) -> FloatArray:
+        """Each word's margin. Words run in groups of equal length, so padding never plays a part."""
+        margins, lengths = np.empty(len(words)), words.lengths
+        order = np.argsort(lengths, kind="stable")
+        for group in np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1):
+            length = int(lengths[group[0]])
+            if length == 0:
+                margins[group] = empty()
+                continue
+            rows = max(1, min(_BATCH_TOKENS // length, _BATCH_TOKEN_PAIRS // length**2))
+            for first in range(0, len(group), rows):
+                part = group[first : first + rows]
+                margins[part] = self._in_parts(words.symbols[words.offsets[part, None] + np.arange(length)])
+        return margins
+
+    def _in_parts(self, columns: IntArray) -> FloatArray:
+        """A batch that fails is halved, since devices run out of memory with all kinds of errors."""
+        try:
+            return self._margins(columns)
+        except OracleError:
+            raise
+        except Exception as error:
+            failure = error.with_traceback(None) if len(columns) > 1 else error  # Its frames hold the memory.
+        if not isinstance(failure, MemoryError | torch.OutOfMemoryError) and not self.fails(columns):
+            raise self._failure_on(columns[0], "once, and not again, on a batch that starts with", failure)
+        if len(columns) > 1:
+            return np.concatenate([self._in_parts(half) for half in np.array_split(columns, 2)])
+        length = columns.shape[1]
+        others = [np.zeros_like(columns), np.full_like(columns, len(self.alphabet) - 1)]
+        others.append(np.random.default_rng(0).integers(len(self.alphabet), size=columns.shape))
+        if not all(map(self.fails, others)):
+            raise self._failure_on(columns[0], "on the word", failure)
+        message = f"the forward pass failed on words of {length:,} symbols ({summary(failure)})"
+        raise WordLengthError(message, length) from failure
+
+    def fails(self, columns: IntArray) -> bool:
+        try:
+            self.outputs(columns)
+        except Exception:  # The caller reports the first failure.
+            return True
+        return False
+
+    def _failure_on(self, columns: IntArray, where: str, cause: Exception) -> ForwardError:
+        word = shown(self.alphabet, self.alphabet.decode(columns.tolist()))
+        error = ForwardError(f"the forward pass failed {where} {word} ({summary(cause)})")
+        error.__cause__ = cause
+        return error
+
+
+def _output_and_state(result: Any, state: Any) -> tuple[Any, Any]:
+    """What a single step returns, in either order. The state is the part that has the old one's shape."""
+    first, *rest = result
+    second = rest[0] if len(rest) == 1 else tuple(rest)
+    is_swapped = not isinstance(first, Tensor) or (
+        isinstance(state, Tensor) and first.shape == state.shape != getattr(second, "shape", None)
+    )
+    return (second, first) if is_swapped else (first, second)
+
+
+def _first_tensor(result: Any) -> Tensor:
+    result = result.get("logits", result) if isinstance(result, dict) else getattr(result, "logits", result)
+    while isinstance(result, tuple | list) and result and not isinstance(result[0], Number | np.generic):
+        result = result[0] if result[0] is not None else result[1:]
+    if isinstance(result, dict):
+        raise OracleError(f"it returns a dict of {list(result)}, with no entry 'logits'")
+    return result if isinstance(result, Tensor) else torch.as_tensor(result, device=CPU)

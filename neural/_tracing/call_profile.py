@@ -1,0 +1,99 @@
+"""Whether a pass over a long word makes the calls that short words lead one to expect.
+
+For each place in the code, add up how often it calls torch, the sizes and whole numbers involved, and which
+earlier calls made its tensors. In a recurrence each such total is a polynomial in the length. A truncation,
+a reset or a branch breaks that, even if it leaves the margin of the word at hand as it was.
+"""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from neural._running.forward import Forward
+from neural._tracing.user_code import Site
+
+SHORT_LENGTHS = range(11, 16)
+"""Five lengths fix a polynomial of degree 4."""
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """The tensors, numbers and other things inside some arguments or results."""
+    if isinstance(value, slice):
+        value = value.start, value.stop, value.step
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, tuple | list):
+        for part in value:
+            yield from leaves(part)
+    else:
+        yield value
+
+
+class CallProfile(TorchFunctionMode):
+    """The totals of one pass over a word that repeats one symbol."""
+
+    def __init__(self, forward: Forward, length: int, batch: int = 1) -> None:
+        super().__init__()
+        self.totals: dict[tuple[Site, str], int | Fraction] = defaultdict(int)
+        self._ids = forward.encode(np.zeros((batch, length), np.int32))
+        self._forward, self._n_tensors = forward, 0
+        kept = () if forward.module is None else (*forward.module.parameters(), *forward.module.buffers())
+        self._origins = {id(tensor): id(tensor) for tensor in kept}
+        self._inexact: set[int] = set()
+        """The whole-numbered tensors that were computed from floats, such as an argmax."""
+
+    def run(self) -> CallProfile:
+        with self:
+            self._forward.outputs_of(self._ids)
+        return self
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        name = getattr(func, "__name__", "")
+        return self.record(Site.of(sys._getframe(1), name), (args, kwargs), result)
+
+    def is_exact(self, tensor: Tensor) -> bool:
+        return not (tensor.is_floating_point() or tensor.is_complex() or id(tensor) in self._inexact)
+
+    def record(self, site: Site, arguments: Any, result: Any) -> Any:
+        totals, exact = self.totals, True
+        totals[site, "calls"] += 1
+        for place, argument in enumerate(leaves(arguments), 1):
+            if isinstance(argument, Tensor):
+                totals[site, "origins"] += place * self._origins.get(id(argument), 0)
+                exact &= self.is_exact(argument)
+            elif isinstance(argument, int):
+                totals[site, "numbers"] += place * int(argument)
+            elif isinstance(argument, float) and math.isfinite(argument):
+                totals[site, "numbers"] += place * Fraction(argument)
+        for tensor in leaves(result):
+            if isinstance(tensor, Tensor):
+                self._n_tensors += 1
+                self._origins[id(tensor)] = self._n_tensors
+                totals[site, "sizes"] += tensor.numel()
+                (self._inexact.discard if exact else self._inexact.add)(id(tensor))
+                if self.is_exact(tensor) and "empty" not in site.action:
+                    totals[site, "values"] += int(tensor.sum())
+        return result
+
+
+def first_surprise(short: Sequence[CallProfile], long: CallProfile, length: int) -> Site | None:
+    """The first place whose totals at this length do not continue those of ``SHORT_LENGTHS``."""
+    for key in (*long.totals, *short[-1].totals):
+        differences, expected = [profile.totals.get(key, 0) for profile in short], Fraction(0)
+        for order in range(len(short)):  # Newton's forward differences.
+            expected += math.comb(length - SHORT_LENGTHS[0], order) * differences[0]
+            differences = [later - earlier for earlier, later in pairwise(differences)]
+        if long.totals.get(key, 0) != expected:
+            return key[0]
+    return None

@@ -1,0 +1,193 @@
+"""What a forward pass does with plain Python numbers, such as a loop's own counter.
+
+Those cannot be marked. So this notes the values that each line of the user's code can see, and reads from
+the bytecode which of them take part in a decision.
+"""
+
+from __future__ import annotations
+
+import dis
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator, Sized
+from contextlib import contextmanager
+from functools import cache
+from types import CodeType, FrameType
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from neural._tracing.call_profile import leaves
+from neural._tracing.sizes import Size
+from neural._tracing.user_code import Site, is_users
+
+_SMALL = 8  # A comparison of a position with a number up to this is settled within the traced lengths.
+_ROUNDING = ("%", "//", "&", ">>", "%=", "//=")
+_CURVED = (*_ROUNDING, "*", "/", "**", "<<")
+_SELECTING = frozenset({"min", "max"})
+_NUMERIC_CALLS = frozenset({"math", "np", "numpy", "divmod", "round", "float", "pow", "str", "islice"})
+_SIZE_QUERIES = frozenset({"size", "shape", "numel", "item"})
+
+
+class _Decision(NamedTuple):
+    """An expression that compares or rounds, with what it mentions outside any subscript."""
+
+    line: int
+    names: frozenset[str]
+    constants: tuple[Any, ...]
+    is_curved: bool
+    """It does more than add, subtract and compare."""
+
+
+class _Length(int):
+    """The length of a container, which a decision can only see through ``len``."""
+
+
+class VariableWatch:
+    """Attributes:
+    numbers: The whole numbers within reach of the code that ran. Floats count only if they are small.
+    """
+
+    def __init__(self, largest_float: int) -> None:
+        self.numbers: set[int] = set()
+        self._largest_float = largest_float
+        self._seen: dict[tuple[CodeType, int], dict[str, Any]] = {}
+        """At the last visit of each line, the number or length behind each name."""
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        earlier = sys.gettrace()
+        sys.settrace(self._on_event)
+        try:
+            yield
+        finally:
+            sys.settrace(earlier)
+
+    def _on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
+        if not is_users(frame):
+            return None
+        if event == "call":
+            self._collect(frame.f_code.co_consts)
+        if event == "line":
+            with torch._C.DisableTorchFunction():
+                values = _within_reach(frame)
+                self._collect(values.values())
+                seen = {name: _measure(value) for name, value in values.items()}
+            self._seen[frame.f_code, frame.f_lineno] = seen
+        return self._on_event
+
+    def _collect(self, values: Iterable[Any]) -> None:
+        for value in values:
+            if isinstance(value, deque | range):
+                value = value.maxlen if isinstance(value, deque) else value.stop
+            if isinstance(value, set | frozenset | dict):
+                value = list(value)
+            for number in leaves(value) if not isinstance(value, list) or len(value) < 100 else [len(value)]:
+                is_small_float = isinstance(number, float) and abs(number) <= self._largest_float
+                if (isinstance(number, int | np.integer) and not isinstance(number, Size)) or is_small_float:
+                    self.numbers.add(abs(int(number)))
+
+    def signs(self, larger: VariableWatch, length: int) -> Iterator[tuple[Site, str]]:
+        """The decisions on a number that differs in the other pass, whose words have this length."""
+        for (code, line), seen in self._seen.items():
+            later = larger._seen.get((code, line), seen)
+            for decision in _decisions(code):
+                if decision.line == line and _may_change(decision, seen, later, length):
+                    yield Site(code, line, 0, ""), "makes a decision that may change with"
+
+
+def _may_change(decision: _Decision, seen: dict[str, Any], later: dict[str, Any], length: int) -> bool:
+    leaves_marks = bool(decision.names & _SIZE_QUERIES and decision.names & _NUMERIC_CALLS)
+    sees_lengths = "len" in decision.names or leaves_marks
+    fixed, growing = [value for value in leaves(decision.constants) if isinstance(value, int | float)], []
+    for name in decision.names:
+        before, after = seen.get(name), later.get(name)
+        if isinstance(before, tuple) and isinstance(after, tuple):  # The shapes of a tensor.
+            before, after = (_Length(sum(shape if leaves_marks else shape[:1])) for shape in (before, after))
+        if not (isinstance(before, int | float) and isinstance(after, int | float)):
+            continue
+        if isinstance(before, _Length) and not (sees_lengths and before != after):
+            continue
+        if float(before) == float(after):
+            fixed.append(float(before))
+        elif not isinstance(before, Size) or decision.names & _NUMERIC_CALLS:
+            growing.append(
+                isinstance(after, int) and -_SMALL <= float(before) < float(after) <= length + _SMALL
+            )
+    is_settled = all(growing) and not decision.is_curved and all(abs(value) <= _SMALL for value in fixed)
+    return bool(growing) and not is_settled
+
+
+def _within_reach(frame: FrameType) -> dict[str, Any]:
+    """The frame's variables, and the globals and attributes that its code names. No user's code is run."""
+    names = frame.f_code.co_names
+    values = {name: frame.f_globals[name] for name in names if name in frame.f_globals} | dict(frame.f_locals)
+    owners = list(values.values())
+    for _ in range(3):
+        found = [
+            (name, table[name])
+            for owner in owners
+            if not isinstance(owner, torch.Tensor)
+            for table in (*map(vars, type(owner).__mro__[:-1]), getattr(owner, "__dict__", {}))
+            for name in names
+            if name in table
+        ]
+        values = dict(found) | values
+        owners = [value for _, value in found]
+    return values
+
+
+def _measure(value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return tuple(value.shape)
+    if isinstance(value, np.integer | np.floating):
+        return value.item()
+    if isinstance(value, list | tuple | deque | dict | set | str) and isinstance(value, Sized):
+        return _Length(len(value))
+    return value if isinstance(value, int | float) else None
+
+
+@cache
+def _decisions(code: CodeType) -> list[_Decision]:
+    instructions = [
+        each for each in dis.get_instructions(code) if each.positions and None not in each.positions
+    ]
+    subscripts = [
+        each for each in instructions if each.opname.endswith(("SUBSCR", "SLICE")) or each.argrepr == "[]"
+    ]
+    found = []
+    for instruction in instructions:
+        if not instruction.opname.startswith(("COMPARE_OP", "CONTAINS_OP", "BINARY_OP", "CALL")):
+            continue
+        inside = [each for each in instructions if _holds(instruction, each)]
+        loads = [each for each in inside if each.opname.startswith("LOAD") and each.opname != "LOAD_CONST"]
+        callee = loads[0].argval if loads and instruction.opname.startswith("CALL") else None
+        compares = instruction.opname in ("COMPARE_OP", "CONTAINS_OP")
+        if not (compares or instruction.argrepr in _ROUNDING or callee in _SELECTING):
+            continue
+        nested = [each for each in subscripts if _holds(instruction, each)]
+        names = {name for each in loads for name in leaves(each.argval) if isinstance(name, str)}
+        if not names & _NUMERIC_CALLS:
+            inside = [each for each in inside if not any(_holds(subscript, each) for subscript in nested)]
+            names = {
+                name
+                for each in loads
+                if each in inside
+                for name in leaves(each.argval)
+                if isinstance(name, str)
+            }
+        constants = tuple(each.argval for each in inside if each.opname in ("LOAD_CONST", "LOAD_SMALL_INT"))
+        is_curved = bool(names & _NUMERIC_CALLS) or any(each.argrepr in _CURVED for each in inside)
+        found.append(_Decision(_span(instruction)[0][0], frozenset(names), constants, is_curved))
+    return found
+
+
+def _span(instruction: dis.Instruction) -> tuple[tuple[int, int], tuple[int, int]]:
+    """The line and column at which an instruction's expression starts, and those at which it ends."""
+    first_line, last_line, first_column, last_column = instruction.positions  # type: ignore[misc]
+    return (first_line, first_column), (last_line, last_column)  # type: ignore[return-value]
+
+
+def _holds(outer: dis.Instruction, inner: dis.Instruction) -> bool:
+    return _span(outer)[0] <= _span(inner)[0] and _span(inner)[1] <= _span(outer)[1]
