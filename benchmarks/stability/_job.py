@@ -73,12 +73,13 @@ class Extractor:
 
     def _by_auto(self) -> Found:
         settings = self._settings
+        words = self._data.train.words[: 2 * _CLUSTERED_WORDS]  # It clusters half of its words.
         found = extract.extract_dfa(
             self._network,
             max_states=settings["max_states"],
             time_limit=None,
             seed=settings["seed"],
-            words=self._data.train.words[: 2 * _CLUSTERED_WORDS],  # It clusters half of its words.
+            words=list(dict.fromkeys(words)),  # Tomita 1 and 2 repeat their few members.
             max_queries=settings["max_queries"],
             clusters=settings["auto_clusters"],
             prove=False,
