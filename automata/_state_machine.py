@@ -17,6 +17,8 @@ from automata.alphabet import Alphabet, Word, WordLike
 from automata.errors import InputError
 from automata.words import Words, WordsLike
 
+MAX_SHOWN_ENTRIES = 10_000
+
 
 class StateMachine:
     """An immutable machine that gives a word the output of its last state. A DFA's outputs are Booleans."""
@@ -118,6 +120,14 @@ class StateMachine:
 
     def __hash__(self) -> int:
         return hash(self._key())
+
+    def _as_code(self) -> str:
+        tables = f"{self._transitions.tolist()}, {self._outputs.tolist()}"
+        return f"{type(self).__name__}({tables}, {list(self._alphabet)}, start={self._start})"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """How Hypothesis prints a failing case: as code that can be pasted back, unless it is huge."""
+        printer.text(self._as_code() if self._transitions.size <= MAX_SHOWN_ENTRIES else repr(self))
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
         from automata.drawing._diagram import mimebundle

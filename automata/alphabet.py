@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from numbers import Integral
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -93,6 +93,10 @@ class Alphabet(tuple[Symbol, ...]):
             )
         return known[0] if known else readings[1]
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """Without this, Hypothesis prints the private call that built the alphabet."""
+        printer.text(f"Alphabet({list(self)})")
+
     def __str__(self) -> str:
         shown = ", ".join(map(repr, self[:12]))
         return f"[{shown}]" if len(self) <= 12 else f"[{shown}, ... {len(self)} in all]"
@@ -111,6 +115,22 @@ def alphabet_of(words: Iterable[Iterable[Symbol]]) -> Alphabet:
         except TypeError:
             raise InputError(f"expected symbols, each a string or an integer, not {word!r}") from None
     return Alphabet(symbols)
+
+
+def union_of(*alphabets: Alphabet) -> Alphabet:
+    """The first alphabet, and then the symbols that only the others have.
+
+    ``1`` and ``"1"`` are one symbol, unless one of the alphabets holds both.
+    """
+    told_apart: set[Symbol] = set()
+    for alphabet in alphabets:
+        texts = {symbol for symbol in alphabet if isinstance(symbol, str)}
+        told_apart |= texts & {str(symbol) for symbol in alphabet if isinstance(symbol, int)}
+    symbols: dict[Symbol, Symbol] = {}
+    for alphabet in alphabets:
+        for symbol in alphabet:
+            symbols.setdefault(symbol if str(symbol) in told_apart else str(symbol), symbol)
+    return Alphabet(symbols.values())
 
 
 def _symbol(value: object) -> Symbol:

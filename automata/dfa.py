@@ -14,7 +14,7 @@ from automata._shared.arrays import BoolArray, IntArray
 from automata._shared.checks import whole_number
 from automata._shared.results import counted
 from automata._state_machine import StateMachine, checked_state, checked_table
-from automata.alphabet import Alphabet, Symbol, Word, WordLike
+from automata.alphabet import Alphabet, Symbol, Word, WordLike, union_of
 from automata.errors import InputError
 from automata.words import Words, WordsLike, checked_lengths, generator
 
@@ -277,12 +277,9 @@ class DFA(StateMachine):
 def _over_both(left: DFA, right: DFA) -> tuple[DFA, DFA]:
     """The two over one alphabet: the symbols of ``left``, and then those that only ``right`` has."""
     product.require_dfa(right)
-    ours, theirs = left.alphabet, right.alphabet
-    if ours == theirs:
+    if left.alphabet == right.alphabet:
         return left, right
-    # 1 and "1" are one symbol, unless either alphabet tells them apart.
-    known = {*ours, *(theirs[theirs._columns[symbol]] for symbol in ours if symbol in theirs._columns)}
-    both = [*ours, *(symbol for symbol in theirs if symbol not in known)]
+    both = union_of(left.alphabet, right.alphabet)
     return left.with_alphabet(both), right.with_alphabet(both)
 
 

@@ -1,5 +1,7 @@
 """Hypothesis strategies, for property tests of code that takes automata. They shrink to small cases.
 
+A failing case prints as code that can be pasted back.
+
 >>> from hypothesis import given
 >>> @given(dfas(max_states=5))
 ... def test_minimizing_keeps_the_language(dfa):

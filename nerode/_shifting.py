@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from automata._shared.results import counted
+from automata.alphabet import union_of
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError
 from automata.formats import read_samples
 from automata.formats._internal import read_source
 from automata.markov import Distribution, EdgeMarkovChain, default_mixture, read_chain, write_chain
-from automata.markov._internal import ShiftKind, joint_alphabet
+from automata.markov._internal import ShiftKind
 from bounds import FitCheck, WrongWord, check_fit, likeliest_errors, row_distance
 from nerode._models import split_symbols
 from nerode._spec import is_pattern, read_pair, read_regular
@@ -45,7 +46,7 @@ def read_languages(
     symbols: Any = split_symbols(alphabet)
     chains = [path for path in files if path and _holds_chain(path)]
     if symbols is None and chains and is_pattern(spec):
-        symbols = joint_alphabet([read_chain(path).alphabet for path in chains])
+        symbols = union_of(*(read_chain(path).alphabet for path in chains))
     if classifier is None:
         return None, read_regular(spec, symbols)
     truth, judged = read_pair(spec, classifier, symbols)

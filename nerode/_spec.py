@@ -8,10 +8,10 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from automata import languages
-from automata.alphabet import Alphabet, Symbol
+from automata.alphabet import Alphabet, Symbol, union_of
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError
-from automata.formats._internal import read_automaton, union_of
+from automata.formats._internal import read_automaton
 from automata.languages import Dyck
 from automata.moore import Moore
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from automata._shared.arrays import flat_array, frozen
 from automata._shared.results import Result, counted
-from automata.alphabet import Alphabet, Symbol, alphabet_of
+from automata.alphabet import Alphabet, Symbol, alphabet_of, union_of
 from automata.errors import InputError
 from automata.words import Words, WordsLike
 
@@ -89,13 +89,6 @@ def stack(parts: Sequence[Samples]) -> Samples:
     alphabet = union_of(*(part.alphabet for part in parts))
     words = Words.stack([Words.of(part.words, alphabet) for part in parts])
     return Samples(words, np.concatenate([part.labels for part in parts]))
-
-
-def union_of(first: Alphabet, *others: Alphabet) -> Alphabet:
-    """The first alphabet, and then the symbols that only the others have. ``1`` and ``"1"`` count as one."""
-    known = set(map(str, first))
-    added = {str(symbol): symbol for other in others for symbol in other if str(symbol) not in known}
-    return Alphabet([*first, *added.values()])
 
 
 def symbol_order(symbol: Symbol) -> tuple[int, int, str]:

@@ -13,6 +13,7 @@ from automata._shared.arrays import FloatArray, IntArray, frozen
 from automata._shared.checks import real_number, whole_number
 from automata._shared.jit import kernel
 from automata._shared.results import counted
+from automata._state_machine import MAX_SHOWN_ENTRIES
 from automata.alphabet import Alphabet
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError
@@ -27,7 +28,6 @@ from automata.words import Words, WordsLike
 JSON_FORMAT = "nerode-chain"
 JSON_VERSION = 1
 _MAX_LENGTH = 10**18  # Kernels count steps in 64 bits.
-_MAX_SHOWN_ENTRIES = 10_000
 
 
 class EdgeMarkovChain:
@@ -258,12 +258,10 @@ class EdgeMarkovChain:
         self.__dict__.update(state, _rows=frozen(state["_rows"]))
 
     def __repr__(self) -> str:
-        if self._rows.size > _MAX_SHOWN_ENTRIES:
+        if self._rows.size > MAX_SHOWN_ENTRIES:
             return str(self)
-        tables = f"{self._dfa.transitions.tolist()}, {self._dfa.accepting.tolist()}"
-        dfa = f"DFA({tables}, {list(self.alphabet)}, start={self._dfa.start})"
         ending = f"stop={self.stop.tolist()}" if self._length is None else f"length={self._length}"
-        return f"EdgeMarkovChain({dfa}, emit={self.emit.tolist()}, {ending})"
+        return f"EdgeMarkovChain({self._dfa._as_code()}, emit={self.emit.tolist()}, {ending})"
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """Without this, Hypothesis prints the private call that built the chain."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from automata._shared.arrays import FloatArray, IntArray
 from automata._shared.checks import whole_number
-from automata.alphabet import Alphabet, Symbol
+from automata.alphabet import Alphabet, union_of
 from automata.errors import InputError
 from automata.markov._chain import JSON_FORMAT, JSON_VERSION, EdgeMarkovChain
 from automata.markov._joint import same_edges
@@ -37,7 +37,7 @@ class Mixture:
         listed = list(chains) if isinstance(chains, Iterable) else []
         if not listed or not all(isinstance(chain, EdgeMarkovChain) for chain in listed):
             raise InputError("a mixture takes a list of one or more edge Markov chains")
-        alphabet = joint_alphabet([chain.alphabet for chain in listed])
+        alphabet = union_of(*(chain.alphabet for chain in listed))
         self._chains = tuple(chain._over(alphabet) for chain in listed)
         m = len(listed)
         shares, tolerance = numbers("weights", np.full(m, 1 / m) if weights is None else weights, (m,))
@@ -156,17 +156,6 @@ def parts_of(distribution: Distribution) -> Parts:
 def parts_of_both(p: Distribution, q: Distribution) -> tuple[Parts, Parts]:
     """The ``parts_of`` each, over one alphabet."""
     sides = parts_of(p), parts_of(q)
-    alphabet = joint_alphabet([p.alphabet, q.alphabet])
+    alphabet = union_of(p.alphabet, q.alphabet)
     ours, theirs = ([(weight, chain._over(alphabet)) for weight, chain in parts] for parts in sides)
     return ours, theirs
-
-
-def joint_alphabet(alphabets: Sequence[Alphabet]) -> Alphabet:
-    """The first alphabet, followed by the symbols that only the others have."""
-    joint = alphabets[0]
-    for other in alphabets[1:]:
-        new: list[Symbol] = [symbol for symbol in other if symbol not in joint._columns]
-        joint = Alphabet([*joint, *new])
-        if len({joint.column(symbol) for symbol in other}) < len(other):
-            raise InputError(f"the alphabet {joint} does not tell apart the symbols of {other}")
-    return joint

@@ -329,7 +329,8 @@ def learn(
     import numpy as np
 
     from automata import learning
-    from automata.formats._internal import stack, union_of
+    from automata.alphabet import union_of
+    from automata.formats._internal import stack
 
     check_dfa_destination(output, to)
     given = [(path, None) for path in files or ()] + [(positive, 1), (negative, 0)]

@@ -126,9 +126,9 @@ def _source(
     spec: str | None, data: Path | None, validation: Path | None, alphabet: str | None
 ) -> tuple[Any, dict[str, Any]]:
     """What to train on, and the options of ``train`` that go with it."""
+    from automata.alphabet import union_of
     from automata.datasets import Dataset
     from automata.formats import read_samples
-    from automata.formats._internal import union_of
     from nerode._spec import read_language
 
     symbols: Any = split_symbols(alphabet)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from automata import strategies
-from automata.alphabet import Alphabet, alphabet_of
+from automata.alphabet import Alphabet, alphabet_of, union_of
 from automata.errors import InputError, LimitError, UnknownSymbolError
 from automata.words import Slices, Words, splice
 
@@ -93,3 +93,19 @@ def test_splicing_matches_python_slices():
         words[head] + words[middle][start:stop] + words[tail]
         for head, middle, tail, start, stop in zip(*rows, starts, stops, strict=True)
     ]
+
+
+@pytest.mark.parametrize(
+    ("alphabets", "union"),
+    [
+        ([[0, 1], "12"], (0, 1, "2")),
+        (["a", [1], "1"], ("a", 1)),
+        (["a", [1, "1"]], ("a", 1, "1")),
+        ([[1], ["1", 1]], (1, "1")),
+        ([[1, "1"], "1"], (1, "1")),
+    ],
+)
+def test_a_union_keeps_a_number_and_its_text_apart_only_if_an_alphabet_does(alphabets, union):
+    assert union_of(*map(Alphabet, alphabets)) == union
+    for alphabet in map(Alphabet, alphabets):
+        assert len({Alphabet(union).column(symbol) for symbol in alphabet}) == len(alphabet)

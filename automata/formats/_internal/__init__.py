@@ -10,5 +10,5 @@ from automata.formats._json import (
     parse_json,
     read_document,
 )
-from automata.formats._labelled_words import UNLABELLED, stack, union_of
+from automata.formats._labelled_words import UNLABELLED, stack
 from automata.formats._text import choose_format, quoted, read_source

@@ -11,7 +11,7 @@ from automata.markov._joint import (
     unrolled,
     walk_beside,
 )
-from automata.markov._mixture import Parts, joint_alphabet, parts_of, parts_of_both
+from automata.markov._mixture import Parts, parts_of, parts_of_both
 from automata.markov._rows import EPS
 from automata.markov._shifts import FLOOR, ShiftKind
 from automata.markov._solver import Solver
