@@ -79,7 +79,7 @@ class DFA(StateMachine):
         >>> DFA.from_regex("(a|b)*abb").n_states
         4
         """
-        return _minimal(regex.compile_pattern(pattern, alphabet), max_states)
+        return cls._adopt(*regex.compile_pattern(pattern, alphabet, max_states))
 
     @classmethod
     def from_words(
@@ -180,7 +180,7 @@ class DFA(StateMachine):
     def count(self, length: int | None = None) -> int:
         """The exact number of accepted words of one length, or of all lengths if the language is finite.
 
-        It takes at most ``k n length`` additions of big integers.
+        It takes at most ``k n length`` additions of big integers. Work of more than a few minutes is refused.
 
         >>> DFA.from_regex("[xy]*").count(70)
         1180591620717411303424
@@ -190,7 +190,10 @@ class DFA(StateMachine):
         return counting.count(self, whole_number("length", length))
 
     def lengths(self, max_length: int) -> IntArray:
-        """The lengths up to ``max_length`` at which some word is accepted, in O(k n) time a length."""
+        """The lengths up to ``max_length`` at which some word is accepted.
+
+        Each length costs O(k n) until they repeat. More than 2^27 lengths raise ``LimitError``.
+        """
         return counting.lengths(self, whole_number("max_length", max_length))
 
     def words(self, max_length: int | None = None, *, min_length: int = 0) -> Iterator[Word]:

@@ -16,13 +16,14 @@ from automata._shared.results import counted
 from automata._state_machine import StateMachine, checked_state, checked_table
 from automata.alphabet import Alphabet, Symbol, WordLike
 from automata.dfa import DFA
-from automata.errors import InputError
+from automata.errors import InputError, LimitError
 from automata.words import generator
 
 __all__ = ["Moore"]
 
 JSON_FORMAT = "nerode-moore"
 JSON_VERSION = 1
+_MAX_RANDOM_OUTPUTS = 2**27
 
 
 class Moore(StateMachine):
@@ -98,7 +99,9 @@ class Moore(StateMachine):
     ) -> Moore:
         """A table as in ``DFA.random``, with outputs drawn uniformly from a list or ``range(outputs)``."""
         if isinstance(outputs, int | Integral):
-            outputs = np.arange(whole_number("outputs", outputs, 1))
+            if whole_number("outputs", outputs, 1) > _MAX_RANDOM_OUTPUTS:
+                raise LimitError(f"outputs must be at most {_MAX_RANDOM_OUTPUTS:,}")
+            outputs = np.arange(outputs)
         alphabet, choices = Alphabet(alphabet), output_array("outputs", outputs)
         if not len(choices):
             raise InputError("outputs must hold at least one output to draw from")

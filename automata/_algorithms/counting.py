@@ -1,12 +1,14 @@
 """The words of a DFA by length: how many there are, all of them in order, and uniform samples."""
 
+import math
 from collections.abc import Iterator
 from itertools import count as count_from
+from itertools import islice
 
 import numpy as np
 
-from automata._algorithms.minimize import reachable
-from automata._algorithms.search import live_states
+from automata._algorithms.minimize import minimal, reachable
+from automata._algorithms.search import live_states, on_cycles
 from automata._algorithms.tables import HasTables
 from automata._shared.arrays import BoolArray, FloatArray, IntArray
 from automata._shared.jit import kernel
@@ -15,7 +17,16 @@ from automata.errors import InputError, LimitError
 from automata.words import Words, offsets_of
 
 MAX_SAMPLER_CELLS = 2**27
+MAX_LENGTHS = 2**27
 _UNIT = 2.0**512
+
+# Work is estimated in additions of small Python integers, and the limit takes a few minutes.
+MAX_WORK = 10**10
+_QUICK_WORK = 10**7
+_NUMPY_CALL = 100
+_FLAGS_PER_ADDITION = 10
+_BITS_PER_ADDITION = 1000
+_GROWTH_STEPS = 256
 
 
 def _reachable_part(dfa: HasTables) -> tuple[IntArray, BoolArray]:
@@ -63,23 +74,53 @@ def count_all(dfa: HasTables) -> int:
 
 
 def count(dfa: HasTables, length: int) -> int:
-    table, accepting = _reachable_part(dfa)
+    table, accepting = minimal(dfa.transitions, dfa.accepting, dfa.start)
     n, k = table.shape
-    counts = accepting.astype(np.int64)
-    if n**3 * length.bit_length() < length * (n * k + 50):  # A NumPy call costs about 50 additions.
+    if length >= n and _useful_order(table, accepting) is not None:
+        return 0
+    live, counts = live_states(table, accepting), accepting.astype(np.int64)
+    by_steps, by_squares = _counting_work(table, live, length)
+    if min(by_steps, by_squares) > MAX_WORK:
+        raise LimitError(
+            f"counting the words of length {length:,} exactly would take the work of more than "
+            f"{MAX_WORK:,} additions; ask for a shorter length"
+        )
+    if by_squares < by_steps:
         steps = np.zeros((n, n), np.int64)
         np.add.at(steps, (np.arange(n)[:, None], table), 1)
-        steps[~live_states(table, accepting)] = 0  # A dead state's paths would be the largest numbers.
+        steps[~live] = 0  # A dead state's paths would be the largest numbers.
         return int(np.linalg.matrix_power(steps.astype(object), length)[0] @ counts.astype(object))
     for _ in range(length):
-        if counts.dtype != object:
-            largest = int(counts.max())
-            if largest == 0:
-                return 0
-            if largest * k >= 2**63:
-                counts = counts.astype(object)
+        if counts.dtype != object and int(counts.max()) * k >= 2**63:
+            counts = counts.astype(object)
         counts = counts[table].sum(axis=1)
     return int(counts[0])
+
+
+def _counting_work(table: IntArray, live: BoolArray, length: int) -> tuple[float, float]:
+    """The work of counting one length after another, and that of squaring the matrix of steps."""
+    (n, k), steps = table.shape, min(length, 10**30)  # Floats would overflow.
+
+    def work(bits: float) -> tuple[float, float]:
+        addition = 1 + bits / 2 / _BITS_PER_ADDITION
+        multiplications = 2 * length.bit_length() + (bits / 30) ** math.log2(3) / 4  # By Karatsuba's method.
+        return steps * (_NUMPY_CALL + n * k * addition), n**3 * multiplications
+
+    most_bits = steps * math.log2(max(k, 1))
+    if min(work(most_bits)) < _QUICK_WORK or min(work(0)) > MAX_WORK:
+        return work(most_bits)
+    # A path leaves the cycles fewer than n times, and each time it chooses a place and a symbol.
+    return work(min(most_bits, steps * _growth(table, live) + n * math.log2(length * k)))
+
+
+def _growth(table: IntArray, live: BoolArray) -> float:
+    """A close upper bound on the bits that each symbol adds to the count. It is 0 for polynomial growth."""
+    cyclic, paths, bits = on_cycles(table, live[table]), np.ones(len(table)), 0.0
+    for _ in range(_GROWTH_STEPS):
+        paths = (paths[table] * cyclic).sum(axis=1)
+        largest = max(paths.max(), 1.0)
+        paths, bits = paths / largest, bits + math.log2(largest)
+    return bits / _GROWTH_STEPS
 
 
 def _finishers(table: IntArray, accepting: BoolArray) -> Iterator[BoolArray]:
@@ -89,13 +130,57 @@ def _finishers(table: IntArray, accepting: BoolArray) -> Iterator[BoolArray]:
         accepting = np.asarray(accepting[table].any(axis=1))
 
 
+def _lengths_within(work: int, table: IntArray) -> int:
+    """How many rows of ``_finishers`` this much work pays for."""
+    return work // (_NUMPY_CALL + table.size // _FLAGS_PER_ADDITION)
+
+
 def lengths(dfa: HasTables, max_length: int) -> IntArray:
-    rows = zip(range(max_length + 1), _finishers(*_reachable_part(dfa)), strict=False)
-    return np.array([length for length, row in rows if row[0]], np.int64)
+    """The rows of ``_finishers`` end or repeat. Brent's method finds the period, which gives the rest."""
+    table, accepting = _reachable_part(dfa)
+    if _useful_order(table, accepting) is not None:
+        max_length = min(max_length, len(table))
+    # Past the limit only a period can help, so it gets a short search.
+    affordable = max_length < _lengths_within(MAX_WORK, table)
+    n_rows = max_length + 1 if affordable else _lengths_within(_QUICK_WORK, table)
+    found: list[int] = []
+    marked, marked_at = b"", -1
+    for length, row in enumerate(islice(_finishers(table, accepting), n_rows)):
+        if row.tobytes() == marked:
+            return _repeated(found, marked_at, length - marked_at, max_length)
+        if row[0]:
+            found.append(length)
+        if length > 2 * marked_at:
+            marked, marked_at = row.tobytes(), length
+    if not affordable:
+        raise LimitError(
+            f"the lengths up to {max_length:,} show no short period, and finding them one by one would take "
+            f"the work of more than {MAX_WORK:,} additions; lower max_length"
+        )
+    return np.array(found, np.int64)
+
+
+def _repeated(found: list[int], start: int, period: int, max_length: int) -> IntArray:
+    """The lengths found, with those from ``start`` on repeated in every period."""
+    once, cycle = ([n for n in found if n < start], [n for n in found if n >= start])
+    turns = (max_length - start) // period + 1
+    if turns * len(cycle) > MAX_LENGTHS:
+        raise LimitError(
+            f"there are more than {MAX_LENGTHS:,} lengths up to {max_length:,}; lower max_length"
+        )
+    repeats = np.add.outer(np.arange(turns) * period, np.array(cycle, np.int64)).ravel()
+    return np.concatenate([np.array(once, np.int64), repeats[repeats <= max_length]])
 
 
 def enumerate_words(dfa: HasTables, min_length: int, max_length: int | None) -> Iterator[Word]:
     table, accepting = _reachable_part(dfa)
+    if max_length is not None and max_length < min_length:
+        return
+    if min_length > _lengths_within(MAX_WORK, table) and _useful_order(table, accepting) is None:
+        raise LimitError(
+            f"reaching the words of length {min_length:,} would take the work of more than "
+            f"{MAX_WORK:,} additions; lower min_length"
+        )
     rows: list[bytes] = []
     distinct: dict[bytes, bytes] = {}  # The rows soon repeat, so one copy of each is enough.
     span = count_from() if max_length is None else range(max_length + 1)

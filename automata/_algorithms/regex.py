@@ -2,10 +2,14 @@
 
 This module parses the structure. Which symbols a character, an escape or a class stands for is left to
 ``re`` itself, so the two cannot disagree on it. Syntax that is not understood is refused.
+
+Symbols that the pattern never tells apart are of one *kind*. The automaton is built over one symbol of each
+kind, so a class of thousands of characters costs no more than a letter until the table is filled in.
 """
 
 from __future__ import annotations
 
+import functools
 import re
 import sys
 from collections.abc import Iterable
@@ -14,13 +18,18 @@ from enum import IntEnum
 
 import numpy as np
 
-from automata._algorithms.tables import EMPTY_MOVE, NFATables
+from automata._algorithms.determinize import determinize
+from automata._algorithms.minimize import minimal
+from automata._algorithms.tables import EMPTY_MOVE, NFATables, Tables
+from automata._shared.arrays import IntArray
 from automata.alphabet import Alphabet, Symbol
 from automata.errors import InputError, LimitError, UnknownSymbolError
 
 MAX_NESTING = 100
 MAX_EDGES = 2_000_000
 MAX_INFERRED_SYMBOLS = 2**16
+MAX_CLASS_MEMBERS = 2_000_000
+MAX_TRANSITIONS = 2**27
 
 _ESCAPE = r"\\(?:x..|u.{4}|U.{8}|N\{[^}]*\}|0[0-7]{0,2}|[0-7]{3}|.)"
 _ATOM = re.compile(rf"\[\^?+\]?+(?:\\.|[^\]\\])*\]|{_ESCAPE}|[^\[\\]", re.DOTALL)
@@ -56,20 +65,41 @@ class _Repeat:
 _Node = _Atom | _Choice | _Repeat
 
 
-def compile_pattern(pattern: str, symbols: Iterable[Symbol] | None) -> NFATables:
-    """The NFA of the words that match the whole pattern."""
+def compile_pattern(pattern: str, symbols: Iterable[Symbol] | None, max_states: int | None) -> Tables:
+    """The minimal DFA of the words that match the whole pattern."""
     if not isinstance(pattern, str):
         raise InputError(f"a pattern is a string, not {pattern!r}")
     parser = _Parser(pattern, None if symbols is None else Alphabet(symbols))
     tree = parser.parse()
     alphabet, columns = parser.resolve()
-    builder = _NFABuilder(columns | {text: [column] for text, column in _ANCHOR_COLUMNS.items()})
+    kinds, firsts = _kinds(alphabet, columns.values())
+    builder = _NFABuilder(
+        {text: np.unique(kinds[members]).tolist() for text, members in columns.items()}
+        | {text: [column] for text, column in _ANCHOR_COLUMNS.items()}
+    )
     if builder.size(tree) > MAX_EDGES:
         raise LimitError(f"{parser.name} expands to more than {MAX_EDGES:,} edges; use smaller repeat counts")
-    end = builder.add(tree, 0)
-    edges = np.array(builder.edges, np.int32).reshape(-1, 3)
-    nfa = NFATables(edges, np.zeros(1, np.int32), np.arange(builder.n_states) == end, alphabet)
-    return _without_anchors(nfa) if np.any(edges[:, 1] < EMPTY_MOVE) else nfa
+    subsets = determinize(builder.nfa(tree, Alphabet(alphabet.decode(firsts))), max_states)
+    table, accepting = minimal(subsets.transitions, subsets.accepting, 0)
+    if len(table) * len(alphabet) > MAX_TRANSITIONS and len(table) > (max_states or 0):
+        raise LimitError(
+            f"{parser.name} needs {len(table):,} states over {len(alphabet):,} symbols, which is more than "
+            f"{MAX_TRANSITIONS:,} transitions; give a smaller alphabet, or allow it with max_states"
+        )
+    return Tables(table.take(kinds, axis=1), accepting, alphabet)
+
+
+def _kinds(alphabet: Alphabet, classes: Iterable[list[int]]) -> tuple[IntArray, IntArray]:
+    """The kind of each symbol, and the first symbol of each kind. Kinds are in the order of those."""
+    labels, n_labels = np.zeros(len(alphabet), np.int64), 1
+    newline = [alphabet.index("\n")] if "\n" in alphabet else []  # The anchor $ tells it apart.
+    for members in (*classes, newline):
+        old, ranks = np.unique(labels[members], return_inverse=True)
+        labels[members] = n_labels + ranks
+        n_labels += len(old)
+    _, firsts, ranks = np.unique(labels, return_index=True, return_inverse=True)
+    ordered = np.sort(firsts)
+    return ordered.searchsorted(firsts[ranks]), ordered
 
 
 class _Rest(IntEnum):
@@ -219,7 +249,7 @@ class _Parser:
             by_text.setdefault(str(symbol), []).append(column)
         characters = "".join(text for text in by_text if len(text) == 1)
         longer = [text for text in by_text if len(text) != 1]
-        columns = {}
+        columns, n_members = {}, 0
         for text, atom in self.atoms.items():
             matches = [text[1:-1]] if atom.named else self.compiled(atom).findall(characters)
             if text == "." or text.startswith("[^"):
@@ -229,17 +259,29 @@ class _Parser:
                 cause = f"{text!r} is no symbol of the alphabet {alphabet}{hint}"
                 raise UnknownSymbolError(str(self.error(cause, atom.position)))
             columns[text] = [column for match in matches for column in by_text[match]]
+            n_members += len(matches)
+            self.check_members(n_members)
         return alphabet, columns
 
     def inferred_alphabet(self) -> Alphabet:
         symbols: set[str] = set()
+        n_members = 0
         for atom in self.atoms.values():
-            symbols.update(self.spelled_out(atom))
+            symbols.update(members := self.spelled_out(atom))
+            n_members += len(members)
+            self.check_members(n_members)
             if len(symbols) > MAX_INFERRED_SYMBOLS:
                 raise LimitError(
                     f"{self.name} names more than {MAX_INFERRED_SYMBOLS:,} characters; give an alphabet"
                 )
         return Alphabet(symbols)
+
+    def check_members(self, n_members: int) -> None:
+        if n_members > MAX_CLASS_MEMBERS:
+            raise LimitError(
+                f"the classes of {self.name} hold more than {MAX_CLASS_MEMBERS:,} symbols in all; "
+                "give a smaller alphabet"
+            )
 
     def compiled(self, atom: _Atom) -> re.Pattern[str]:
         try:
@@ -252,9 +294,13 @@ class _Parser:
             raise self.error(f"what {atom.text} matches depends on the alphabet; give one", atom.position)
         if len(atom.text) == 1:
             return [atom.text]
-        highest = sys.maxunicode if re.search(r"\\[uUN]", atom.text) else max(0o777, *map(ord, atom.text))
-        candidates = np.arange(highest + 1, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
-        return self.compiled(atom).findall(candidates)
+        is_wide = re.search(r"\\[UN]", atom.text) or ord(max(atom.text)) > 0xFFFF
+        return self.compiled(atom).findall(_characters_up_to(sys.maxunicode if is_wide else 0xFFFF))
+
+
+@functools.cache
+def _characters_up_to(highest: int) -> str:
+    return np.arange(highest + 1, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
 
 
 def _needs_alphabet(text: str) -> bool:
@@ -277,6 +323,12 @@ class _NFABuilder:
             return sum(1 + sum(map(self.size, branch)) for branch in node.branches)
         copies = max(node.least, 1) if node.most is None else node.most
         return copies * self.size(node.body) + max(copies - node.least, 0) + 4
+
+    def nfa(self, tree: _Node, alphabet: Alphabet) -> NFATables:
+        end = self.add(tree, 0)
+        edges = np.array(self.edges, np.int32).reshape(-1, 3)
+        nfa = NFATables(edges, np.zeros(1, np.int32), np.arange(self.n_states) == end, alphabet)
+        return _without_anchors(nfa) if np.any(edges[:, 1] < EMPTY_MOVE) else nfa
 
     def join(self, sources: list[int], columns: Iterable[int] = (EMPTY_MOVE,)) -> int:
         """A new state, which each of the sources enters on each of the columns."""

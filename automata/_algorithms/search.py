@@ -4,6 +4,7 @@ import numpy as np
 
 from automata._algorithms.minimize import predecessors
 from automata._shared.arrays import BoolArray, IntArray
+from automata._shared.extras import require
 from automata._shared.jit import kernel
 from automata.words import offsets_of
 
@@ -27,6 +28,15 @@ def live_states(table: IntArray, accepting: BoolArray) -> BoolArray:
     n, k = table.shape
     first, sources = predecessors(table.copy(), np.arange(n, dtype=np.int32))
     return _search(first[np.arange(n + 1) * k], sources, accepting.nonzero()[0])[1] >= 0
+
+
+def on_cycles(table: IntArray, open_edges: BoolArray) -> BoolArray:
+    """Which of the open edges lie on a cycle of open edges."""
+    n, ends = len(table), (np.nonzero(open_edges)[0], table[open_edges])
+    graph = require("scipy.sparse").csr_array((np.ones(open_edges.sum()), ends), shape=(n, n))
+    graph.sum_duplicates()  # SciPy 1.13.0 keeps parallel edges, and then its search never ends.
+    component = require("scipy.sparse.csgraph").connected_components(graph, connection="strong")[1]
+    return np.asarray(open_edges & (component[table] == component[:, None]))
 
 
 def renumbered(table: IntArray, kept: IntArray) -> IntArray:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from automata._algorithms.search import steps_to
+from automata._algorithms.search import on_cycles, steps_to
 from automata._shared.arrays import BoolArray, IntArray
 from automata._shared.checks import real_number
 from automata._shared.extras import require
@@ -64,10 +64,7 @@ def default_chain(dfa: DFA, mean_length: float = 20.0) -> EdgeMarkovChain:
 
 def _endless(table: IntArray, live: BoolArray) -> BoolArray:
     """The states from which live edges lead to a cycle."""
-    sparse, n = require("scipy.sparse"), len(table)
-    graph = sparse.csr_array((np.ones(live.sum()), (np.nonzero(live)[0], table[live])), shape=(n, n))
-    component = require("scipy.sparse.csgraph").connected_components(graph, connection="strong")[1]
-    return steps_to(table, live, (live & (component[table] == component[:, None])).any(axis=1)) >= 0
+    return steps_to(table, live, on_cycles(table, live).any(axis=1)) >= 0
 
 
 def default_mixture(dfa: DFA, mean_length: float = 20.0) -> Mixture:

@@ -45,6 +45,20 @@ def test_counts_match_closed_forms():
     assert DFA.from_regex("a{1000}").count(10**6) == 0
 
 
+def test_a_huge_length_is_answered_where_that_is_cheap():
+    finite = DFA.from_regex("a{1000}")
+    assert (finite.count(10**12), finite.lengths(10**30).tolist()) == (0, [1000])
+    assert list(finite.words(min_length=10**12)) == []
+    assert DFA.from_regex("a*b*").count(10**400) == 10**400 + 1
+    assert DFA.from_regex("(a{10}|b{10})*").count(10**6) == 2**100_000
+    assert DFA.from_regex("a|a{5}(a{1000})*").lengths(10**9).tolist() == [1, *range(5, 10**9, 1000)]
+
+
+@given(strategies.dfas(max_states=7))
+def test_lengths_past_their_period_match_the_counts(dfa):
+    assert dfa.lengths(70).tolist() == [n for n in range(71) if dfa.count(n)]
+
+
 def test_words_of_length_exactly_70():
     dfa = DFA.from_regex("[xy]{70}")
     assert (dfa.n_states, dfa.count(70), dfa.count()) == (72, 1180591620717411303424, 2**70)
@@ -89,6 +103,12 @@ def test_samples_stay_uniform_where_counts_overflow_a_float(length):
         (lambda: mod(2).words(2.5), InputError, "max_length"),
         (lambda: mod(2).sample(5), InputError, "one for each word"),
         (lambda: mod(1000).sample([10**6]), LimitError, "shorter"),
+        (lambda: mod(2).count(10**9), LimitError, "shorter length"),
+        (lambda: mod(2).count(10**400), LimitError, "shorter length"),
+        (lambda: mod(5000).count(10**6), LimitError, "shorter length"),
+        (lambda: mod(2).lengths(10**10), LimitError, "more than 134,217,728 lengths"),
+        (lambda: DFA.from_regex("(a{30000})*").lengths(10**10), LimitError, "no short period"),
+        (lambda: next(mod(2).words(min_length=10**10)), LimitError, "lower min_length"),
     ],
 )
 def test_bad_requests_are_named(call, error, cause):

@@ -118,3 +118,23 @@ def test_other_syntax_is_refused(pattern, alphabet, error, cause):
 
 def test_the_deepest_nesting_allowed_works():
     assert DFA.from_regex("(" * 100 + "a" + ")*" * 100) == DFA.from_regex("a*")
+
+
+def test_a_class_of_many_characters_costs_one_column_until_the_end():
+    dfa = DFA.from_regex(r"[\x00-\uffff]*a[\x00-\uffff]{3}")
+    assert (dfa.n_states, len(dfa.alphabet)) == (16, 2**16)
+    assert dfa.query(["語a語語語", "a語語語語"]).tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cause"),
+    [
+        (r"[\x00-\U0010ffff]", "more than 65,536 characters"),
+        (r"[\x00-\uffff]*a[\x00-\uffff]{12}", "8,192 states over 65,536 symbols"),
+        ("|".join(rf"[\x00-\uff{last:02x}]" for last in range(200)), "symbols in all"),
+    ],
+    ids=["all of Unicode", "a large table", "many large classes"],
+)
+def test_large_classes_are_refused(pattern, cause):
+    with pytest.raises(LimitError, match=cause):
+        DFA.from_regex(pattern)
