@@ -9,6 +9,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from automata._shared.arrays import IntArray
+from automata._shared.notation import Notation, Power, factored
 from automata.errors import InputError, UnknownSymbolError
 
 __all__ = ["Alphabet", "Symbol", "Word", "WordLike", "alphabet_of"]
@@ -16,6 +17,8 @@ __all__ = ["Alphabet", "Symbol", "Word", "WordLike", "alphabet_of"]
 Symbol: TypeAlias = str | int
 Word: TypeAlias = tuple[Symbol, ...]
 WordLike: TypeAlias = str | Sequence[Symbol]
+
+_WIDEST, _BEGINNING = 10_000, 200  # In characters: of a word in a message, and of what a wider one keeps.
 
 
 class Alphabet(tuple[Symbol, ...]):
@@ -73,9 +76,32 @@ class Alphabet(tuple[Symbol, ...]):
         """The word with the given columns."""
         return tuple([self[column] for column in columns])
 
-    def show(self, word: Iterable[Symbol]) -> str:
-        """A word as text for people. The empty word is ``ε``."""
-        return ("" if self._characters else " ").join(map(str, word)) or "ε"
+    def show(self, word: Iterable[Symbol], *, short: bool = False) -> str:
+        """A word as text that ``parse`` reads back. The empty word is ``ε``.
+
+        The short form, which the commands print, writes the repetitions in a long word as powers.
+
+        >>> Alphabet("01").show("100" + "1" * 39, short=True)
+        '100 1^39'
+        """
+        return self._notation().write(word, short)
+
+    def parse(self, text: str) -> Word:
+        """The word that a text spells, with its powers, groups, quoted symbols and ``ε``.
+
+        Text that is nothing but symbols is that word, whatever signs it holds.
+
+        >>> "".join(Alphabet("01").parse("1 0^3 (01)^2"))
+        '10000101'
+        >>> Alphabet(["a b", "c"]).parse("'a b'^2 c")
+        ('a b', 'a b', 'c')
+        """
+        if not isinstance(text, str):
+            raise InputError(f"expected the text of a word, not {text!r}")
+        return self.decode(self._notation().read(text))
+
+    def _notation(self) -> Notation:
+        return Notation(self, self._columns, self._characters)
 
     def columns_in(self, other: Alphabet) -> IntArray:
         """Where each of these symbols stands in an alphabet that has the same ones in any order."""
@@ -131,6 +157,21 @@ def union_of(*alphabets: Alphabet) -> Alphabet:
         for symbol in alphabet:
             symbols.setdefault(symbol if str(symbol) in told_apart else str(symbol), symbol)
     return Alphabet(symbols.values())
+
+
+def brief(word: Sequence[Symbol], alphabet: Alphabet, width: int = _WIDEST) -> str:
+    """A word for a message: its short form, or only the beginning of that if it is wider than ``width``."""
+    text = alphabet.show(word, short=True)
+    return text if len(text) <= width else f"{text[: min(width, _BEGINNING)]}... ({len(word):,} symbols)"
+
+
+def show_pumped(parts: Iterable[tuple[Word, bool]], alphabet: Alphabet) -> str:
+    """A family of words, such as ``b c^n ba``. Each part comes with whether it is repeated ``n`` times."""
+    powers = []
+    for part, repeated in parts:
+        columns = np.array(alphabet.encode(part), np.int32)
+        powers += [Power(columns, "n")] if repeated else factored(columns)
+    return alphabet._notation().write_powers(powers)
 
 
 def _symbol(value: object) -> Symbol:

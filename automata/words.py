@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 from automata._shared.arrays import BoolArray, IntArray, flat_array, frozen
 from automata._shared.checks import whole_number
 from automata._shared.jit import kernel
-from automata.alphabet import Alphabet, Symbol, Word, WordLike, alphabet_of
+from automata.alphabet import Alphabet, Symbol, Word, WordLike, alphabet_of, brief
 from automata.errors import InputError, LimitError
 
 __all__ = ["Words", "WordsLike"]
@@ -196,7 +196,7 @@ class Words(Sequence[Word]):
         return Words, (self._symbols, self._offsets, tuple(self._alphabet))
 
     def __repr__(self) -> str:
-        shown = [self._alphabet.show(word[:40]) + ("..." if len(word) > 40 else "") for word in self[:5]]
+        shown = [brief(word, self._alphabet, 40) for word in self[:5]]
         return f"<{len(self):,} words: {', '.join([*shown, '...'] if len(self) > 5 else shown)}>"
 
 

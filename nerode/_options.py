@@ -42,3 +42,4 @@ Device = Annotated[
 ]
 
 SPEC_HELP = "A built-in name (tomita3, parity, mod4), a DFA file, or a regular expression."
+WORD_HELP = "Powers and quotes are read, as in: 1 0^39 (01)^9 'a b'."

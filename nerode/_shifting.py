@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from automata._shared.results import counted
-from automata.alphabet import union_of
+from automata.alphabet import brief, union_of
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError
 from automata.formats import read_samples
@@ -22,7 +22,7 @@ from nerode._models import split_symbols
 from nerode._spec import is_pattern, read_pair, read_regular
 
 _SHOWN_ERRORS = 5
-_SHOWN_END = 12  # Symbols at each end of a long word.
+_WIDEST_WORD = 200  # In characters.
 _WIDTH = 110
 
 
@@ -165,13 +165,10 @@ def wrong_words(classifier: DFA, truth: DFA, q: Distribution) -> tuple[list[Wron
 
 
 def _describe(error: WrongWord, truth: DFA) -> str:
-    word, show = error.word, truth.alphabet.show
     chance = f"{error.probability:.3g}"
     if error.probability < 1e-300:
         chance = f"10^{error.log_probability / math.log(10):.1f}"
-    if len(word) <= 3 * _SHOWN_END:
-        return f"{show(word)} ({chance})"
-    return f"{show(word[:_SHOWN_END])}...{show(word[-_SHOWN_END:])} ({len(word):,} symbols, {chance})"
+    return f"{brief(error.word, truth.alphabet, _WIDEST_WORD)} ({chance})"
 
 
 def save_chains(chains: dict[str, Distribution], folder: Path) -> list[str]:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from automata._shared.arrays import BoolArray, IntArray, flat_array, frozen
 from automata._shared.checks import whole_number
 from automata._shared.results import Result, counted
-from automata.alphabet import Alphabet, Symbol
+from automata.alphabet import Alphabet, Symbol, brief
 from automata.dfa import DFA
 from automata.errors import InputError
 from automata.languages import Dyck
@@ -205,7 +205,7 @@ def from_chains(
         for row in np.flatnonzero(language.query(data.words) != data.labels)[:1]:
             name, verdict = ("positive", "rejects") if data.labels[row] else ("negative", "accepts")
             raise InputError(
-                f"the {name} chain drew {data.alphabet.show(data.words[row][:60])}, which the language "
+                f"the {name} chain drew {brief(data.words[row], data.alphabet)}, which the language "
                 f"{verdict}; to label by the language, use Dataset.labelled(chain.sample(size), language)"
             )
     return data[rng.permutation(size)]

@@ -12,10 +12,11 @@ import numpy as np
 from automata._shared.checks import whole_number
 from automata._shared.extras import require
 from automata._shared.files import PathLike, write_atomically
+from automata._shared.notation import show_symbol
 from automata._state_machine import StateMachine
-from automata.alphabet import WordLike
+from automata.alphabet import WordLike, brief
 from automata.dfa import DFA
-from automata.drawing._summary import show_symbol, show_word, summary
+from automata.drawing._summary import summary
 from automata.errors import InputError, MissingExtraError
 from automata.formats._dot.text import quote
 from automata.formats._text import choose_format, quoted
@@ -27,6 +28,7 @@ _ARROWS_PER_STATE = 3
 _MAX_LABEL_ITEMS = 24
 _MAX_SYMBOL_WIDTH = 40
 _LINE_WIDTH = 24
+_CAPTION_WIDTH = 60
 _MARK = "#c2410c"
 
 _graphviz = threading.Lock()  # Its parser and layouts keep global state.
@@ -116,7 +118,7 @@ def _picture(dfa: StateMachine, word: WordLike | None, hide_dead: bool, max_stat
     if word is not None:
         symbols = dfa.alphabet.decode(dfa.alphabet.encode(word))
         path = dfa.trace([symbols]).tolist()
-        caption = f"{show_word(symbols, dfa.alphabet)} {_outcome(dfa, path[-1])}"
+        caption = f"{brief(symbols, dfa.alphabet, _CAPTION_WIDTH)} {_outcome(dfa, path[-1])}"
     reason = too_large(dfa, max_states, hide_dead)
     if reason is None:
         return _diagram(dfa, _shown(dfa, hide_dead), path, caption)

@@ -1,6 +1,6 @@
 """A DFA or a Moore machine in a few lines of text."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import cast
 
@@ -8,11 +8,9 @@ from automata._algorithms.minimize import reachable
 from automata._algorithms.product import require_dfa
 from automata._shared.results import Result
 from automata._state_machine import StateMachine
-from automata.alphabet import Alphabet, Symbol, Word
+from automata.alphabet import Alphabet, Word, brief
 from automata.dfa import DFA
 from automata.moore import Moore
-
-_SHOWN_SYMBOLS = 60
 
 
 @dataclass(frozen=True)
@@ -52,8 +50,8 @@ class Facts(Result):
             + (f", {unreachable:,} unreachable)" if unreachable else ")"),
             "minimal states": f"{self.minimal_states:,}",
             "language": size,
-            "shortest accepted": show_word(self.shortest_accepted, self.alphabet),
-            "shortest rejected": show_word(self.shortest_rejected, self.alphabet),
+            "shortest accepted": _shortest(self.shortest_accepted, self.alphabet),
+            "shortest rejected": _shortest(self.shortest_rejected, self.alphabet),
         }
         return _aligned(rows)
 
@@ -109,18 +107,5 @@ def summary(dfa: StateMachine) -> str:
     return str(Facts.of(cast(DFA, dfa)))
 
 
-def show_symbol(symbol: Symbol) -> str:
-    """A symbol as it is, or in quotes if it would be invisible or pass for something else."""
-    text = str(symbol)
-    plain = text.isprintable() and text.split() == [text] and "," not in text and text != "ε"
-    return text if plain else repr(text)
-
-
-def show_word(word: Iterable[Symbol] | None, alphabet: Alphabet) -> str:
-    """A word in one line of bounded length."""
-    if word is None:
-        return "none"
-    symbols = list(word)
-    joint = "" if all(len(show_symbol(symbol)) == 1 for symbol in alphabet) else " "
-    text = joint.join(map(show_symbol, symbols[:_SHOWN_SYMBOLS])) or "ε"
-    return text if len(symbols) <= _SHOWN_SYMBOLS else f"{text}... ({len(symbols):,} symbols)"
+def _shortest(word: Word | None, alphabet: Alphabet) -> str:
+    return "none" if word is None else brief(word, alphabet)

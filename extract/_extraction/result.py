@@ -11,10 +11,9 @@ import numpy as np
 from automata._shared.arrays import BoolArray, IntArray
 from automata._shared.checks import whole_number
 from automata._shared.results import Result, counted
-from automata.alphabet import Word
+from automata.alphabet import Word, brief
 from automata.dfa import DFA
 from automata.errors import InputError
-from extract._refutation import spell
 from extract._verification.verify import Verification
 
 StopReason: TypeAlias = Literal[
@@ -178,8 +177,9 @@ class Extraction(Result):
         if self.exhaustive_length >= 0 and self.stop_reason != "proved":
             lines.append(f"agrees on every word up to length {self.exhaustive_length}")
         if self.disagreement is not None:
-            word, verb = self.disagreement, "rejects" if self.dfa.accepts(self.disagreement) else "accepts"
-            lines.append(f"shortest known disagreement: {spell(word)}, which the network {verb}")
+            word = brief(self.disagreement, self.dfa.alphabet)
+            verb = "rejects" if self.dfa.accepts(self.disagreement) else "accepts"
+            lines.append(f"shortest known disagreement: {word}, which the network {verb}")
         lines += [f"note: {note}" for note in self.notes]
         if self.verification is not None and self.verification.verdict == "unknown":
             lines += [f"no proof: {note}" for note in self.verification.notes]

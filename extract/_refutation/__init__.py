@@ -6,7 +6,7 @@ it. All ask through a ``ClaimTester``. Words are arrays of columns, and work is 
 
 from extract._refutation.beam_search import beam
 from extract._refutation.enumeration import Enumeration
-from extract._refutation.families import Family, family, repetitions, spell
+from extract._refutation.families import Family, family
 from extract._refutation.lassos import LassoSampler
 from extract._refutation.pumping import pump
 from extract._refutation.shrinking import shrink

@@ -1,14 +1,13 @@
-"""The repetitions in a word: for writing it briefly, and for pumping it into a family of wrong words."""
+"""Pumping a repetition in a wrong word into a family of wrong words."""
 
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from automata._shared.arrays import BoolArray, IntArray
 from automata._shared.results import Result
-from automata.alphabet import Alphabet, Word
+from automata.alphabet import Alphabet, Word, show_pumped
 from automata.words import Slices, splice
 from extract._budget import Budget
 from extract._refutation.tester import ClaimTester
@@ -38,6 +37,7 @@ class Family(Result):
     last: int
     step: int
     checked: tuple[int, int]
+    _alphabet: Alphabet | None = field(default=None, compare=False, repr=False)
 
     def word(self, n: int) -> Word:
         """The member with ``n`` loops."""
@@ -48,8 +48,8 @@ class Family(Result):
         return self.last + self.step > self.checked[1]
 
     def __str__(self) -> str:
-        loop = _power(self.loop, "n")
-        shape = " ".join(filter(None, [_runs(self.prefix), loop, _runs(self.suffix)]))
+        parts = (self.prefix, False), (self.loop, True), (self.suffix, False)
+        shape = show_pumped(parts, self._alphabet or Alphabet(dict.fromkeys(self.word(1))))
         if self.step == 1:
             span = f"n >= {self.first}" if self._open_ended else f"n = {self.first} to {self.last}"
         else:
@@ -58,30 +58,7 @@ class Family(Result):
         return f"{shape}, {span} (checked for n = {self.checked[0]} to {self.checked[1]})"
 
 
-def spell(word: Word) -> str:
-    """A word for people: in full when it is short, and otherwise with its repetitions as powers."""
-    alphabet = Alphabet(dict.fromkeys(word))
-    if len(word) <= 40:
-        return alphabet.show(word)
-    for start, period, repeats in repetitions(np.array(alphabet.encode(word)))[:1]:
-        before, after = _runs(word[:start]), _runs(word[start + period * repeats :])
-        return " ".join(filter(None, [before, _power(word[start : start + period], repeats), after]))
-    return _runs(word)
-
-
-def _power(loop: Word, exponent: object) -> str:
-    return f"{loop[0]}^{exponent}" if len(loop) == 1 else f"({' '.join(map(str, loop))})^{exponent}"
-
-
-def _runs(word: Word) -> str:
-    parts: list[str] = []
-    for symbol, run in groupby(word):
-        n = len(list(run))
-        parts += [f"{symbol}^{n}"] if n > 3 else [str(symbol)] * n
-    return " ".join(parts if len(parts) <= 120 else [*parts[:80], "...", *parts[-30:]])
-
-
-def repetitions(word: IntArray) -> list[Repetition]:
+def _repetitions(word: IntArray) -> list[Repetition]:
     """The longest stretch of each period, with the most repetitive first."""
     found = []
     for period in range(1, min(_LONGEST_LOOP, len(word) // 2) + 1):
@@ -98,7 +75,7 @@ def repetitions(word: IntArray) -> list[Repetition]:
 def family(tester: ClaimTester, word: IntArray, budget: Budget) -> Family | None:
     """The largest family found by pumping a repetition in a wrong word, if it has at least three members."""
     best, most = None, 2
-    for start, period, repeats in repetitions(word)[:3]:
+    for start, period, repeats in _repetitions(word)[:3]:
         prefix, loop, suffix = word[:start], word[start : start + period], word[start + period * repeats :]
         # The counts start at 0 or just below the word's own, and go as far beyond it as the budget affords.
         low = 0 if repeats <= 100 else repeats - 8
@@ -120,7 +97,7 @@ def family(tester: ClaimTester, word: IntArray, budget: Budget) -> Family | None
         if len(found := _progression(wrong, repeats - low)) > most:
             u, v, w = (tester.alphabet.decode(part.tolist()) for part in (prefix, loop, suffix))
             first, last, checked = low + found[0], low + found[-1], (low, low + len(wrong) - 1)
-            best, most = Family(u, v, w, first, last, found.step, checked), len(found)
+            best, most = Family(u, v, w, first, last, found.step, checked, tester.alphabet), len(found)
         if best is not None and best._open_ended:
             break
     return best

@@ -13,7 +13,7 @@ from automata._shared.arrays import IntArray
 from automata._shared.checks import real_number, whole_number
 from automata._shared.clock import Deadline
 from automata._shared.results import Result, counted
-from automata.alphabet import Alphabet, Word
+from automata.alphabet import Alphabet, Word, brief
 from automata.dfa import DFA
 from extract._budget import Budget
 from extract._checker.certificate import Certificate
@@ -28,7 +28,6 @@ from extract._refutation import (
     family,
     pump,
     shrink,
-    spell,
 )
 from extract._verification.forward_check import LengthTrials, departure
 from extract._verification.proof_search import ProofSearch, out_of_reach
@@ -92,6 +91,7 @@ class Verification(Result):
     notes: tuple[str, ...]
     subject: str = "the network"
     link: str = ""
+    _alphabet: Alphabet | None = field(default=None, compare=False, repr=False)
 
     def __bool__(self) -> bool:
         return self.verdict == "proved"
@@ -104,7 +104,7 @@ class Verification(Result):
                 lines.append(f"tested, not proved: {self.link}")
         elif self.counterexample is not None:
             does, should = ("accepts", "is not") if self.network_accepts else ("rejects", "is")
-            word = spell(self.counterexample)
+            word = brief(self.counterexample, self._alphabet or Alphabet(dict.fromkeys(self.counterexample)))
             if len(self.counterexample) > 8:
                 word += f" ({len(self.counterexample):,} symbols)"
             lines = [f"refuted: the network {does} {word}, which {should} in the language"]
@@ -217,7 +217,7 @@ class _Verifier:
             self._forward_unchecked = False
             graph = self._graph if self._obstacle is None else None
             if (word := departure(tester, graph, certificate is not None, budget)) is not None:
-                shown = spell(tester.alphabet.decode(word.tolist()))
+                shown = brief(tester.alphabet.decode(word.tolist()), tester.alphabet)
                 self._keep_to_forward_pass(f"on {shown} the forward pass departs from the recurrence")
                 return word if self._tester.confirms(word, budget) else None
         if certificate is not None:
@@ -294,6 +294,7 @@ class _Verifier:
             effort=budget.used / _WORK_AN_EFFORT,
             seconds=budget.deadline.elapsed,
             notes=(*notes, *tester.notes.values()),
+            _alphabet=tester.alphabet,
             subject=self._link.subject,
             link=self._link.evidence if certificate else "",
         )

@@ -12,11 +12,12 @@ from typing import Any, Self
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from automata._shared.notation import show_symbol
 from automata._shared.results import counted
-from automata.alphabet import Word
+from automata.alphabet import Word, brief, show_pumped
 from automata.dfa import DFA
 from automata.drawing import summary, to_svg
-from automata.drawing._internal import MAX_STATES, show_symbol, too_large
+from automata.drawing._internal import MAX_STATES, too_large
 from automata.errors import MissingExtraError
 from extract._refutation import length_note
 from nerode._audit import figures, wording
@@ -83,7 +84,9 @@ def _environment() -> Environment:
         symbol=show_symbol,
         number="{:,}".format,
     )
-    environment.globals.update(wording=wording, figures=figures, METHODS=METHODS)
+    environment.globals.update(
+        brief=brief, show_pumped=show_pumped, wording=wording, figures=figures, METHODS=METHODS
+    )
     return environment
 
 
@@ -99,7 +102,7 @@ def _stepper(pictures: list[_Picture], word: Word | None) -> dict[str, Any] | No
     first = word if word is not None else next(dfa.words(8, min_length=4), None) or dfa.shortest_word()
     return {
         "symbols": [show_symbol(symbol) for symbol in dfa.alphabet],
-        "word": wording.written(first or (), dfa.alphabet),
+        "word": dfa.alphabet.show(first or (), short=True),
         "machines": [
             {
                 "name": picture.title,

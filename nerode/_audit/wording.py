@@ -2,15 +2,10 @@
 
 import math
 
-import numpy as np
-
 from automata._shared.results import counted
-from automata.alphabet import Alphabet, Word
-from automata.drawing._internal import show_symbol
+from automata.alphabet import brief
 from automata.languages import Dyck
-from extract._diagnostics import Shape
 from extract._extraction import Share
-from extract._refutation import repetitions, spell
 from nerode._audit.findings import Findings
 
 _FAITHFUL = 0.99
@@ -19,9 +14,6 @@ _UNFINISHED = {
     "state_limit": "The extraction stopped at the state limit, so a larger automaton may be more faithful.",
     "length_limit": "The extraction needed longer words than the network can read.",
 }
-_PLAIN_LENGTH = 16
-_MOST_PIECES = 48
-_DEEPEST_FACTORING = 6
 
 
 def percent(share: float) -> str:
@@ -34,47 +26,6 @@ def percent(share: float) -> str:
 def interval(share: Share) -> str:
     lower, upper = math.floor(share.lower * 1e4 + 1e-6), math.ceil(share.upper * 1e4 - 1e-6)
     return f"{lower / 100:g}–{upper / 100:g}%"
-
-
-def written(word: Word, alphabet: Alphabet) -> str:
-    """A word in full, in a form that the page's box reads back."""
-    joint = "" if all(len(show_symbol(symbol)) == 1 for symbol in alphabet) else " "
-    return joint.join(map(show_symbol, word))
-
-
-def pieces(word: Word, alphabet: Alphabet) -> list[tuple[str, str]]:
-    """A word of bounded width, as texts with their exponents. Most exponents are empty."""
-    found = [power(part, str(n) if n > 1 else "", alphabet) for part, n in _factored(word, alphabet)]
-    return found if len(found) <= _MOST_PIECES else [*found[: _MOST_PIECES - 12], ("…", ""), *found[-8:]]
-
-
-def shape(parts: Shape, alphabet: Alphabet) -> list[tuple[str, str]]:
-    """A pumped word, like ``pieces``."""
-    return [
-        piece
-        for part, repeated in parts
-        for piece in ([power(part, "n", alphabet)] if repeated else pieces(part, alphabet))
-    ]
-
-
-def power(loop: Word, exponent: str, alphabet: Alphabet) -> tuple[str, str]:
-    text = written(loop[:_MOST_PIECES], alphabet)
-    if len(loop) > _MOST_PIECES:
-        text += "…"
-    return f"({text})" if exponent and len(loop) > 1 else text, exponent
-
-
-def _factored(word: Word, alphabet: Alphabet, depth: int = 0) -> list[tuple[Word, int]]:
-    if len(word) > (4 if depth else _PLAIN_LENGTH) and depth < _DEEPEST_FACTORING:
-        for start, period, repeats in repetitions(np.array(alphabet.encode(word)))[:1]:
-            if period * (repeats - 1) >= 4 and repeats > 2:
-                before, after = word[:start], word[start + period * repeats :]
-                return [
-                    *_factored(before, alphabet, depth + 1),
-                    (word[start : start + period], repeats),
-                    *_factored(after, alphabet, depth + 1),
-                ]
-    return [(word, 1)] if word else []
 
 
 def headline(audit: Findings) -> str:
@@ -182,7 +133,7 @@ def witness_title(audit: Findings) -> str:
 def summary(audit: Findings) -> str:
     word = audit.counterexample
     none = "none" if audit.verdict == "proved" else "none found"
-    shown = none if word is None else spell(tuple(map(show_symbol, word)))
+    shown = none if word is None else brief(word, audit.extraction.dfa.alphabet)
     lines = [
         headline(audit),
         "",

@@ -14,7 +14,7 @@ from nerode._commands import option
 from nerode._console import emit, status, table
 from nerode._destinations import check_destination, check_dfa_destination, protect_inputs
 from nerode._models import split_symbols
-from nerode._options import SPEC_HELP, Json
+from nerode._options import SPEC_HELP, WORD_HELP, Json
 
 if TYPE_CHECKING:
     from automata.alphabet import Word
@@ -191,7 +191,7 @@ def compare(
 def _words_apart(
     left: DFA, right: DFA, first: str, second: str, word: Word | None
 ) -> tuple[dict[str, Any], str]:
-    from automata.drawing._internal import show_word
+    from automata.alphabet import brief
 
     if word is None:
         return {"only_in_first": None, "only_in_second": None}, "The languages are equal."
@@ -201,15 +201,15 @@ def _words_apart(
         if witness is None:
             lines.append(f"Every word of {name} is in {other}.")
         else:
-            lines.append(f"Shortest word only in {name}: {show_word(witness, left.alphabet)}")
+            lines.append(f"Shortest word only in {name}: {brief(witness, left.alphabet)}")
     return {"only_in_first": only[0], "only_in_second": only[1]}, "\n".join(lines)
 
 
 def _outputs_apart(
     left: DFA | Moore, right: DFA | Moore, first: str, second: str, word: Word | None
 ) -> tuple[dict[str, Any], str]:
+    from automata.alphabet import brief
     from automata.dfa import DFA
-    from automata.drawing._internal import show_word
 
     if word is None:
         return {"outputs": None}, "The machines give every word the same output."
@@ -217,7 +217,7 @@ def _outputs_apart(
         int(each.accepts(word)) if isinstance(each, DFA) else each.output(word) for each in (left, right)
     ]
     text = (
-        f"The machines differ.\nShortest word: {show_word(word, left.alphabet)}\n"
+        f"The machines differ.\nShortest word: {brief(word, left.alphabet)}\n"
         f"{first} outputs {outputs[0]!r}, and {second} outputs {outputs[1]!r}."
     )
     return {"outputs": outputs}, text
@@ -226,7 +226,7 @@ def _outputs_apart(
 @command.command()
 def run(
     language: Language,
-    words: Annotated[list[str], typer.Argument(metavar="WORD...", help="The words to answer.")],
+    words: Annotated[list[str], typer.Argument(metavar="WORD...", help=f"The words to answer. {WORD_HELP}")],
     alphabet: Symbols = None,
     symbol_table: SymbolTable = None,
     max_bytes: MaxBytes = None,
@@ -235,21 +235,21 @@ def run(
 ) -> None:
     """Show whether each word is accepted, or a Moore machine's output for it.
 
-    Example: nerode dfa run tomita3 1101 10
+    Example: nerode dfa run tomita3 1101 "1 0^39" ε
     """
-    from automata.drawing._internal import show_word
+    from automata.alphabet import brief
     from automata.moore import Moore
     from automata.words import Words
     from nerode._spec import read_specification
 
     options = _given(symbol_table=symbol_table, max_bytes=max_bytes, max_states=max_states)
     target = read_specification(language, split_symbols(alphabet), **options)
-    batch = Words.of(words, target.alphabet)
+    batch = Words.of(map(target.alphabet.parse, words), target.alphabet)
     outputs = target.query(batch).tolist()
     answers = (
         outputs if isinstance(target, Moore) else ["accepted" if each else "rejected" for each in outputs]
     )
-    rows = [(show_word(word, target.alphabet), answer) for word, answer in zip(batch, answers, strict=True)]
+    rows = [(brief(word, target.alphabet), answer) for word, answer in zip(batch, answers, strict=True)]
     emit({"words": list(batch), "outputs": outputs}, as_json, table(("word", "output"), rows))
 
 
@@ -257,7 +257,7 @@ def run(
 def draw(
     language: Language,
     output: Annotated[Path, option("FILE", "An .svg, .png or .pdf file.", "--output", "-o")],
-    word: Annotated[str | None, option("WORD", "Mark this word's path.")] = None,
+    word: Annotated[str | None, option("WORD", f"Mark this word's path. {WORD_HELP}")] = None,
     hide_dead: Annotated[
         bool, typer.Option("--hide-dead", help="Leave out states that never accept.")
     ] = False,
@@ -295,7 +295,8 @@ def draw(
             machine = _read(language, alphabet, symbol_table, max_bytes)
             if hide_dead and not isinstance(machine, DFA):
                 raise InputError(f"{language} is a Moore machine, which has no dead states; drop --hide-dead")
-            drawing.draw(machine, output, word, hide_dead=hide_dead, max_states=max_states)
+            marked = None if word is None else machine.alphabet.parse(word)
+            drawing.draw(machine, output, marked, hide_dead=hide_dead, max_states=max_states)
             if reason := too_large(machine, max_states, hide_dead):
                 picture = "summary"
                 text = f"{drawing.summary(machine)}\nWrote this summary to {output}: {reason} (--max-states)."

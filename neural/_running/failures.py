@@ -1,9 +1,9 @@
 """Quoting, inside an error of ours, what went wrong in torch or in a user's code."""
 
-from automata.alphabet import Alphabet, Word
+from automata.alphabet import Alphabet, Word, brief
 from automata.errors import InputError, OracleError
 
-_SHOWN = 60
+_SHOWN = 200
 
 
 class ForwardError(OracleError):
@@ -12,8 +12,7 @@ class ForwardError(OracleError):
 
 def shown(alphabet: Alphabet, word: Word) -> str:
     """A word for a message, cut off if it is long."""
-    text = alphabet.show(word[:_SHOWN])
-    return text if len(word) <= _SHOWN else f"{text}... ({len(word):,} symbols)"
+    return brief(word, alphabet, _SHOWN)
 
 
 def summary(error: Exception) -> str:

@@ -96,7 +96,7 @@ def test_the_right_automaton_with_a_leaking_margin():
     assert report.exhaustive_length < 20
     assert "Shortest wrong word found" in prose(report)
     assert "A shorter one may exist" in prose(report)
-    assert "1<sup>21</sup>" in report.to_html()
+    assert "1^21" in report.to_html()
 
 
 def test_unknown_is_not_proved_and_missing_sections_give_reasons():
@@ -207,14 +207,6 @@ def test_a_file_name_that_is_not_utf8(tmp_path):
 )
 def test_rounding_never_hides_a_mistake(share, text):
     assert wording.percent(share) == text
-
-
-@pytest.mark.parametrize(
-    "word", ["100" + "1" * 39, "01" * 30 + "1" * 9 + "0", "0" * 17, "0110100110010110" * 2]
-)
-def test_powers_spell_the_word(word):
-    found = wording.pieces(tuple(word), parity().alphabet)
-    assert "".join(text.strip("()") * int(exponent or 1) for text, exponent in found) == word
 
 
 @pytest.mark.parametrize(

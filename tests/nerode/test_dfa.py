@@ -210,3 +210,15 @@ print([main(["dfa", *line.split()]) for line in lines])
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert run.stdout.endswith("[0, 0, 2]\n")
     assert "install the plot extra" in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("pattern", "symbols"), [("1001{39}", "0,1"), ("(<a b>c){9}", "a b,c"), ("()", "0,1")]
+)
+def test_a_printed_word_reads_back_in_every_flag(cli, tmp_path, pattern, symbols):
+    over = "--alphabet", symbols
+    word = cli("dfa", "info", pattern, *over).out.split("shortest accepted  ")[1].splitlines()[0]
+    assert word in ("100 1^39", "('a b' c)^9", "ε")
+    assert cli("dfa", "run", pattern, word, *over).out.endswith(f"{word:<4}  accepted\n")
+    assert cli("dfa", "draw", pattern, "--word", word, *over, "-o", tmp_path / "a.svg").status == 0
+    assert "is accepted" in (tmp_path / "a.svg").read_text(encoding="utf-8")

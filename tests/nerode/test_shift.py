@@ -45,10 +45,10 @@ def test_a_language_alone_is_enough(cli, tmp_path):
     assert "<svg" in (tmp_path / "shift.svg").read_text()
 
 
-def test_long_wrong_words_keep_their_ends_and_their_probability(cli, monkeypatch):
+def test_long_wrong_words_are_short_and_keep_their_probability(cli, monkeypatch):
     monkeypatch.setattr("bounds._report._MAX_SAMPLED_SYMBOLS", 0)
     run = cli("shift", "--spec", "parity", "--classifier", "mod3", "--length", 1500, "--time-limit", 0)
-    assert f"{'1' * 12}...{'1' * 12} (1,500 symbols, 10^{1500 * math.log10(0.6):.1f})" in run.out
+    assert f"1^1500 (10^{1500 * math.log10(0.6):.1f})" in run.out
 
 
 def test_words_are_fitted_and_a_shift_is_found_without_loops(cli):
