@@ -5,9 +5,11 @@ every label, but a smaller DFA may do so too.
 """
 
 import heapq
-from collections.abc import Callable, Iterable
+import reprlib
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from numbers import Real
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,16 +17,20 @@ from numpy.typing import ArrayLike
 from automata._shared.arrays import IntArray
 from automata._shared.clock import Deadline
 from automata._shared.results import Result
-from automata.alphabet import Symbol
+from automata.alphabet import Symbol, WordLike
 from automata.dfa import DFA
 from automata.equivalence._evidence import LimitReached
 from automata.errors import InputError
 from automata.formats import Samples
-from automata.learning._prefix_tree import CONFLICT, ROOT, PrefixTreeAcceptor
-from automata.words import WordsLike
+from automata.learning._prefix_tree import CONFLICT, ROOT, Blues, PrefixTreeAcceptor
+from automata.words import Words, WordsLike
+
+LabelledWords: TypeAlias = Mapping[Any, int] | Iterable[tuple[WordLike, int]]
 
 # EDSM weighs at most this many blue nodes at a time, which bounds a step over a large alphabet.
 _WINDOW = 256
+# About how long it takes to make a DFA of a tree that is only partly merged, in units of building the tree.
+_PACKING_COST = 2
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,7 @@ class MergingResult(Result):
     Attributes:
         dfa: A minimal DFA that agrees with every label. On other words it is a guess.
         stop_reason: ``"merged"`` if no merge is left, or ``"time_limit"``, in which case the DFA is only
-            partly merged and may be nearly as large as the sample.
+            partly merged, and its other states only memorize the words.
         positives, negatives, unlabelled: How many words had each label. Unlabelled words are ignored.
         seconds: The time taken, not counting the compilation of kernels.
     """
@@ -61,7 +67,7 @@ class MergingResult(Result):
 
 
 def rpni(
-    words: Samples | WordsLike,
+    words: Samples | LabelledWords | WordsLike,
     labels: ArrayLike | None = None,
     *,
     alphabet: Iterable[Symbol] | None = None,
@@ -74,22 +80,24 @@ def rpni(
     tries O(k n²) merges for a result of n states, each linear in the sample's size at worst.
 
     Args:
-        words: A ``Samples``, or a list of words.
-        labels: For a list, 1 or True, 0 or False, or -1 for a word to ignore.
+        words: A list of words; or, with their labels, (word, label) pairs, a dict or ``Samples``.
+        labels: 1 or True, 0 or False, or -1 for a word to ignore.
         alphabet: By default, the symbols that occur. A transition that no word takes rejects.
-        time_limit: Stop merging after about this many seconds.
+        time_limit: Return after about this many seconds, with a DFA that agrees with every label.
 
     A word with both labels raises ``InputError``.
 
     >>> fit = rpni(["", "a", "aa", "aaa"], [1, 0, 1, 0])
     >>> fit.dfa.n_states, fit.dfa.accepts("aaaaaa")
     (2, True)
+    >>> rpni([("", True), ("a", False), ("aa", True)]).dfa == fit.dfa
+    True
     """
-    return _fit(_merge_in_order, _samples(words, labels, alphabet), time_limit)
+    return _fit(_merge_in_order, Deadline(time_limit), _samples(words, labels, alphabet))
 
 
 def edsm(
-    words: Samples | WordsLike,
+    words: Samples | LabelledWords | WordsLike,
     labels: ArrayLike | None = None,
     *,
     alphabet: Iterable[Symbol] | None = None,
@@ -101,35 +109,49 @@ def edsm(
     the one that joins the most equal labels. That needs fewer words than ``rpni``, and up to 256 times as
     many trial merges. The arguments are those of ``rpni``.
     """
-    return _fit(_merge_by_evidence, _samples(words, labels, alphabet), time_limit)
+    return _fit(_merge_by_evidence, Deadline(time_limit), _samples(words, labels, alphabet))
 
 
-def _samples(
-    words: Samples | WordsLike, labels: ArrayLike | None, alphabet: Iterable[Symbol] | None
-) -> Samples:
+def _samples(words: Any, labels: ArrayLike | None, alphabet: Iterable[Symbol] | None) -> Samples:
     if isinstance(words, Samples):
         if labels is not None:
             raise InputError("these Samples have their own labels; to use others, pass samples.words")
         return words if alphabet is None else Samples(words.words, words.labels, alphabet)
     if labels is None:
-        raise InputError("give a label for each word, or pass the Samples that read_samples returns")
+        words, labels = _unzipped(words)
     samples = Samples(words, labels, alphabet)
     if np.unique(samples.labels).tolist() == [-1, 1]:
         raise InputError("the labels are 1 and -1, but -1 means unlabelled; label a rejected word 0")
     return samples
 
 
+def _unzipped(labelled: LabelledWords) -> tuple[list[WordLike], list[int]]:
+    advice = "give a label for each word: as a second list, as (word, label) pairs, in a dict or in Samples"
+    if isinstance(labelled, Words | str) or not isinstance(labelled, Iterable):
+        raise InputError(advice)
+    words, labels = [], []
+    for pair in labelled.items() if isinstance(labelled, Mapping) else labelled:
+        match pair:
+            case (Iterable() as word, Real() | np.bool_() as label):
+                words.append(word)
+                labels.append(label)
+            case _:
+                raise InputError(f"{reprlib.repr(pair)} is not a word and then 1 or 0; {advice}")
+    return words, labels
+
+
 def _fit(
-    strategy: Callable[[PrefixTreeAcceptor, Deadline], None], samples: Samples, time_limit: float | None
+    strategy: Callable[[PrefixTreeAcceptor, Deadline], None], deadline: Deadline, samples: Samples
 ) -> MergingResult:
-    deadline = Deadline(time_limit)
     unlabelled, negatives, positives = np.bincount(samples.labels + 1, minlength=3).tolist()
     if not positives + negatives:
         raise InputError("no word has a label, so there is nothing to learn; label words with 1 and 0")
+    started = deadline.elapsed
     tree = PrefixTreeAcceptor(samples)
+    reserve = _PACKING_COST * (deadline.elapsed - started)
     reason: Literal["merged", "time_limit"] = "merged"
     try:
-        strategy(tree, deadline)
+        strategy(tree, Deadline(max(0.0, deadline.remaining - reserve)))
     except LimitReached:
         reason = "time_limit"
     return MergingResult(tree.to_dfa(), reason, positives, negatives, unlabelled, seconds=deadline.elapsed)
@@ -139,13 +161,12 @@ class _Fringe:
     """The blue nodes that wait their turn, breadth-first."""
 
     def __init__(self, tree: PrefixTreeAcceptor) -> None:
-        self._tree = tree
-        self._heap: list[tuple[tuple[int, int], int]] = []
+        self._heap: Blues = []
         self.add(tree.promote(ROOT))
 
-    def add(self, blues: IntArray) -> None:
-        for blue in blues.tolist():
-            heapq.heappush(self._heap, (self._tree.rank(blue), blue))
+    def add(self, blues: Blues) -> None:
+        for blue in blues:
+            heapq.heappush(self._heap, blue)
 
     def take(self, count: int) -> IntArray:
         return np.array([heapq.heappop(self._heap)[1] for _ in range(min(count, len(self._heap)))], np.int32)

@@ -1,9 +1,12 @@
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from automata.dfa import DFA
+from automata.equivalence import Deadline
 from automata.errors import InputError, LimitError
 from automata.formats import Samples
 from automata.learning import _merging, _prefix_tree, edsm, rpni
@@ -62,11 +65,11 @@ def by_partitions(labels, by_evidence):
 
 
 @both
-@given(labelled_words)
-def test_against_merging_by_partitions(learn, labels):
-    fit = learn(list(labels), list(labels.values()), alphabet="abc")
-    assert fit.dfa.query(list(labels)).tolist() == list(labels.values())
-    assert fit.dfa == by_partitions(labels, by_evidence=learn is edsm)
+@given(labelled_words, st.sampled_from(["abc", "a0123456b78c", ["a", *range(90), "b", "c", *range(90, 999)]]))
+def test_against_merging_by_partitions(learn, labels, alphabet):
+    fit = learn([tuple(word) for word in labels], list(labels.values()), alphabet=alphabet)
+    assert fit.dfa.query(map(tuple, labels)).tolist() == list(labels.values())
+    assert fit.dfa == by_partitions(labels, by_evidence=learn is edsm).with_alphabet(alphabet).minimize()
 
 
 def sparse_sample(size):
@@ -111,6 +114,30 @@ def test_a_time_limit_returns_a_dfa_that_still_fits(learn):
     assert fit.stop_reason == "time_limit"
     assert "not finished" in str(fit)
     assert np.array_equal(fit.dfa.query(samples.words), samples.labels == 1)
+
+
+@both
+@pytest.mark.parametrize("k", [1, 2, 11, 1000])
+@pytest.mark.parametrize("looks", [0, 30, 300])
+def test_a_dfa_cut_short_fits_and_is_as_small_as_its_words(learn, k, looks, monkeypatch):
+    words = Words.random(np.arange(3000) % 15, range(k))
+    labels, clock = DFA.random(500, range(k)).query(words), itertools.count()
+    monkeypatch.setattr(Deadline, "expired", property(lambda _: next(clock) >= looks))
+    dfa = learn(words, labels).dfa
+    assert np.array_equal(dfa.query(words), labels)
+    assert dfa.transitions.size < 2 * len(words.symbols)
+
+
+@both
+def test_words_with_their_labels(learn):
+    words, labels = ["", "a", "ab", "aa"], [True, False, False, True]
+    whole = learn(words, labels).dfa
+    pairs = list(zip(words, labels, strict=True))
+    aalpys = [[tuple(word), np.bool_(label)] for word, label in pairs]
+    assert all(learn(given).dfa == whole for given in (pairs, iter(pairs), dict(pairs), aalpys))
+    for wrong in (["ab", "ba"], [(0, 1)], [("a", "b")], [(1, "a")], [("a", 1, 0)], [("a", None)]):
+        with pytest.raises(InputError, match="is not a word and then 1 or 0"):
+            learn(wrong)
 
 
 @both
