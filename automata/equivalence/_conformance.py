@@ -15,6 +15,9 @@ from automata.alphabet import Alphabet
 from automata.equivalence._evidence import MAX_TEST_WORDS, Evidence, WordTest, check_size
 from automata.words import BATCH_VOLUME, Slices, Words, offsets_of, product, product_in_parts, spans, splice
 
+_MEAN_WALK = 16
+_MAX_DEPTH = 100  # Only an alphabet of one symbol comes near it.
+
 _BLOCK = 4096
 
 
@@ -89,6 +92,33 @@ class WpMethodEquivalence(_ConformanceTest):
             ranks = np.arange(len(rows)) - offsets_of(counts[first:last])[rows - first]
             chosen = suffixes.identifiers[suffixes.starts[states[rows]] + ranks]
             yield splice(prefixes.alphabet, Slices.of(prefixes, rows), Slices.of(suffixes.words, chosen))
+
+
+class RandomWalks(WordTest):
+    """From a random state, a random word and then a suffix that identifies the state reached.
+
+    These find states that uniform words rarely reach, and that lie too deep for the Wp-method. Every other
+    word repeats a block of one to three symbols, as it takes to fill a counter.
+    """
+
+    def __init__(self, count: int) -> None:
+        self._count, self._rng = count, np.random.default_rng(1)
+
+    def _plan(self, hypothesis: StateMachine) -> Iterator[Words | Evidence]:
+        machine, rng, rows = hypothesis.minimize(), self._rng, np.arange(self._count)
+        if not machine.alphabet:
+            return
+        access, suffixes = _spanning_tree(machine)[0], _Suffixes(machine)
+        drawn = Words.random(rng.geometric(1 / _MEAN_WALK, len(rows)), machine.alphabet, seed=rng)
+        periods = np.where(rows % 2, rng.integers(1, 4, len(rows)), drawn.lengths).repeat(drawn.lengths)
+        firsts = drawn.offsets[:-1].repeat(drawn.lengths)
+        symbols = drawn.symbols[firsts + (np.arange(len(firsts)) - firsts) % periods]
+        walks = Words._adopt(symbols, drawn.offsets, machine.alphabet)
+        starts = Slices.of(access, rng.integers(len(access), size=len(rows)))
+        prefixes = splice(machine.alphabet, starts, Slices.of(walks, rows))
+        states = machine.run(prefixes)
+        chosen = suffixes.identifiers[suffixes.starts[states] + rng.integers(suffixes.counts[states])]
+        yield splice(machine.alphabet, Slices.of(prefixes, rows), Slices.of(suffixes.words, chosen))
 
 
 class _Suffixes:
@@ -166,6 +196,12 @@ def _words_of_length(length: int, alphabet: Alphabet) -> Iterator[Words]:
     heads = itertools.product(range(k), repeat=length - tail)
     while some := list(itertools.islice(heads, 1 + BATCH_VOLUME // (16 * length * len(tails)))):
         yield product(Words._from_columns(some, alphabet), tails)
+
+
+def deepest(words: int, k: int) -> int:
+    """The greatest length up to which there are at most this many words, or else 0."""
+    fitting = (length for length in range(_MAX_DEPTH + 1) if _count_up_to(length, k) <= words)
+    return max(fitting, default=0)
 
 
 def _count_up_to(length: int, k: int) -> int:

@@ -25,7 +25,7 @@ _FIRST_PROBES = np.concatenate([np.arange(1, _PROBES), _PROBES << np.arange(40)]
 
 def lstar(
     oracle: MembershipOracle,
-    equivalence: EquivalenceOracle,
+    equivalence: EquivalenceOracle | None = None,
     max_states: int | None = None,
     time_limit: float | None = None,
     max_queries: int | None = None,
@@ -41,7 +41,8 @@ def lstar(
 
     Args:
         oracle: Any object with an ``alphabet`` and ``query(words)``.
-        equivalence: The teacher, from ``automata.equivalence`` or your own.
+        equivalence: The teacher, from ``automata.equivalence`` or your own. By default a DFA or a Moore
+            machine is compared exactly, and any other oracle is tested on thousands of words.
         max_states: Stop once the language is known to need more states than this.
         time_limit: Stop after about this many seconds, even within a round.
         max_queries: Never ask the oracle about more words than this, the teacher's tests included.
@@ -51,9 +52,8 @@ def lstar(
     language that is not regular may keep the learner going for ever. Oracles that contradict themselves
     or each other raise ``OracleError``.
 
-    >>> from automata.equivalence import ExactEquivalence
     >>> from automata.languages import tomita
-    >>> run = lstar(tomita(4), ExactEquivalence(tomita(4)))
+    >>> run = lstar(tomita(4))
     >>> run.dfa.n_states, run.stop_reason
     (4, 'proved')
     """

@@ -125,7 +125,7 @@ def _samples(words: Any, labels: ArrayLike | None, alphabet: Iterable[Symbol] | 
     return samples
 
 
-def _unzipped(labelled: LabelledWords) -> tuple[list[WordLike], list[int]]:
+def _unzipped(labelled: LabelledWords) -> tuple[list[Any], list[Any]]:
     advice = "give a label for each word: as a second list, as (word, label) pairs, in a dict or in Samples"
     if isinstance(labelled, Words | str) or not isinstance(labelled, Iterable):
         raise InputError(advice)

@@ -16,6 +16,7 @@ from automata._shared.results import Result
 from automata.alphabet import Word
 from automata.dfa import DFA
 from automata.equivalence import EquivalenceOracle, ExactEquivalence, consult, require_equivalence
+from automata.equivalence._default import default_teacher
 from automata.equivalence._evidence import Evidence, Limit, LimitReached
 from automata.errors import InputError, OracleError
 from automata.moore import Moore
@@ -116,7 +117,7 @@ class ActiveRun:
     def __init__(
         self,
         oracle: MembershipOracle,
-        equivalence: EquivalenceOracle,
+        equivalence: EquivalenceOracle | None,
         max_states: int | None,
         time_limit: float | None,
         max_queries: int | None,
@@ -130,6 +131,8 @@ class ActiveRun:
         max_queries = None if max_queries is None else whole_number("max_queries", max_queries)
         self._budget = BudgetedOracle(oracle, time_limit, max_queries)
         self._cache = CachedOracle(self._budget)
+        if equivalence is None:
+            equivalence = default_teacher(oracle)
         self._equivalence, self._on_hypothesis = require_equivalence(equivalence), on_hypothesis
         self.alphabet = self._cache.alphabet
         self.output_alphabet = self._cache.output_alphabet

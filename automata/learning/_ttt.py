@@ -35,7 +35,7 @@ _WIDTH = 4
 
 def ttt(
     oracle: MembershipOracle,
-    equivalence: EquivalenceOracle,
+    equivalence: EquivalenceOracle | None = None,
     max_states: int | None = None,
     time_limit: float | None = None,
     max_queries: int | None = None,
@@ -49,9 +49,8 @@ def ttt(
     limits and errors are those of ``lstar``. To save a query a round, the teacher's word that a
     counterexample is one gets only spot checks, where answers are yes or no.
 
-    >>> from automata.equivalence import ExactEquivalence
     >>> from automata.languages import tomita
-    >>> ttt(tomita(7), ExactEquivalence(tomita(7))).dfa.n_states
+    >>> ttt(tomita(7)).dfa.n_states
     5
     """
     run = ActiveRun(oracle, equivalence, max_states, time_limit, max_queries, on_hypothesis)

@@ -12,13 +12,13 @@ from numpy.typing import ArrayLike
 
 from automata._algorithms.outputs import Output, OutputArray
 from automata._shared import clock
-from automata.alphabet import Alphabet, Symbol
+from automata.alphabet import Alphabet, Symbol, Word
 from automata.errors import InputError, OracleError
 from automata.oracles._answers import OutputAlphabet, checked_answers, declared_outputs, name_word
 from automata.oracles._cache import AnswerTable
 from automata.words import Words, WordsLike
 
-__all__ = ["CachedOracle", "CountingOracle", "FunctionOracle", "MembershipOracle"]
+__all__ = ["CachedOracle", "CountingOracle", "FunctionOracle", "MembershipOracle", "SULOracle"]
 
 _FIRST_CALL = 8  # The words that an oracle of unknown pace is asked.
 
@@ -91,6 +91,45 @@ class FunctionOracle:
             error.add_note(f"The oracle's function was asked about {name_word(batch, len(answers))}.")
             raise
         return checked_answers(answers, batch, self.output_alphabet)
+
+
+class SULOracle(FunctionOracle):
+    """One of AALpy's systems under learning as a membership oracle. A word gets its last step's output.
+
+    Give the ``output_alphabet`` unless the outputs are True and False. The empty word is asked as
+    ``step(None)``, as AALpy does. A Mealy system has no such output, so give it an ``empty_output``.
+    """
+
+    def __init__(
+        self,
+        sul: Any,
+        alphabet: Iterable[Symbol],
+        *,
+        output_alphabet: Iterable[Output] | None = None,
+        empty_output: Output | None = None,
+    ) -> None:
+        if not _is_sul(sul):
+            raise InputError(f"SULOracle takes an instance of AALpy's SUL and an alphabet, not {sul!r} first")
+        if output_alphabet is not None and empty_output is not None:
+            output_alphabet = [*OutputAlphabet(output_alphabet), empty_output]
+        super().__init__(self._last_output, alphabet, word_type=tuple, output_alphabet=output_alphabet)
+        self.sul, self._empty_output = sul, empty_output
+
+    def _last_output(self, word: Word) -> object:
+        if word:
+            return self.sul.query(word)[-1]
+        if self._empty_output is not None:
+            return self._empty_output
+        try:
+            return self.sul.query(word)[-1]
+        except Exception as error:
+            error.add_note("If the system has no output before its first input, pass empty_output=.")
+            raise
+
+
+def _is_sul(candidate: object) -> bool:
+    methods = (getattr(candidate, name, None) for name in ("pre", "step", "post", "query"))
+    return not isinstance(candidate, type) and all(map(callable, methods))
 
 
 class CountingOracle:
@@ -193,6 +232,8 @@ def refuse_contradictions(changed: Words, before: OutputArray, repeated: int) ->
 
 def oracle_alphabet(oracle: MembershipOracle) -> Alphabet:
     """An oracle's alphabet, or advice if the object is no oracle."""
+    if _is_sul(oracle) and not hasattr(oracle, "alphabet"):
+        raise InputError("an AALpy SUL is not yet a membership oracle; use SULOracle(sul, alphabet)")
     if hasattr(oracle, "alphabet") and callable(getattr(oracle, "query", None)):
         return Alphabet(oracle.alphabet)
     raise InputError(

@@ -108,7 +108,9 @@ def _yes_or_no(answers: OutputArray, reply: Any, words: Words) -> BoolArray:
 
 def _fault(answer: object) -> str:
     if not isinstance(answer, Real):
-        return f"{reprlib.repr(answer)}, not True or False; return bool(...) if that is what it means"
+        return f"{reprlib.repr(answer)}, not True or False; return bool(...), or give an output_alphabet"
     if answer != answer:
         return "NaN, which neither accepts nor rejects; check the model's weights and inputs"
-    return f"{answer}, not True or False; compare a score with its threshold first"
+    return (
+        f"{answer}, not True or False; compare a score with its threshold first, or give an output_alphabet"
+    )

@@ -8,9 +8,12 @@ from hypothesis import given
 
 from automata.dfa import DFA
 from automata.equivalence import ExactEquivalence, WMethodEquivalence, WpMethodEquivalence
+from automata.errors import InputError
+from automata.interop import from_aalpy, to_aalpy
 from automata.languages import language, mod, tomita, tomita3_adjacent
 from automata.learning import edsm, lstar, rpni, ttt
 from automata.moore import Moore
+from automata.oracles import CountingOracle, SULOracle
 from automata.strategies import dfas, moore_machines
 from automata.words import Words
 
@@ -75,6 +78,32 @@ def test_larger_moore_machines(learner):
     randoms = [Moore.random(150, "ab", outputs, seed=outputs) for outputs in (2, 3, 6, 40)]
     for target in [*map(language, ["s4", "flip-flop", "modular-arithmetic"]), *randoms]:
         assert learner(target, ExactEquivalence(target)).machine == target.minimize()
+
+
+@pytest.mark.parametrize("learner", [lstar, ttt])
+def test_the_default_teacher(learner):
+    assert learner(language("s3")).stop_reason == "proved"
+    rare = [DFA.from_regex(pattern) for pattern in ("[ab]*a{25}[ab]*", "abbabaabbba[ab]*", "(a{70})*", "")]
+    for target in [*rare, *map(language, ["tomita2", "dyck2-3", "a5"]), DFA.random(4, range(1000))]:
+        run = learner(CountingOracle(target))
+        assert (run.machine, run.stop_reason) == (target.minimize(), "tested")
+
+
+@pytest.mark.parametrize("learner", [lstar, ttt])
+def test_aalpys_systems_under_learning(learner):
+    aalpy = pytest.importorskip("aalpy")
+    for target in (tomita(3), Moore.random(12, ["on", "off"], ["x", "y", 3])):
+        sul, outputs = aalpy.AutomatonSUL(to_aalpy(target)), getattr(target, "output_alphabet", None)
+        run = learner(SULOracle(sul, target.alphabet, output_alphabet=outputs), ExactEquivalence(target))
+        assert (run.machine, run.membership_queries) == (target.minimize(), sul.num_queries)
+    with pytest.raises(InputError, match=r"use SULOracle\(sul, alphabet\)"):
+        learner(sul)
+    mealy = aalpy.MealyMachine.from_state_setup({"p": {"a": ("x", "q")}, "q": {"a": ("y", "p")}})
+    sul = aalpy.AutomatonSUL(mealy)
+    run = learner(SULOracle(sul, "a", output_alphabet="xy", empty_output=""))
+    assert run.machine == from_aalpy(mealy)
+    with pytest.raises(KeyError, match="pass empty_output="):
+        learner(SULOracle(sul, "a", output_alphabet="xy"))
 
 
 @every_learner
