@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from extract._extraction.stability import stability as stability
     from extract._verification.repair import Repair as Repair
     from extract._verification.repair import repair as repair
-    from extract._verification.verify import Verification as Verification
+    from extract._verification.result import Verification as Verification
     from extract._verification.verify import verify as verify
 
 _HOMES = {
@@ -27,7 +27,7 @@ _HOMES = {
     "Extraction": "_extraction.result",
     "Repair": "_verification.repair",
     "Stability": "_extraction.stability",
-    "Verification": "_verification.verify",
+    "Verification": "_verification.result",
     "check_certificate": "_checker.check",
     "extract_dfa": "_extraction.extract",
     "fixed_point_error": "_extraction.stability",

@@ -9,13 +9,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from automata._shared.arrays import BoolArray, FloatArray, IntArray
+from automata._shared.arrays import FloatArray, IntArray
 from automata.alphabet import Alphabet, Symbol, WordLike
 from automata.errors import InputError, OracleError
 from automata.words import Words, WordsLike
+from neural._graph import Task
 from neural._running.copying import copied, pickled
 from neural._running.failures import shown
-from neural._running.prefixes import batch_rows, run_margins
+from neural._running.prefixes import batch_rows, logits_at, run_logits
 from neural.protocols import RecurrentSource
 
 __all__ = ["Network", "RecurrentNetwork"]
@@ -23,16 +24,23 @@ __all__ = ["Network", "RecurrentNetwork"]
 NO_STATES = "it has no hidden states, because "
 """The start of the assumption in which a wrapped model says so."""
 
+_INSTEAD = {
+    "classes": "gives classes and not yes or no; use query, logits or extract_moore",
+    "next_symbol": "predicts symbols and does not judge words; use logits or extract_chain",
+}
+
 _Scoring: TypeAlias = Callable[[Words], FloatArray]
 
 
 class Network:
-    """A classifier of words, as made by ``wrap``, ``load_network`` and ``train``.
+    """A model that reads words, as made by ``wrap``, ``load_network`` and ``train``.
 
     Attributes:
         alphabet: The symbols.
         module: The torch module behind the network, or None.
         assumptions: One sentence for each thing that was assumed because the model could not tell it.
+        task: ``"accept"``, ``"classes"`` or ``"next_symbol"``, as in ``wrap``.
+        min_length: 1 if the model itself has no answer for the empty word, and otherwise 0.
     """
 
     def __init__(
@@ -42,7 +50,10 @@ class Network:
         *,
         module: Any = None,
         assumptions: Iterable[str] = (),
+        task: Task = "accept",
+        min_length: int = 0,
     ) -> None:
+        self.task, self.min_length = task, min_length
         self.alphabet = Alphabet(alphabet)
         self.module = module
         self.assumptions = tuple(assumptions)
@@ -68,30 +79,60 @@ class Network:
         parameters = () if self.module is None else (*self.module.parameters(), *self.module.buffers())
         return parameters[0].device if parameters else None
 
-    def query(self, words: WordsLike) -> BoolArray:
-        """Whether the network accepts each word."""
+    @property
+    def output_alphabet(self) -> range | None:
+        """The classes that ``query`` gives, or None unless the task is ``"classes"``."""
+        return range(self.logits([]).shape[1]) if self.task == "classes" else None
+
+    def query(self, words: WordsLike) -> Any:
+        """Whether the network accepts each word or, for the task ``"classes"``, each word's class."""
+        if self.task == "classes":
+            return self.logits(words).argmax(axis=1)
         return self.margins(words) > 0
 
     def accepts(self, word: WordLike) -> bool:
         """Whether the network accepts one word. Use ``query`` for many."""
-        return bool(self.query([word])[0])
+        return bool(self.margins([word])[0] > 0)
 
     def margins(self, words: WordsLike) -> FloatArray:
         """The logit of each word, or the second logit less the first. Above 0 accepts."""
-        return self._score(self._fastest, words)
+        self._require_acceptor()
+        return self.logits(words)[:, 0]
 
     def forward_margins(self, words: WordsLike) -> FloatArray:
         """The margins from the model's own forward pass, with no padding and no shared prefixes."""
+        self._require_acceptor()
+        return self.forward_logits(words)[:, 0]
+
+    def logits(self, words: WordsLike) -> FloatArray:
+        """A table with one row a word.
+
+        For the task ``"accept"``, its one column is the margin. Otherwise there is a column for each class,
+        or for each symbol of the alphabet and then one for stopping if the model has ``eos``, and each row
+        is shifted so that its greatest entry is 0.
+        """
+        return self._score(self._fastest, words)
+
+    def forward_logits(self, words: WordsLike) -> FloatArray:
+        """The same from the model's own forward pass."""
         return self._score(self._forward, words)
 
     def _score(self, scoring: _Scoring, words: WordsLike) -> FloatArray:
         batch = Words.of(words, self.alphabet)
-        margins = scoring(batch) if len(batch) else np.empty(0)
-        broken = np.flatnonzero(np.isnan(margins))
+        if not len(batch):
+            return (
+                self._score(scoring, [self.alphabet[:1]])[:0] if self.task != "accept" else np.empty((0, 1))
+            )
+        logits = np.reshape(scoring(batch), (len(batch), -1))
+        broken = np.flatnonzero(np.isnan(logits).any(axis=1))
         if len(broken):
             word = shown(self.alphabet, batch[broken[batch.lengths[broken].argmin()]])
             raise OracleError(f"the network's output is NaN on the word {word}; check its weights and inputs")
-        return margins
+        return logits
+
+    def _require_acceptor(self) -> None:
+        if self.task != "accept":
+            raise InputError(f"the network's task is {self.task!r}, so it {_INSTEAD[self.task]}")
 
     def __repr__(self) -> str:
         kind = "" if self.module is None else f" {type(self.module).__name__}"
@@ -108,13 +149,17 @@ class RecurrentNetwork(Network):
         *,
         module: Any = None,
         assumptions: Iterable[str] = (),
+        task: Task = "accept",
+        min_length: int = 0,
     ) -> None:
         self._source = source
-        scoring = forward or partial(run_margins, source)
-        super().__init__(source.alphabet, scoring, module=module, assumptions=assumptions)
+        scoring = forward or partial(run_logits, source)
+        super().__init__(
+            source.alphabet, scoring, module=module, assumptions=assumptions, task=task, min_length=min_length
+        )
 
     def _fastest(self, words: Words) -> FloatArray:
-        return run_margins(self._source, words)
+        return run_logits(self._source, words)
 
     @property
     def batch_rows(self) -> int:
@@ -147,10 +192,15 @@ class RecurrentNetwork(Network):
 
     def margin(self, state: Any) -> FloatArray:
         """One score a row. Above 0 accepts."""
-        margins = np.asarray(self._source.margin(state), dtype=np.float64)
-        if np.isnan(margins).any():
+        self._require_acceptor()
+        return self.logits_at(state)[:, 0]
+
+    def logits_at(self, state: Any) -> FloatArray:
+        """The ``logits`` of the words that led to a state."""
+        logits = logits_at(self._source, state).astype(np.float64)
+        if np.isnan(logits).any():
             raise OracleError("the network's output is NaN; check its weights and inputs")
-        return margins
+        return logits
 
 
 def as_oracle(network: Any) -> Any:

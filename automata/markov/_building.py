@@ -64,7 +64,7 @@ def default_chain(dfa: DFA, mean_length: float = 20.0) -> EdgeMarkovChain:
 
 def _endless(table: IntArray, live: BoolArray) -> BoolArray:
     """The states from which live edges lead to a cycle."""
-    return steps_to(table, live, on_cycles(table, live).any(axis=1)) >= 0
+    return steps_to(table, live, np.asarray(on_cycles(table, live).any(axis=1))) >= 0
 
 
 def default_mixture(dfa: DFA, mean_length: float = 20.0) -> Mixture:

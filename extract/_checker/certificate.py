@@ -13,12 +13,14 @@ from automata._shared.arrays import FloatArray, IntArray, frozen
 from automata._shared.files import PathLike, write_atomically
 from automata.dfa import DFA
 from automata.errors import FormatError, InputError, LimitError
-from automata.formats._internal import dfa_from_dict, member, read_document
+from automata.formats._internal import dfa_from_dict, member, moore_from_dict, read_document
+from automata.moore import Moore
 from extract._checker.claim import Relation
 from neural._graph import StepGraph
 
 FORMAT = "nerode-certificate"
-VERSION = 1
+VERSION = 2
+"""Version 2 added ``scope`` and Moore machines. A certificate that needs neither is written as version 1."""
 
 FREE = -1
 """The edge to a DFA state from which nothing is demanded any more."""
@@ -28,6 +30,8 @@ BLOCKS = 3
 
 MAX_DEPTH = 256
 
+_ARRAYS = ("states", "lower", "upper", "halves", "edges")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Certificate:
@@ -35,24 +39,26 @@ class Certificate:
 
     Attributes:
         network: A SHA-256 digest of that arithmetic.
-        dfa: The minimal DFA, with the network's columns.
+        dfa: The minimal DFA or Moore machine, with the network's columns.
         relation: What is claimed of the network's language: ``"equal"``, ``"subset"`` or ``"superset"``.
-        states: The DFA's state in each of ``n`` boxes.
+        states: The state in each of ``n`` boxes, of the minimal machine that follows the DFA and the domain.
         lower, upper: The corners of each box.
         halves: For each box, two later boxes that cover it and are followed in its place, or -1 twice.
         edges: A forest with one column a symbol. Rows 0 to ``n - 1`` are the boxes, and row ``n`` is the
             start. An entry below ``n`` names a box that holds the image; one above ``n`` names the row that
             follows the image further; -1 means that nothing more is demanded.
+        scope: The domain and the threshold in words, if there are any. It explains a mismatch.
     """
 
     network: str
-    dfa: DFA
+    dfa: DFA | Moore
     relation: Relation
     states: IntArray
     lower: FloatArray
     upper: FloatArray
     halves: IntArray
     edges: IntArray
+    scope: str = ""
 
     def __post_init__(self) -> None:
         if self.relation not in get_args(Relation):
@@ -64,7 +70,7 @@ class Certificate:
             raise InputError(f"lower and upper must each hold one corner for each of the {n} boxes")
         if not (np.isfinite(lower) & np.isfinite(upper) & (lower <= upper)).all():
             raise InputError("a box is empty, or has a side that is NaN or infinite")
-        if ((states < 0) | (states >= self.dfa.n_states)).any():
+        if (states < 0).any() or (not self.scope and (states >= self.dfa.n_states).any()):
             raise InputError(f"a box names a state outside 0 to {self.dfa.n_states - 1}")
         halves = self._array("halves", 2, np.int64)
         if len(halves) != n or halves.size != 2 * n:
@@ -108,10 +114,10 @@ class Certificate:
 
     def to_dict(self) -> dict[str, Any]:
         """The certificate in the versioned JSON format that ``write_certificate`` saves."""
-        head = {"format": FORMAT, "version": VERSION, "network": self.network, "relation": self.relation}
-        arrays = {
-            name: getattr(self, name).tolist() for name in ("states", "lower", "upper", "halves", "edges")
-        }
+        head = {"format": FORMAT, "version": 1, "network": self.network, "relation": self.relation}
+        if self.scope or isinstance(self.dfa, Moore):
+            head |= {"version": VERSION, "scope": self.scope}
+        arrays = {name: getattr(self, name).tolist() for name in _ARRAYS}
         return {**head, "dfa": self.dfa.to_dict(), **arrays}
 
     def __repr__(self) -> str:
@@ -130,10 +136,12 @@ def read_certificate(path: PathLike) -> Certificate:
     """Open a saved certificate. It proves nothing until ``check_certificate`` has accepted it."""
     document, place = read_document(path, FORMAT, VERSION), str(path)
     network, relation = (member(document, key, str, place) for key in ("network", "relation"))
-    dfa = dfa_from_dict(member(document, "dfa", dict, place), place)
-    arrays = [member(document, key, list, place) for key in ("states", "lower", "upper", "halves", "edges")]
+    machine = member(document, "dfa", dict, place)
+    dfa = moore_from_dict(machine, place) if "outputs" in machine else dfa_from_dict(machine, place)
+    scope = member(document, "scope", str, place) if document["version"] > 1 else ""
+    arrays = {name: member(document, name, list, place) for name in _ARRAYS}
     try:
-        return Certificate(network, dfa, relation, *arrays)
+        return Certificate(network, dfa, relation, scope=scope, **arrays)
     except InputError as error:
         raise FormatError(f"{place}: {error}; run verify again for a new certificate") from None
 

@@ -1,8 +1,8 @@
 """The checker. A proof rests on this file and on what it imports, and none of that searches.
 
 The induction: every word leads the network either to the start, into a box, or into one of the sets along
-the trees, and in each case with the DFA's state that is recorded there. So it is enough to compute the image
-of each of those sets under each symbol, to see that its margin has the sign that the DFA demands, and to see
+the trees, and in each case with the claim's state that is recorded there. So it is enough to compute the
+image of each of those sets under each symbol, to see that its outputs are as that state demands, and to see
 that the images at the trees' leaves lie in boxes.
 """
 
@@ -18,12 +18,14 @@ from automata._shared.arrays import BoolArray, FloatArray, IntArray
 from automata._shared.results import Result
 from automata.dfa import DFA
 from automata.errors import InputError
+from automata.moore import Moore
 from extract._checker.affine import Affine
 from extract._checker.certificate import BLOCKS, FREE, Certificate, digest
-from extract._checker.claim import WORDING, Claim, Relation
-from extract._checker.images import Images, block_at, obstacle
+from extract._checker.claim import Claim, Relation
+from extract._checker.images import Images, Logits, block_at, obstacle
 from extract._checker.network import graph_of_network, link_of, why_no_graph
 from extract._checker.rounding import LEAST_MARGIN
+from extract._checker.statement import statement_about
 from neural._graph import StepGraph
 
 _NUMBERS_AT_ONCE = 2**21
@@ -44,9 +46,17 @@ class CertificateCheck(Result):
 
 
 def check_certificate(
-    certificate: Certificate, network: Any, dfa: DFA, *, relation: Relation = "equal"
+    certificate: Certificate,
+    network: Any,
+    dfa: DFA | Moore,
+    *,
+    relation: Relation = "equal",
+    within: DFA | None = None,
+    min_length: int = 0,
+    max_length: int | None = None,
+    threshold: float | None = None,
 ) -> CertificateCheck:
-    """Confirm from the network's arithmetic that its language stands in ``relation`` to the DFA's.
+    """Confirm, from the network's arithmetic, the claim that ``verify`` makes of the same arguments.
 
     It takes one step of affine arithmetic, cubic in the hidden size, for each of the certificate's edges.
     For a wrapped module, the link between its forward pass and its recurrence is tested anew as well.
@@ -57,26 +67,34 @@ def check_certificate(
     graph = graph_of_network(network)
     if graph is None:
         raise InputError(f"no certificate can be checked, because {why_no_graph(network)}")
-    for fault in faults(certificate, graph, Claim.of(dfa, graph.alphabet, relation)):
+    subject = network if hasattr(network, "alphabet") else graph
+    statement = statement_about(subject, dfa, relation, within, min_length, max_length, threshold)
+    for fault in faults(certificate, graph, Claim.of(statement)):
         if fault is not None:
             return CertificateCheck(False, fault)
     link = link_of(network, thorough=True)
     if link.doubt is not None:
         return CertificateCheck(False, f"it holds for {link.subject}, but {link.doubt}")
     evidence = f" ({link.evidence})" if link.evidence else ""
-    return CertificateCheck(True, f"{link.subject} {WORDING[relation]}{evidence}")
+    return CertificateCheck(True, f"{link.subject} {statement}{evidence}")
 
 
 def faults(certificate: Certificate, graph: StepGraph, claim: Claim) -> Iterator[str | None]:
     """Yield None after each batch that holds, so that a caller can stop, and the fault of one that fails."""
-    if certificate.dfa.alphabet != claim.dfa.alphabet:
-        yield f"the certificate is for the alphabet {certificate.dfa.alphabet}, not {claim.dfa.alphabet}"
-    elif certificate.dfa != claim.dfa:
+    statement, alphabet = claim.statement, claim.machine.alphabet
+    if certificate.dfa.alphabet != alphabet:
+        yield f"the certificate is for the alphabet {certificate.dfa.alphabet}, not {alphabet}"
+    elif certificate.dfa != statement.specification:
         yield "the certificate is for another language"
-    elif certificate.relation != claim.relation:
-        yield f"the certificate is for the relation {certificate.relation!r}, not {claim.relation!r}"
+    elif certificate.relation != statement.relation:
+        yield f"the certificate is for the relation {certificate.relation!r}, not {statement.relation!r}"
+    elif certificate.scope != statement.scope or (certificate.states >= len(claim.table)).any():
+        made, wanted = (scope or "on all words" for scope in (certificate.scope, statement.scope))
+        yield f"the certificate was made for a claim {made}, and not {wanted}"
     elif certificate.network != digest(graph) or certificate.lower.size != certificate.n_boxes * graph.width:
         yield "the certificate is for another network"
+    elif graph.task != statement.task:
+        yield f"the network's task is {graph.task!r}, which does not fit the machine"
     elif reason := obstacle(graph):
         yield reason
     elif not empty_word_holds(images := Images(graph), claim):
@@ -89,14 +107,14 @@ def _induction(certificate: Certificate, images: Images, claim: Claim) -> Iterat
     n, graph = certificate.n_boxes, images.graph
     lower = np.vstack([certificate.lower.reshape(n, graph.width), images.start.low])
     upper = np.vstack([certificate.upper.reshape(n, graph.width), images.start.high])
-    tags = np.append(certificate.states, claim.dfa.start)
+    tags = np.append(certificate.states, claim.machine.start)
     halves = certificate.halves.reshape(n, 2)
     whole = np.flatnonzero(halves[:, 0] >= 0)
     if not _covered(lower, upper, tags, whole, *halves[whole].T):
         yield "a box is not covered by its halves"
     roots = np.setdiff1d(np.arange(n + 1), whole)
     waiting = [(0, roots, tags[roots], Affine.box(lower[roots], upper[roots]))]
-    most = 1 + _NUMBERS_AT_ONCE // (graph.step.n_registers * BLOCKS * graph.width)
+    most = 1 + _NUMBERS_AT_ONCE // ((graph.step.n_registers + claim.demand.shape[1]) * BLOCKS * graph.width)
     while waiting:
         depth, rows, states, sets = waiting.pop()
         if len(rows) > most:
@@ -110,9 +128,7 @@ def _induction(certificate: Certificate, images: Images, claim: Claim) -> Iterat
             box = np.clip(edges, 0, n)
             is_inside = image.inside(lower[box], upper[box]) & (tags[box] == targets)
             tests = {
-                "may have a margin of the wrong sign": _signs_hold(
-                    *images.margins(image), claim.demand[targets]
-                ),
+                "may have a margin of the wrong sign": _demands_hold(images.logits(image), claim, targets),
                 "is not followed, though the language still matters": (edges != FREE) | claim.free[targets],
                 "is not inside a box of its DFA state": (edges == FREE) | (edges > n) | is_inside,
             }
@@ -140,8 +156,16 @@ def _covered(
 
 
 def empty_word_holds(images: Images, claim: Claim) -> bool:
-    return bool(_signs_hold(*images.empty_margins(), claim.demand[[claim.dfa.start]])[0])
+    return bool(_demands_hold(images.empty_logits(), claim, np.array([claim.machine.start]))[0])
 
 
-def _signs_hold(low: FloatArray, high: FloatArray, demand: IntArray) -> BoolArray:
-    return np.asarray((demand == 0) | (np.where(demand > 0, low, -high) > LEAST_MARGIN))
+def _demands_hold(logits: Logits, claim: Claim, states: IntArray) -> BoolArray:
+    """Whether each output that a row's state asks for is on, or off, over the whole of its set."""
+    demand, holds = claim.demand[states], np.ones(len(states), np.bool_)
+    for output in np.flatnonzero(demand.any(axis=0)).tolist():
+        rows = demand[:, output] != 0
+        low, high = logits.leads(output, rows)
+        with np.errstate(invalid="ignore"):
+            worst = np.where(demand[rows, output] > 0, claim.score(high), -claim.score(low))
+        holds[rows] &= worst > LEAST_MARGIN
+    return holds

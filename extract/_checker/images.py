@@ -1,17 +1,18 @@
-"""A step graph on sets of states: the start, the image under a symbol, and bounds on the margin."""
+"""A step graph on sets of states: the start, the image under a symbol, and bounds on the logits."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
-from automata._shared.arrays import FloatArray
+from automata._shared.arrays import BoolArray, FloatArray
 from extract._checker.affine import Affine
 from extract._checker.certificate import BLOCKS
 from extract._checker.operations import RULES, run
 from extract._checker.rounding import HUGE, LARGEST_WEIGHT, PRECISIONS, TINY, allowance
-from neural._graph import Output, StepGraph
+from neural._graph import Output, StepGraph, Task
 
 _FULL_PRECISION = (
     "; leave torch.autocast, call torch.set_float32_matmul_precision('highest'), "
@@ -59,27 +60,45 @@ class Images:
         low, high = (np.tile(side[symbol], (rows, 1)) for side in (self._symbols.low, self._symbols.high))
         return run(self._step, Affine.join([states, Affine.box(low, high, m)], 1), self.graph.precision)
 
-    def margins(self, states: Affine) -> tuple[FloatArray, FloatArray]:
-        """Bounds on the margins that the network can compute in these states, after a word's last symbol."""
-        return self._margins(self.graph.output, states)
-
-    def empty_margins(self) -> tuple[FloatArray, FloatArray]:
-        return self._margins(self.graph.empty, self.start)
-
-    def word_margins(self, word: Iterable[int]) -> tuple[FloatArray, FloatArray]:
-        """Enclose the margin of one word that is not empty, given as columns."""
+    def after(self, word: Iterable[int]) -> Affine:
+        """Enclose the state after one word, given as columns."""
         state = self.start
         for depth, symbol in enumerate(word):
             state = self.step(state.with_errors_as_noise(block_at(depth)), symbol)
-        return self.margins(state)
+        return state
+
+    def logits(self, states: Affine) -> Logits:
+        """The logits that the network can compute in these states, after a word's last symbol."""
+        return self._logits(self.graph.output, states)
+
+    def empty_logits(self) -> Logits:
+        return self._logits(self.graph.empty, self.start)
+
+    def _logits(self, output: Output, states: Affine) -> Logits:
+        weight, bias = output.weight.astype(np.float64), output.bias.astype(np.float64)
+        return Logits(run(output.program, states, self.graph.precision), weight, bias, self.graph.task)
+
+
+@dataclass(frozen=True)
+class Logits:
+    """A last linear layer, and a set of its inputs in each row."""
+
+    inputs: Affine
+    weight: FloatArray
+    bias: FloatArray
+    task: Task
 
     @np.errstate(all="ignore")
-    def _margins(self, output: Output, states: Affine) -> tuple[FloatArray, FloatArray]:
-        """Two logits are rounded apart, but their exact difference is one sum, in which much cancels."""
-        read = run(output.program, states, self.graph.precision)
-        weight, bias = output.weight.astype(np.float64), output.bias.astype(np.float64)
-        signs = np.array([[-1.0, 1.0]] if len(bias) == 2 else [[1.0]])
-        margin = read.linear(signs @ weight, signs @ bias)
-        size = (read.size @ (abs(weight) + TINY).T + abs(bias)).sum(axis=1)
-        off = np.where(size < HUGE, allowance(weight.shape[1] + 8) * size, np.nan)
-        return margin.low[:, 0] - off, margin.high[:, 0] + off
+    def leads(self, output: int, rows: BoolArray | slice = slice(None)) -> tuple[FloatArray, FloatArray]:
+        """Bounds on how far each rival of an output is ahead of it. A margin's one rival is 0.
+
+        Two logits are rounded apart, but their exact difference is one sum, in which much cancels.
+        """
+        identity = np.eye(len(self.bias))
+        own = len(identity) - 1 if self.task == "accept" else output
+        signs = np.delete(identity, own, axis=0) - identity[own] if len(identity) > 1 else -identity
+        inputs = self.inputs[rows]
+        lead = inputs.linear(signs @ self.weight, signs @ self.bias)
+        size = (inputs.size @ (abs(self.weight) + TINY).T + abs(self.bias)) @ abs(signs).T
+        off = np.where(size < HUGE, allowance(self.weight.shape[1] + 8) * size, np.nan)
+        return lead.low - off, lead.high + off

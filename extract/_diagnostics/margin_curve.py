@@ -10,6 +10,7 @@ from automata.alphabet import Word
 from automata.dfa import DFA
 from automata.words import Words
 from extract._checker.claim import Claim
+from extract._checker.statement import statement_about
 from extract._diagnostics.comparison import Comparison
 from extract._refutation import Family, LassoSampler
 
@@ -76,7 +77,7 @@ def _fitting(shape: Shape, longest: int) -> int:
 def _weakest(comparison: Comparison, dfa: DFA, rng: np.random.Generator) -> Shape:
     """Among some words ``u vⁿ``, the one whose margin, signed by the right answer, ends lowest."""
     alphabet, longest = comparison.observed.alphabet, comparison.max_length
-    pairs = LassoSampler(Claim.of(dfa, alphabet, "equal"), rng).pumps(_RIVALS)
+    pairs = LassoSampler(Claim.of(statement_about(comparison.observed.network, dfa)), rng).pumps(_RIVALS)
     shapes: list[Shape] = [
         ((alphabet.decode(prefix), False), (alphabet.decode(loop), True))
         for prefix, loop in pairs

@@ -26,7 +26,8 @@ from extract._extraction.refinement import RefinementEquivalence
 from extract._extraction.result import StopReason
 from extract._extraction.sample import Sample
 from extract._network import ObservedNetwork
-from extract._verification.verify import Verification, verify
+from extract._verification.result import Verification
+from extract._verification.verify import verify
 
 # Quantization needs several clusters for each state that it finds.
 _CLUSTERS_A_STATE = 6

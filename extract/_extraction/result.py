@@ -14,7 +14,7 @@ from automata._shared.results import Result, counted
 from automata.alphabet import Word, brief
 from automata.dfa import DFA
 from automata.errors import InputError
-from extract._verification.verify import Verification
+from extract._verification.result import Verification
 
 StopReason: TypeAlias = Literal[
     "proved", "tested", "approximate", "time_limit", "state_limit", "query_limit", "length_limit"

@@ -1,4 +1,4 @@
-"""A step graph's step and margin as one program over scalars, for the prover's kernels.
+"""A step graph's step and logits as one program over scalars, for the prover's kernels.
 
 Values live in numbered rows: first the hidden state, then what depends on the symbol alone, then the constant
 1, and then one row for each instruction.
@@ -40,8 +40,9 @@ class Circuit(NamedTuple):
 
     ``SUM`` adds ``factors[t, 0] * row[sources[t]]`` for ``t`` from ``a`` to ``b``, and ``factors[t, 1]`` is
     the magnitude that counts towards rounding. The others are the graph's. After an instruction the network
-    may be off by ``errors[i]`` times the terms' magnitudes. No row leaves its ``limits``. The last row is the
-    margin, ``outputs`` names the rows of the next state, and ``inputs`` is ``[symbol, row, side]``.
+    may be off by ``errors[i]`` times the terms' magnitudes. No row leaves its ``limits``. The last rows are
+    the logits, or the margin. ``outputs`` names the rows of the next state, and ``inputs`` is
+    ``[symbol, row, side]``.
     """
 
     code: IntArray
@@ -82,8 +83,13 @@ def compile_step(graph: StepGraph, start: Affine) -> Circuit:
         for register, row in zip(state, writer.rows[state], strict=True)
     ]
     head = np.column_stack([graph.output.weight, graph.output.bias]).astype(np.float64)
-    margin, sizes = head[1] - head[0] if len(head) == 2 else head[0], np.abs(head).sum(axis=0)
-    writer.sum(np.append(writer.rows[read], writer.one), margin, allowance(len(read) + 8), _UNLIMITED, sizes)
+    logits, sizes = head, np.abs(head)
+    if graph.task == "accept" and len(head) == 2:
+        logits, sizes = head[1:] - head[:1], sizes.sum(axis=0, keepdims=True)
+    for factors, size in zip(logits, sizes, strict=True):
+        writer.sum(
+            np.append(writer.rows[read], writer.one), factors, allowance(len(read) + 8), _UNLIMITED, size
+        )
     return writer.finish(np.array(outputs), np.stack([symbols.low, symbols.high], axis=2))
 
 

@@ -13,12 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automata._shared.arrays import BoolArray, FloatArray, IntArray, RecordArray, records
+from automata._shared.arrays import FloatArray, IntArray, RecordArray, records
 from automata._shared.jit import kernel, subroutine
 from automata.words import Words
 from extract._checker.claim import Claim
 from extract._prover.circuit import Circuit
 from extract._prover.evaluate import LANES, evaluate
+from extract._prover.goal import Goal, safety_of_lane
 
 _QUOTA = 512  # A DFA state's grid coarsens whenever it has given the archive this many more states.
 _FINEST_CELL = 0.02
@@ -32,22 +33,20 @@ _STEP_COST, _INSTRUCTION_COST, _TERM_COST = 0.1, 0.002, 1.5e-4
 _SUSPECT, _RECENT, _EARLY, _RARE_TAG, _LOW_MARGIN = range(5)
 _ORIGINS = (_SUSPECT, _SUSPECT, _RECENT, _EARLY, _RARE_TAG, _LOW_MARGIN)
 
-# A walk leaves the archived state ``origin`` to repeat a ``pattern`` for ``goal`` symbols. After ``steps`` of
-# them, the DFA is in state ``tag`` and the whole word has ``length`` symbols.
-_WALK = dict.fromkeys(["origin", "pattern", "goal", "steps", "tag", "length"], int)
+# A walk leaves the archived state ``origin`` to repeat a ``pattern`` for ``planned`` symbols. After ``steps``
+# of them, the DFA is in state ``tag`` and the whole word has ``length`` symbols.
+_WALK = dict.fromkeys(["origin", "pattern", "planned", "steps", "tag", "length"], int)
 
 
 class _Terrain(NamedTuple):
-    """What never changes: the circuit in float32, the arrays of the ``Claim``, and the patterns."""
+    """What never changes: the circuit in float32, the claim, and the patterns."""
 
     code: IntArray
     sources: IntArray
     factors: FloatArray
     outputs: IntArray
     inputs: FloatArray
-    table: IntArray
-    demand: IntArray
-    free: BoolArray
+    goal: Goal
     symbols: IntArray
     offsets: IntArray
 
@@ -92,19 +91,17 @@ class Tour:
             factors=circuit.factors[:, 0].astype(np.float32),
             outputs=circuit.outputs,
             inputs=circuit.inputs.mean(axis=2).astype(np.float32),
-            table=claim.table,
-            demand=claim.demand,
-            free=claim.free,
+            goal=Goal.of(claim),
             symbols=np.array(patterns.symbols),
             offsets=np.array(patterns.offsets),
         )
         width = len(start)
-        capacity = min(8 * _QUOTA * claim.dfa.n_states, 2**23 // width, 2**18) + 1
+        capacity = min(8 * _QUOTA * len(claim.table), 2**23 // width, 2**18) + 1
         self._archive = _Archive(
             points=np.empty((capacity, width), np.float32),
             walks=records(capacity, **_WALK),
             margins=np.full(capacity, np.inf),
-            counts=np.zeros(claim.dfa.n_states, np.int64),
+            counts=np.zeros(len(claim.table), np.int64),
             cells=np.zeros(1 << (4 * capacity).bit_length(), np.int64),
             scales=rng.uniform(0.7, 1.4, width + 1) / _FINEST_CELL,
             tally=records(1, points=int, draws=int, rounds=int),
@@ -144,7 +141,7 @@ class Tour:
         if lane < 0:
             return None
         walk = self._lanes.walks[lane]
-        walk["goal"] = 0
+        walk["planned"] = 0
         symbols, offsets, stretches = self._terrain.symbols, self._terrain.offsets, []
         while walk["length"]:
             pattern = symbols[offsets[walk["pattern"]] : offsets[walk["pattern"] + 1]]
@@ -166,21 +163,21 @@ def _walk(
     """Step every lane ``rounds`` times. Return a lane whose margin is wrong, or -1."""
     for _ in range(rounds):
         for lane in range(LANES):
-            if lanes.walks[lane].steps >= lanes.walks[lane].goal:
+            if lanes.walks[lane].steps >= lanes.walks[lane].planned:
                 _restart(lanes, lane, archive, len(terrain.offsets) - 1, draws, suspects)
             _read_symbol(lanes, lane, terrain, archive.counts)
         evaluate(terrain.code, terrain.sources, terrain.factors, lanes.rows)
         archive.tally[0].rounds += 1
         _move_and_hash(lanes, terrain.outputs, archive.scales)
         for lane in range(LANES):
-            walk, margin = lanes.walks[lane], lanes.rows[-1, lane]
-            demand = terrain.demand[walk.tag]
-            if walk.length > longest or terrain.free[walk.tag]:
-                walk.goal = 0
-            elif demand == (-1 if margin > 0 else 1):
+            walk = lanes.walks[lane]
+            safety = safety_of_lane(terrain.goal, walk.tag, lanes.rows, lane)
+            if walk.length > longest or terrain.goal.free[walk.tag]:
+                walk.planned = 0
+            elif safety < 0:
                 return lane
             else:
-                _archive_if_new(lanes, lane, archive, demand * margin if demand else np.inf)
+                _archive_if_new(lanes, lane, archive, safety)
     return -1
 
 
@@ -196,7 +193,7 @@ def _restart(
     walk.origin = _choose_origin(archive, suspects, kind, draws[at], draws[at + 1])
     walk.pattern = int(draws[at + 3] * n_patterns)
     # With this heavy tail, every scale of length up to half the rounds so far gets the same share of steps.
-    walk.goal = int(4 / (draws[at + 4] + 8 / max(tally.rounds, 512)))
+    walk.planned = int(4 / (draws[at + 4] + 8 / max(tally.rounds, 512)))
     walk.steps, walk.tag, walk.length = 0, archive.walks[walk.origin].tag, archive.walks[walk.origin].length
     for unit in range(archive.points.shape[1]):
         lanes.rows[unit, lane] = archive.points[walk.origin, unit]
@@ -227,11 +224,11 @@ def _read_symbol(lanes: _Lanes, lane: int, terrain: _Terrain, counts: IntArray) 
     symbol = terrain.symbols[first + np.uint32(walk.steps) % np.uint32(last - first)]
     for j in range(terrain.inputs.shape[1]):
         lanes.rows[len(terrain.outputs) + j, lane] = terrain.inputs[symbol, j]
-    walk.tag = terrain.table[walk.tag, symbol]
+    walk.tag = terrain.goal.table[walk.tag, symbol]
     walk.steps += 1
     walk.length += 1
     level = counts[walk.tag] // _QUOTA
-    lanes.cells[lane] = 1 + walk.tag + len(terrain.table) * level
+    lanes.cells[lane] = 1 + walk.tag + len(terrain.goal.table) * level
     lanes.fineness[lane] = 1 / (1 + level * (1 + level * level / 8))
 
 

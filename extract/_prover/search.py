@@ -22,6 +22,7 @@ from extract._checker.images import Images
 from extract._prover.boxes import FIRST_ROW, LOWER, UPPER, Boxes, Units, absorb
 from extract._prover.circuit import Circuit, reading_strengths
 from extract._prover.clusters import Clusters
+from extract._prover.goal import Goal
 from extract._prover.unroll import DEEPEST, Problem, Scratch, unroll
 
 _START = -1
@@ -61,7 +62,7 @@ class Prover:
             _IMAGE_COST + _INSTRUCTION_COST * len(circuit.code) + len(circuit.sources) * term_cost
         )
         deepest = max(2, round(DEEPEST / math.log2(max(k, 2))))
-        self._problem = Problem(circuit, _units(circuit), claim.table, claim.demand, claim.free, deepest)
+        self._problem = Problem(circuit, _units(circuit), Goal.of(claim), deepest)
         tree_rows = int(np.clip(_WORK_AT_ONCE / (k * self.image_cost), 2, 256))
         self._scratch = Scratch.of(self._problem, tree_rows)
         self._failures = 0
@@ -86,7 +87,7 @@ class Prover:
     def _first_guess(self) -> tuple[Boxes, IntArray]:
         """The clusters' hulls with spare slots among them, and each cluster's slot."""
         tags, hulls, tolerances = self.clusters.hulls()
-        counts = np.bincount(tags, minlength=self._claim.dfa.n_states)
+        counts = np.bincount(tags, minlength=len(self._claim.table))
         spare = min(_SLOTS_A_FAILURE * self._failures, _MOST_SPARE_SLOTS // len(counts))
         first = offsets_of(np.where(counts > 0, _SLOTS_A_CLUSTER * counts + spare, 0))
         homes = first[tags] + np.arange(len(tags)) - offsets_of(counts)[tags]
@@ -140,7 +141,7 @@ class Prover:
     ) -> _Piece | None:
         """Follow a box, or else its halves, until every word ends in a box. Those grow to take the images."""
         problem, scratch = self._problem, self._scratch
-        tag = self._claim.dfa.start if box == _START else int(boxes.tags[box])
+        tag = self._claim.machine.start if box == _START else int(boxes.tags[box])
         worst_miss = 1.0 if halvings else _ANY_MISS
         n_rows, n_leaves, n_images = unroll(problem, boxes, scratch, bounds, tag, worst_miss)
         budget.charge(_TREE_COST + n_images * (self.image_cost + _COMPARISON_COST * len(boxes.tags)))
@@ -189,8 +190,9 @@ class Prover:
         bounds = np.reshape([piece.bounds for piece in pieces], (len(pieces), len(self._start), 2))
         return Certificate(
             network=digest(self._graph),
-            dfa=self._claim.dfa,
-            relation=self._claim.relation,
+            dfa=self._claim.statement.specification,
+            relation=self._claim.statement.relation,
+            scope=self._claim.statement.scope,
             states=np.array(states, np.int64),
             lower=bounds[..., LOWER],
             upper=bounds[..., UPPER],

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automata._shared.arrays import BoolArray, FloatArray, IntArray, RecordArray, records
+from automata._shared.arrays import FloatArray, IntArray, RecordArray, records
 from automata._shared.jit import kernel, subroutine
 from extract._checker.certificate import BLOCKS, FREE
-from extract._checker.rounding import LEAST_MARGIN
 from extract._prover.boxes import FIRST_ROW, LOWER, UPPER, Boxes, Tree, Units, is_carried, nearest_box
 from extract._prover.circuit import Circuit
-from extract._prover.enclose import CENTRE, ERROR, HIGH, LOW, SQUASH_BOUND, enclose
+from extract._prover.enclose import CENTRE, ERROR, HIGH, LOW, enclose
+from extract._prover.goal import Goal, holds_on_set
 
 DEEPEST = 6
 
@@ -20,13 +20,11 @@ _DIVERGED = 1e12  # An image that needs this much room is given up.
 
 
 class Problem(NamedTuple):
-    """The network's step, the arrays of the ``Claim``, and the depth of a tree."""
+    """The network's step, the claim, and the depth of a tree."""
 
     circuit: Circuit
     units: Units
-    table: IntArray
-    demand: IntArray
-    free: BoolArray
+    goal: Goal
     deepest: int
 
 
@@ -93,8 +91,8 @@ def unroll(
         if parent.symbol == len(problem.circuit.inputs):
             depth -= 1
             continue
-        tag = problem.table[parent.tag, parent.symbol]
-        if problem.free[tag]:
+        tag = problem.goal.table[parent.tag, parent.symbol]
+        if problem.goal.free[tag]:
             tree.edges[parent.row, parent.symbol] = FREE
             continue
 
@@ -103,7 +101,8 @@ def unroll(
         n_images += 1
         depth += 1
         _store(path, depth, problem.circuit.outputs, scratch.forms, scratch.generators, n_terms)
-        if not (_margin_holds(scratch.forms, problem.demand[tag]) and _bound(path, depth, problem.units)):
+        is_right = holds_on_set(problem.goal, tag, scratch.forms, scratch.generators, n_terms)
+        if not (is_right and _bound(path, depth, problem.units)):
             break
 
         node = nodes[depth]
@@ -174,13 +173,6 @@ def _store(
             path.forms[depth, unit, column] = forms[outputs[unit], column]
         for term in range(n_terms):
             path.generators[depth, unit, term] = generators[outputs[unit], term]
-
-
-@subroutine
-def _margin_holds(forms: FloatArray, demand: int) -> bool:
-    """Whether the circuit's last row, the margin, has the demanded sign over the whole image."""
-    worst = forms[-1, LOW] if demand > 0 else -forms[-1, HIGH]
-    return demand == 0 or worst > LEAST_MARGIN + SQUASH_BOUND
 
 
 @subroutine

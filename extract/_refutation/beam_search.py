@@ -7,6 +7,7 @@ from automata.errors import OracleError
 from extract._budget import Budget
 from extract._refutation.lassos import LassoSampler
 from extract._refutation.tester import STEP_COST, ClaimTester
+from neural._running import logits_at
 
 _NARROWEST, _WIDEST = 16, 1024
 _KEEP_PATTERN = 0.6  # The chance that a word goes on repeating its parent's pattern.
@@ -34,19 +35,19 @@ def beam(
             symbols = patterns.symbols[starts[pattern] + places]
             for done, fed in enumerate(symbols, 1):
                 hidden, states, length = source.step(hidden, fed), claim.table[states, fed], length + 1
-                margins = np.asarray(source.margin(hidden))
-                if np.isnan(margins).any():
+                logits = logits_at(source, hidden)
+                if np.isnan(logits).any():
                     raise OracleError("the network's output is NaN")
                 budget.charge(2 * STEP_COST + width * tester.row_cost)
                 tester.count(width, length)
-                if (wrong := claim.broken(states, margins > 0)).any():
-                    clearest = int(np.argmax(np.where(wrong, np.abs(margins), -1)))
+                if (wrong := claim.broken(states, logits)).any():
+                    clearest = int(np.argmin(np.where(wrong, claim.safety(states, logits), np.inf)))
                     word = _trace_back(history, symbols[:done], clearest)
                     return word if tester.confirms(word, budget) else None
                 if budget.spent:
                     return None
 
-            safety = np.where(claim.demand[states], claim.demand[states] * margins, np.inf)
+            safety = claim.safety(states, logits)
             promise = novelty.of(source.features(hidden), states) * _danger(safety, states)
             fitness = np.where(claim.free[states], 0, promise) + 1e-9
             budget.charge(4 * STEP_COST + width)

@@ -15,7 +15,7 @@ class Enumeration:
     """Each call goes on where the last one stopped."""
 
     def __init__(self, tester: ClaimTester) -> None:
-        self._tester, self._length, self._rank = tester, 0, 0
+        self._tester, self._length, self._rank = tester, tester.domain.min_length, 0
         self._all_right = True
         self.exhaustive_length = -1
 
@@ -29,7 +29,7 @@ class Enumeration:
             self._all_right &= not wrong.any()
             self._rank += len(wrong)
             if self._rank == k**self._length:
-                self.exhaustive_length += self._all_right
+                self.exhaustive_length = self._length if self._all_right else self.exhaustive_length
                 self._length, self._rank = self._length + 1, 0
         return None
 

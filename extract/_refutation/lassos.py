@@ -86,4 +86,4 @@ class LassoSampler:
             found += [self.random(1, least=2), self.random(3, least=2), self.random(30, least=4)]
             state = int(self._rng.integers(len(self.access)))
             found.append((*self.access[state], *(symbol for symbol, _ in islice(self.walk(state), 24))))
-        return Words._from_columns(found, self._claim.dfa.alphabet)
+        return Words._from_columns(found, self._claim.machine.alphabet)

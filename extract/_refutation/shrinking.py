@@ -45,7 +45,7 @@ def _variants(tester: ClaimTester, word: IntArray, n: int, rng: np.random.Genera
     """About ``n`` words, each with one stretch cut out, or replaced by a run that is no longer."""
     whole, size, k = tester.batch([word]), len(word), len(tester.alphabet)
     if size * (size + 1) > n:
-        starts, ends = _random_stretches(tester.claim.dfa.trace(whole), n * 2 // 3, rng)
+        starts, ends = _random_stretches(tester.claim.machine.trace(whole), n * 2 // 3, rng)
         replaced = rng.integers(len(starts), size=n - len(starts))
     else:
         starts, ends = np.triu_indices(size + 1, 1)

@@ -10,11 +10,13 @@ from automata._shared import clock
 from automata._shared.arrays import BoolArray, FloatArray, IntArray
 from automata.errors import OracleError, WordLengthError
 from automata.oracles import Pace, ask
+from automata.oracles._internal import OutputAlphabet, OutputArray, checked_answers, declared_outputs
 from automata.words import Words, offsets_of
 from extract._budget import Budget
 from extract._checker.claim import Claim
 from extract._network import longest_readable, own_margins
 from neural._running import ForwardError
+from neural.network import Network
 from neural.protocols import RecurrentSource
 
 MAX_LENGTH = 2**18
@@ -39,13 +41,24 @@ def columns_of(words: Words, row: int) -> IntArray:
     return np.array(words.symbols[words.offsets[row] : words.offsets[row + 1]])
 
 
+def outputs_of(oracle: Any, words: Words) -> OutputArray:
+    """The answers of an oracle with many outputs, whether or not it declares them."""
+    if (declared := declared_outputs(oracle)) is not None:
+        return ask(oracle, words, declared)
+    reply = list(np.ravel(np.array(oracle.query(words), object)))
+    return checked_answers(reply, words, OutputAlphabet(reply))
+
+
 class ClaimTester:
     """Asks the network about words, and knows which answers contradict the claim."""
 
     def __init__(self, network: Any, claim: Claim, n_weights: int = 0) -> None:
-        self.network, self.claim, self.alphabet = network, claim, claim.dfa.alphabet
+        self.network, self.claim, self.alphabet = network, claim, claim.machine.alphabet
+        self.domain = claim.statement.domain
         self.source = network if isinstance(network, RecurrentSource) else None
-        self.max_length = MAX_LENGTH
+        self.max_length = (
+            MAX_LENGTH if self.domain.max_length is None else min(self.domain.max_length, MAX_LENGTH)
+        )
         self.words_tested = self.longest_tested = 0
         self.notes: dict[str, str] = {}
         self._doubtful: set[bytes] = set()
@@ -99,7 +112,7 @@ class ClaimTester:
             if paced:
                 part = part[: self._calls.affordable(part, _CALL_SECONDS)]
             try:
-                answers.append(self.claim.broken(self.claim.dfa.run(part), ask(self.network, part)))
+                answers.append(self._are_wrong(part))
             except OracleError as error:
                 self.retreat(error, int(part.lengths.max()))
                 break
@@ -110,13 +123,38 @@ class ClaimTester:
         self._seconds += clock.now() - started
         return np.concatenate(answers)
 
-    def own_margins(self, words: Words) -> FloatArray:
-        return own_margins(self.network, words)
+    def _are_wrong(self, words: Words) -> BoolArray:
+        """A word whose length is outside the domain is not asked, since the network may not take it."""
+        counts = self.domain.holds_lengths(words.lengths)
+        asked, wrong = words if counts.all() else words[counts], np.zeros(len(words), np.bool_)
+        if len(asked):
+            wrong[counts] = self.broken(asked, self.logits(asked))
+        return wrong
+
+    def broken(self, words: Words, logits: FloatArray) -> BoolArray:
+        return self.claim.broken(self.claim.machine.run(words), logits)
+
+    def logits(self, words: Words) -> FloatArray:
+        """By the fastest route. Where only the answer is known, these are logits that give it."""
+        statement = self.claim.statement
+        if statement.task == "accept":
+            return np.where(ask(self.network, words), 1.0, -1.0)[:, None]
+        if isinstance(self.network, Network):
+            return self.network.logits(words)
+        answers = outputs_of(self.network, words)
+        known = OutputAlphabet(output for output in statement.classes if output is not None)
+        return np.eye(len(statement.classes))[known.encode(answers)]
+
+    def own_logits(self, words: Words) -> FloatArray:
+        """From the network's own forward pass."""
+        if self.claim.statement.task == "accept":
+            return own_margins(self.network, words)[:, None]
+        return self.network.forward_logits(words) if isinstance(self.network, Network) else self.logits(words)
 
     def retreat(self, error: OracleError, length: int) -> None:
         """Keep below a length at which the network failed. Any other failure is the user's to see."""
         if isinstance(error, WordLengthError) and length > 0:
-            works = longest_readable(self.own_margins, self.alphabet, 0, min(error.length or length, length))
+            works = longest_readable(self.own_logits, self.alphabet, 0, min(error.length or length, length))
             self.max_length = min(self.max_length, works)
             self.notes["length"] = length_note(self.max_length)
         elif length > _SURELY_SHORT and not isinstance(error, ForwardError):
@@ -128,15 +166,17 @@ class ClaimTester:
     def confirms(self, word: IntArray, budget: Budget) -> bool:
         """Whether the network's own forward pass is wrong on the word alone, and stays so among others."""
         key, k = word.astype(np.int32).tobytes(), len(self.alphabet)
-        if key in self._doubtful:
+        if key in self._doubtful or not self.domain.holds_lengths(np.array([len(word)]))[0]:
             return False
-        company = [word, *((word + shift) % k for shift in range(1, min(k, 3))), word[:0]]
+        company = [
+            word,
+            *((word + shift) % k for shift in range(1, min(k, 3))),
+            word[: self.domain.min_length],
+        ]
         alone, among = self.batch([word]), self.batch(company)
         budget.charge(2 * self.cost(len(word), len(among.symbols)))
         try:
-            accepted = self.own_margins(alone)[0] > 0
-            wrong = self.claim.broken(self.claim.dfa.run(alone), np.array([accepted]))[0]
-            if wrong and ask(self.network, among)[0] == accepted:
+            if self.broken(alone, self.own_logits(alone))[0] and self.broken(among, self.logits(among))[0]:
                 return True
         except OracleError as error:
             self.retreat(error, len(word))

@@ -17,6 +17,7 @@ from extract._budget import Budget
 from extract._checker.images import Images
 from extract._refutation import ClaimTester, LassoSampler, columns_of
 from neural._graph import StepGraph
+from neural.network import Network
 from neural.protocols import Scorer
 
 _LENGTHS = (12, 48, 256)
@@ -30,24 +31,26 @@ def departure(tester: ClaimTester, graph: StepGraph | None, proved: bool, budget
 
     Once the graph is ``proved`` right, any wrong answer is such a word, and the test runs in full.
     """
-    network = tester.network
-    for words in _trial_words(tester, _LENGTHS):
+    for words in _trial_words(tester, [tester.domain.min_length + length for length in _LENGTHS]):
         length = int(words.lengths[0])
         if not (proved or tester.affords(2 * tester.cost(length, _WORDS * length), budget)):
             break
         try:
-            own = tester.own_margins(words)
-            stepped = network.margins(words) if isinstance(network, Scorer) else own
+            own = tester.own_logits(words)
+            stepped = _stepped_logits(tester.network, words, own)
         except OracleError as error:
             if proved and not isinstance(error, WordLengthError):
                 raise
             tester.retreat(error, length)
             break
         tester.count(len(words), length)
-        wrong = tester.claim.broken(tester.claim.dfa.run(words), own > 0) & (proved | _differ(own, stepped))
+        differ = _differ(own, stepped) | (tester.claim.answers(own) != tester.claim.answers(stepped)).any(
+            axis=1
+        )
+        wrong = tester.broken(words, own) & (proved | differ)
         if wrong.any():
             return columns_of(words, int(wrong.argmax()))
-        for row in np.flatnonzero(_differ(own, stepped))[:2]:
+        for row in np.flatnonzero(differ)[:2]:
             if graph is not None and _beyond_rounding(graph, word := columns_of(words, row), own[row]):
                 return word
     return None
@@ -70,22 +73,31 @@ class LengthTrials:
         return None
 
 
+def _stepped_logits(network: object, words: Words, own: FloatArray) -> FloatArray:
+    if isinstance(network, Network):
+        return network.logits(words)
+    return np.reshape(network.margins(words), (-1, 1)) if isinstance(network, Scorer) else own
+
+
 def _differ(left: FloatArray, right: FloatArray) -> BoolArray:
     gap = np.clip(left, -_SATURATED, _SATURATED) - np.clip(right, -_SATURATED, _SATURATED)
-    return np.asarray((np.abs(gap) > _TOLERANCE) | ((left > 0) != (right > 0)))
+    return np.asarray((np.abs(gap) > _TOLERANCE).any(axis=-1))
 
 
-def _beyond_rounding(graph: StepGraph, word: IntArray, margin: FloatArray) -> bool:
+def _beyond_rounding(graph: StepGraph, word: IntArray, logits: FloatArray) -> bool:
     """A chaotic network parts from itself through rounding alone, which the checker's bounds allow for."""
-    nearest = np.clip(margin, *Images(graph).word_margins(word))[0]
-    return bool(np.isfinite(nearest) and _differ(margin, nearest))
+    images, top = Images(graph), int(logits.argmax())
+    leads = -logits if graph.task == "accept" else np.delete(logits - logits[top], top)
+    nearest = np.clip(leads, *images.logits(images.after(word)).leads(top))[0]
+    changes_side = ((leads < 0) != (nearest < 0)).any()
+    return bool(np.isfinite(nearest).all() and (changes_side or _differ(leads, nearest)))
 
 
 def _trial_words(tester: ClaimTester, lengths: Iterable[int]) -> Iterator[Words]:
     """A batch for each length. A word repeats three patterns in turn, and the first ones a single symbol."""
     rng = np.random.default_rng(0)
     patterns, singles = LassoSampler(tester.claim, rng).patterns(128), min(len(tester.alphabet), _WORDS // 3)
-    for length in (length for length in lengths if length <= tester.max_length):
+    for length in (length for length in lengths if tester.domain.min_length <= length <= tester.max_length):
         places, cuts = np.arange(length), rng.integers(length, size=(2, _WORDS, 1))
         chosen = np.take_along_axis(rng.integers(len(patterns), size=(_WORDS, 3)), (places > cuts).sum(0), 1)
         table = patterns.symbols[patterns.offsets[chosen] + places % patterns.lengths[chosen]]

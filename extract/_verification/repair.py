@@ -14,9 +14,9 @@ from automata._shared.results import Result, counted
 from automata.alphabet import Word
 from automata.dfa import DFA
 from automata.errors import InputError
-from extract._checker.claim import Claim
-from extract._checker.network import weights_of
-from extract._verification.verify import Verification, verify
+from extract._checker.domain import over
+from extract._verification.result import Verification
+from extract._verification.verify import verify
 from neural.network import as_oracle
 from neural.protocols import Inspectable
 
@@ -74,7 +74,7 @@ def repair(
     network = as_oracle(network)
     if not isinstance(network, Inspectable):
         raise InputError("the network's arithmetic is not known, so no repair could end in a proof")
-    language = Claim.of(dfa, weights_of(network).alphabet, "equal").dfa
+    language = over(network.weights().alphabet, dfa, "the DFA").minimize()
     verdicts: list[str] = []
     counterexamples: list[Word] = []
     hard_words: list[Word] = []

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -12,13 +11,15 @@ import numpy as np
 from automata._shared.arrays import IntArray
 from automata._shared.checks import real_number, whole_number
 from automata._shared.clock import Deadline
-from automata._shared.results import Result, counted
-from automata.alphabet import Alphabet, Word, brief
+from automata.alphabet import brief
 from automata.dfa import DFA
+from automata.errors import InputError
+from automata.moore import Moore
 from extract._budget import Budget
 from extract._checker.certificate import Certificate
-from extract._checker.claim import WORDING, Claim, Relation
+from extract._checker.claim import Claim, Relation
 from extract._checker.network import graph_of_network, link_of, why_no_graph
+from extract._checker.statement import statement_about
 from extract._refutation import (
     ClaimTester,
     Enumeration,
@@ -31,6 +32,7 @@ from extract._refutation import (
 )
 from extract._verification.forward_check import LengthTrials, departure
 from extract._verification.proof_search import ProofSearch, out_of_reach
+from extract._verification.result import Verification, mistake_on
 from neural.network import Network, as_oracle
 
 _DEFAULT_EFFORT = 30.0
@@ -49,100 +51,39 @@ _CHEAP_PROOF_SHARE, _DEAR_PROOF_SHARE = 0.6, 0.15
 _FAMILY_SHARE = 0.1  # Of the whole effort.
 
 
-@dataclass(frozen=True)
-class Verification(Result):
-    """A verdict on a claim about all words, and what it rests on. It is true in an ``if`` only when proved.
-
-    Attributes:
-        verdict: ``"proved"``, ``"refuted"`` or ``"unknown"``.
-        relation: The claim: the network's language is ``"equal"`` to the DFA's, a ``"subset"`` of it, or a
-            ``"superset"``.
-        stop_reason: ``"proved"``, ``"refuted"``, ``"time_limit"`` or ``"effort_limit"``.
-        counterexample: If refuted, a word on which the network's own forward pass is wrong. It may be
-            empty, so compare it with None.
-        network_accepts: The network's answer on that word.
-        family: Wrong words that pump the counterexample, if there are any.
-        certificate: If proved, the proof, which the checker has accepted.
-        exhaustive_length: The network is right on every word up to this length; -1 if none was tried.
-        words_tested: Words that the network was asked, with repeats.
-        longest_tested: The length of the longest of them.
-        simulated_steps: Symbols read on the tour of the hidden states, which runs from the step graph.
-        boxes: The boxes in the certificate, or in the last attempt at one.
-        effort: The work done, in the unit of the argument ``effort``.
-        notes: What kept a proof or the search from going further.
-        subject: What a proof is about, such as the recurrence traced from a module.
-        link: If proved, how far that was held against the model's own forward pass.
-    """
-
-    verdict: Literal["proved", "refuted", "unknown"]
-    relation: Relation
-    stop_reason: str
-    counterexample: Word | None
-    network_accepts: bool | None
-    family: Family | None
-    certificate: Certificate | None = field(metadata={"json": False})
-    exhaustive_length: int
-    words_tested: int
-    longest_tested: int
-    simulated_steps: int
-    boxes: int
-    effort: float
-    seconds: float = field(compare=False)
-    notes: tuple[str, ...]
-    subject: str = "the network"
-    link: str = ""
-    _alphabet: Alphabet | None = field(default=None, compare=False, repr=False)
-
-    def __bool__(self) -> bool:
-        return self.verdict == "proved"
-
-    def __str__(self) -> str:
-        if self.verdict == "proved":
-            boxes = counted(self.boxes, "box")
-            lines = [f"proved: {self.subject} {WORDING[self.relation]}, at every length ({boxes}, checked)"]
-            if self.link:
-                lines.append(f"tested, not proved: {self.link}")
-        elif self.counterexample is not None:
-            does, should = ("accepts", "is not") if self.network_accepts else ("rejects", "is")
-            word = brief(self.counterexample, self._alphabet or Alphabet(dict.fromkeys(self.counterexample)))
-            if len(self.counterexample) > 8:
-                word += f" ({len(self.counterexample):,} symbols)"
-            lines = [f"refuted: the network {does} {word}, which {should} in the language"]
-            if self.family is not None:
-                lines.append(f"it is wrong on {self.family}")
-        else:
-            limit = "time" if self.stop_reason == "time_limit" else "effort"
-            tried = f"{self.words_tested:,} words tried, of up to {self.longest_tested:,} symbols"
-            if self.simulated_steps:
-                tried += f"; {self.simulated_steps:,} more steps simulated"
-            lines = [f"unknown: no proof and no wrong word within the {limit} limit", tried]
-        if self.exhaustive_length >= 0 and self.verdict != "proved":
-            lines.append(f"it is right on every word up to length {self.exhaustive_length}")
-        return "\n".join(lines + [f"note: {note}" for note in self.notes])
-
-
 def verify(
     network: Any,
-    dfa: DFA,
+    dfa: DFA | Moore,
     time_limit: float | None = 30,
     seed: int = 0,
     *,
     relation: Relation = "equal",
+    within: DFA | None = None,
+    min_length: int = 0,
+    max_length: int | None = None,
+    threshold: float | None = None,
     effort: float | None = None,
     progress: Callable[[str], object] | None = None,
 ) -> Verification:
-    """Prove or refute that a network agrees with a DFA on every word, at every length.
+    """Prove or refute that a network agrees with a DFA or a Moore machine on every word, at every length.
+
+    A network with many classes agrees with a Moore machine if each word's class is its output. A language
+    model agrees with a DFA if, after each prefix of a word of the language, it allows exactly the symbols
+    that can still lead to one, and allows stopping exactly at members.
 
     Any membership oracle can be refuted. A proof needs the network's arithmetic, and rests on the
     assumptions in docs/verification.md. The cost is set by the limits; clear cases end in milliseconds.
 
     Args:
         network: A network, a ``RecurrentSource``, or any object with ``alphabet`` and ``query``.
-        dfa: The language. A symbol that only the network knows is in none of its words.
+        dfa: The language, or a Moore machine. A symbol that only the network knows is in none of a
+            language's words.
         time_limit: Seconds, not counting compilation, or None.
         seed: Fixes every random choice.
         relation: ``"equal"``; ``"subset"`` if the network should accept no word outside the language; or
             ``"superset"`` if it should reject none inside.
+        within, min_length, max_length: The domain. Only the words of this DFA, and of these lengths, count.
+        threshold: A language model allows what has a probability above this. By default it is 0.01.
         effort: A limit on work that is counted without the clock, so that with no time limit a result can
             be repeated. One unit is roughly a second. With neither limit, the effort is 30.
         progress: Gets a line of text before each round.
@@ -159,7 +100,8 @@ def verify(
         effort = math.inf if math.isfinite(deadline.remaining) else _DEFAULT_EFFORT
     budget = Budget(deadline, _WORK_AN_EFFORT * real_number("effort", effort))
     network = as_oracle(network)
-    verifier = _Verifier(network, Claim.of(dfa, Alphabet(network.alphabet), relation), seed, budget)
+    statement = statement_about(network, dfa, relation, within, min_length, max_length, threshold)
+    verifier = _Verifier(network, Claim.of(statement), seed, budget)
     work = _FIRST_ROUND
     while (found := verifier.run_round(work)) is None and not budget.spent:
         work = min(2 * work, _LARGEST_ROUND)
@@ -174,6 +116,8 @@ class _Verifier:
     def __init__(self, network: Any, claim: Claim, seed: int, budget: Budget) -> None:
         self._claim, self._budget, self._rng = claim, budget, np.random.default_rng(seed)
         self._network, self._graph = network, graph_of_network(network)
+        if self._graph is not None and self._graph.task != claim.statement.task:
+            raise InputError("the network's weights give yes or no, so it is verified against a DFA")
         self._link = link_of(network, thorough=False)
         self._tester = ClaimTester(network, claim, 0 if self._graph is None else self._graph.step.n_weights)
         self._lassos = LassoSampler(claim, self._rng)
@@ -242,7 +186,9 @@ class _Verifier:
         """Start again with the forward pass alone, as what stepping has shown may not hold of it."""
         known = self._tester
         self._obstacle, self._forward_unchecked = f"{reason}, so it can only be refuted", False
-        self._tester = ClaimTester(Network(known.alphabet, known.own_margins), self._claim)
+        self._tester = ClaimTester(
+            Network(known.alphabet, known.own_logits, task=self._claim.statement.task), self._claim
+        )
         self._enumeration, self._length_trials = Enumeration(self._tester), LengthTrials(self._link.lengths)
 
     def _polish(self, found: IntArray) -> tuple[IntArray, Family | None]:
@@ -265,7 +211,8 @@ class _Verifier:
 
     def report(self, found: IntArray | Certificate | None) -> Verification:
         tester, budget, proof_search = self._tester, self._budget, self._proof_search
-        word = pumped = certificate = accepts = None
+        word = pumped = certificate = mistake = None
+        statement = self._claim.statement
         verdict: Literal["proved", "refuted", "unknown"] = "unknown"
         notes = []
         if isinstance(found, Certificate):
@@ -273,17 +220,17 @@ class _Verifier:
         elif found is not None:
             found, pumped = self._polish(found)
             verdict, word = "refuted", tester.alphabet.decode(found.tolist())
-            accepts = not self._claim.dfa.accepts(word)
+            mistake = mistake_on(tester, found)
         elif reason := self._obstacle or (proof_search and proof_search.obstacle):
             notes.append(reason)
         limit = "effort_limit" if budget.left <= 0 else "time_limit"
         boxes_tried = proof_search.n_boxes if proof_search else 0
         return Verification(
             verdict=verdict,
-            relation=self._claim.relation,
+            relation=statement.relation,
             stop_reason=limit if found is None else verdict,
             counterexample=word,
-            network_accepts=accepts,
+            network_accepts=mistake.given if mistake and statement.task == "accept" else None,
             family=pumped,
             certificate=certificate,
             exhaustive_length=self._enumeration.exhaustive_length,
@@ -294,7 +241,11 @@ class _Verifier:
             effort=budget.used / _WORK_AN_EFFORT,
             seconds=budget.deadline.elapsed,
             notes=(*notes, *tester.notes.values()),
-            _alphabet=tester.alphabet,
             subject=self._link.subject,
             link=self._link.evidence if certificate else "",
+            claim=str(statement),
+            domain="" if statement.domain.is_everything else str(statement.domain),
+            mistake=mistake.text if mistake else "",
+            network_output=mistake.given if mistake else None,
+            expected_output=mistake.expected if mistake else None,
         )

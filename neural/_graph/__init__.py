@@ -1,7 +1,7 @@
 """A network's arithmetic as plain data, which stepping, the prover and the checker all read. NumPy only."""
 
 from neural._graph.cells import GATES, graph_of, layer_program
-from neural._graph.graph import HasGraph, Link, Output, StepGraph
+from neural._graph.graph import HasGraph, Link, Output, StepGraph, Task
 from neural._graph.program import Builder, Instruction, Program
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "Output",
     "Program",
     "StepGraph",
+    "Task",
     "graph_of",
     "layer_program",
 ]

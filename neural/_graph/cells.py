@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from automata._shared.arrays import FloatArray, IntArray
-from neural._graph.graph import Output, StepGraph
+from neural._graph.graph import Output, StepGraph, Task
 from neural._graph.program import Builder, Program
 from neural.weights import Layer, Weights
 
@@ -22,7 +22,7 @@ GATES = {"tanh": 1, "relu": 1, "gru": 3, "lstm": 4, "o2rnn": 1, "mirnn": 1}
 _Tensors = Mapping[str, FloatArray]
 
 
-def graph_of(weights: Weights[FloatArray]) -> StepGraph:
+def graph_of(weights: Weights[FloatArray], task: Task = "accept") -> StepGraph:
     """The state is each layer's ``h`` and then its ``c``, from the bottom up."""
     starts = [_start_of(layer) for layer in weights.layers]
     width, top_width = sum(map(len, starts)), len(weights.layers[-1].h0)
@@ -49,6 +49,7 @@ def graph_of(weights: Weights[FloatArray]) -> StepGraph:
         empty=output(weights.empty, weights.end),
         precision=weights.precision,
         weights=weights,
+        task=task,
     )
 
 

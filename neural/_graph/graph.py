@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, TypeAlias, runtime_checkable
 
 from automata._shared.arrays import FloatArray
 from automata.alphabet import Alphabet
 from neural._graph.program import Program
 from neural.weights import Weights
 
+Task: TypeAlias = Literal["accept", "classes", "next_symbol"]
+
 
 @dataclass(frozen=True, eq=False)
 class Output:
-    """A program, and a last linear layer that turns its results into one logit or two.
+    """A program, and a last linear layer that turns its results into logits.
 
     The layer stands apart so that a proof can bound the difference of two logits as one sum.
     """
@@ -25,7 +27,7 @@ class Output:
 
 @dataclass(frozen=True, eq=False)
 class StepGraph:
-    """A recurrent classifier as four programs.
+    """A recurrent network as four programs.
 
     Attributes:
         inputs: For each column of the alphabet, the numbers that a step is fed.
@@ -37,6 +39,7 @@ class StepGraph:
         inexact: What the network does that these programs only approximate, such as a fused kernel that
             sums in an order of its own. No rounding bound covers that.
         weights: The same network as plain layers, if it is that.
+        task: What the logits mean, as in ``wrap``.
     """
 
     alphabet: Alphabet
@@ -48,6 +51,7 @@ class StepGraph:
     precision: str
     inexact: tuple[str, ...] = ()
     weights: Weights[Any] | None = None
+    task: Task = "accept"
 
     @property
     def width(self) -> int:

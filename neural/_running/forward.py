@@ -19,7 +19,8 @@ from neural._running.arguments import Arguments
 from neural._running.borrowing import borrowed
 from neural._running.devices import CPU, checked_lookups, indices, placement
 from neural._running.failures import ForwardError, shown, summary
-from neural._running.outputs import Scale, margins_of
+from neural._running.layout import TRIAL_BATCH, OutputAxes
+from neural._running.outputs import Readout
 from neural._running.tokens import Tokens
 from neural._running.watching import Watcher
 
@@ -27,6 +28,7 @@ Feed: TypeAlias = Literal["token ids", "one-hot vectors", "numbers", "numbers wi
 
 _BATCH_TOKENS = 2**16
 _BATCH_TOKEN_PAIRS = 2**24  # Attention takes memory in the square of the length.
+_BATCH_OUTPUTS = 2**25
 
 
 @dataclass(frozen=True)
@@ -38,16 +40,14 @@ class Forward:
     alphabet: Alphabet
     tokens: Tokens
     device: torch.device | None = None
-    accept_class: int = 1
+    readout: Readout = Readout()  # noqa: RUF009
     feed: Feed = "token ids"
     one_hot_width: int = 0
     time_first: bool = False
     stepwise: bool = False
     """The function takes one symbol and a state, and returns its output and the next state."""
     arguments: Arguments = Arguments()  # noqa: RUF009
-    every_step: bool = False
-    """The output has a time axis, whose last entry is the word's."""
-    scale: Scale = "logits"
+    layout: OutputAxes = OutputAxes()  # noqa: RUF009
     unused: tuple[str, ...] = ()
     """The module's parameters that play no part in this call."""
 
@@ -58,9 +58,7 @@ class Forward:
             sentences.append("each symbol is fed as one number, its token id")
         if self.unused:
             sentences.append(f"the forward pass has no use for {', '.join(self.unused[:8])}")
-        if self.scale != "logits":
-            sentences.append(f"the outputs are {self.scale}, and a probability above 0.5 accepts")
-        return tuple(sentences)
+        return (*sentences, *self.readout.assumptions(self.layout.width))
 
     def describe(self) -> str:
         if self.stepwise:
@@ -77,11 +75,11 @@ class Forward:
         return indices(ids, placement(self.module, self.device)[0])
 
     def outputs(self, columns: IntArray) -> Tensor:
-        """The one or two outputs at the end of each word."""
+        """The outputs at the end of each word."""
         return self.outputs_of(self.encode(columns))
 
     def outputs_of(self, ids: Tensor) -> Tensor:
-        return self._last_step(self._call(ids), *ids.shape)
+        return self.layout.last_step(self._call(ids), len(ids))
 
     def _call(self, ids: Tensor) -> Tensor:
         fed, dtype = ids.T.contiguous() if self.time_first else ids, placement(self.module)[1]
@@ -98,61 +96,47 @@ class Forward:
                 output, others[name] = _output_and_state(self.function(step, **others), others[name])
             return _first_tensor(output)
 
-    def _has_time_axis(self, result: Tensor, batch: int, time: int) -> bool:
-        steps = (time, batch) if self.time_first else (batch, time)
-        return result.shape[:2] == steps and result.shape[2:] in ((), (1,), (2,))
-
-    def _last_step(self, result: Tensor, batch: int, time: int) -> Tensor:
-        if self.every_step and result.numel() in (batch * time, 2 * batch * time):
-            if self.time_first:
-                return result.reshape(time, batch, -1)[-1]
-            return result.reshape(batch, time, -1)[:, -1]
-        if result.numel() in (batch, 2 * batch) and (batch == 1 or result.squeeze().shape[0] == batch):
-            return result.reshape(batch, -1)
-        raise OracleError(
-            f"for {batch} words of {time} tokens its output has the shape {list(result.shape)}, "
-            "which is not one or two logits a word"
-        )
-
     def calibrated(self, probabilities: bool | None) -> Forward:
-        """This call, knowing whether its outputs have a time axis, and on what scale they are."""
-        ids = self.encode(np.random.default_rng(0).integers(len(self.tokens.ids), size=(7, 4)))
+        """This call, knowing the axes of its outputs, and on what scale they are."""
+        columns = np.random.default_rng(0).integers(len(self.tokens.ids), size=(TRIAL_BATCH, 5))
         with Watcher() as watcher:
-            result = self._call(ids)
+            result = self._call(self.encode(columns[:, :-1]))
+        layout = OutputAxes.of(result.shape, self._call(self.encode(columns)).shape, self.time_first)
+        self.readout.check_width(layout.width)
+        scale = watcher.scale_of(layout.last_step(result, TRIAL_BATCH), probabilities)
         unused = () if self.module is None else tuple(watcher.untouched(self.module))
-        shaped = replace(self, every_step=self._has_time_axis(result, *ids.shape), unused=unused)
-        return replace(shaped, scale=watcher.scale_of(shaped._last_step(result, *ids.shape), probabilities))
+        return replace(self, layout=layout, readout=replace(self.readout, scale=scale), unused=unused)
 
-    def _margins(self, columns: IntArray) -> FloatArray:
-        return margins_of(self.outputs(columns), self.scale, self.accept_class)
+    def _logits(self, columns: IntArray) -> FloatArray:
+        return self.readout.logits(self.outputs(columns))
 
-    def empty_margin(self) -> float | None:
-        """The margin of the empty word, if the forward pass has one."""
+    def empty_logits(self) -> FloatArray | None:
+        """The logits of the empty word, if the forward pass has any."""
         try:
-            margin = self._margins(np.zeros((3, 0), np.int32))[0]
+            logits = self._logits(np.zeros((3, 0), np.int32))[0]
         except Exception:  # Models refuse a length of 0 in every way there is.
             return None
-        return None if np.isnan(margin) else float(margin)
+        return None if np.isnan(logits).any() else np.asarray(logits)
 
-    def margins(self, words: Words, empty: Callable[[], float]) -> FloatArray:
-        """Each word's margin. Words run in groups of equal length, so padding never plays a part."""
-        margins, lengths = np.empty(len(words)), words.lengths
+    def logits(self, words: Words, empty: Callable[[], FloatArray]) -> FloatArray:
+        """Each word's logits. Words run in groups of equal length, so padding never plays a part."""
+        parts, lengths = [], words.lengths
         order = np.argsort(lengths, kind="stable")
         for group in np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1):
             length = int(lengths[group[0]])
             if length == 0:
-                margins[group] = empty()
+                parts.append(np.tile(empty(), (len(group), 1)))
                 continue
-            rows = max(1, min(_BATCH_TOKENS // length, _BATCH_TOKEN_PAIRS // length**2))
-            for first in range(0, len(group), rows):
-                part = group[first : first + rows]
-                margins[part] = self._in_parts(words.symbols[words.offsets[part, None] + np.arange(length)])
-        return margins
+            numbers = length * self.layout.width if self.layout.axes != "batch" else 1
+            rows = min(_BATCH_TOKENS // length, _BATCH_TOKEN_PAIRS // length**2, _BATCH_OUTPUTS // numbers)
+            for part in np.split(group, range(max(rows, 1), len(group), max(rows, 1))):
+                parts.append(self._in_parts(words.symbols[words.offsets[part, None] + np.arange(length)]))
+        return np.concatenate(parts)[np.argsort(order)]
 
     def _in_parts(self, columns: IntArray) -> FloatArray:
         """A batch that fails is halved, since devices run out of memory with all kinds of errors."""
         try:
-            return self._margins(columns)
+            return self._logits(columns)
         except OracleError:
             raise
         except Exception as error:

@@ -12,10 +12,10 @@ import torch
 from torch import Tensor
 
 from automata._shared.arrays import FloatArray, IntArray
-from neural._graph import Builder, Instruction, Output, Program, StepGraph
+from neural._graph import Builder, Instruction, Output, Program, StepGraph, Task
 from neural._running.borrowing import without_autocast
 from neural._running.devices import indices
-from neural._running.outputs import to_numpy
+from neural._running.outputs import standardized, to_numpy
 
 # The numbers in a batch's widest result. On a CPU they should stay in its cache; a GPU wants them many.
 _CPU_BATCH_FLOATS = 2**17
@@ -104,8 +104,8 @@ class Machine:
             self.start = _TorchProgram(graph.start, [0], self._parts, self._place)(
                 self._place.tensor(nothing)
             )
-            self.margin = self._margin(graph.output)
-            self.empty_margin = float(self._margin(graph.empty)(self.start)[0])
+            self.logits = self._logits(graph.output, graph.task)
+            self.empty_logits: FloatArray = self._logits(graph.empty, graph.task)(self.start)[0]
         widest = max([graph.width, *(instruction.width for instruction in graph.step.instructions)])
         floats = _CPU_BATCH_FLOATS if device.type == "cpu" else _GPU_BATCH_FLOATS
         self.batch_rows = int(np.clip(floats // widest, min(512, 1 + _GPU_BATCH_FLOATS // widest), 2**17))
@@ -119,16 +119,14 @@ class Machine:
         (table,) = _TorchProgram(fixed, [fixed.n_inputs], [width], self._place)(self._place.tensor(inputs))
         return table.contiguous(), _TorchProgram(varying, [*self._parts, width], outputs, self._place)
 
-    def _margin(self, output: Output) -> Callable[[list[Tensor]], FloatArray]:
+    def _logits(self, output: Output, task: Task) -> Callable[[list[Tensor]], FloatArray]:
         builder = Builder(output.program.n_inputs)
         logits = builder.linear(builder.inline(output.program, builder.inputs), output.weight, output.bias, 0)
-        return partial(_margin, *self._prepare(builder.finish(logits), np.empty((1, 0)), [len(logits)]))
+        return partial(_logits, task, *self._prepare(builder.finish(logits), np.empty((1, 0)), [len(logits)]))
 
 
-def _margin(fixed: Tensor, program: _TorchProgram, parts: list[Tensor]) -> FloatArray:
-    logits = to_numpy(program(*parts, fixed.expand(len(parts[0]), -1))[0])
-    with np.errstate(invalid="ignore"):
-        return logits[:, 0] if logits.shape[1] == 1 else logits[:, 1] - logits[:, 0]
+def _logits(task: Task, fixed: Tensor, program: _TorchProgram, parts: list[Tensor]) -> FloatArray:
+    return standardized(to_numpy(program(*parts, fixed.expand(len(parts[0]), -1))[0]), task)
 
 
 def _parts_of_state(step: Program) -> list[int]:
@@ -144,7 +142,7 @@ class State(NamedTuple):
     machine: Machine
     parts: list[Tensor]
     fresh: bool
-    """No symbol has been read, so the margin is the empty word's."""
+    """No symbol has been read, so the logits are the empty word's."""
 
 
 class GraphSource:
@@ -170,8 +168,11 @@ class GraphSource:
     def features(self, state: State) -> FloatArray:
         return to_numpy(torch.cat(state.parts, 1))
 
-    def margin(self, state: State) -> FloatArray:
+    def logits_at(self, state: State) -> FloatArray:
         if state.fresh:
-            return np.full(len(state.parts[0]), state.machine.empty_margin)
+            return np.tile(state.machine.empty_logits, (len(state.parts[0]), 1))
         with without_autocast(state.machine.device):
-            return state.machine.margin(state.parts)
+            return state.machine.logits(state.parts)
+
+    def margin(self, state: State) -> FloatArray:
+        return self.logits_at(state)[:, 0]

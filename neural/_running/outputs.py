@@ -1,16 +1,27 @@
-"""Turning a model's outputs into margins. Nothing here needs torch."""
+"""Turning a model's outputs into logits. Nothing here needs torch."""
 
-from typing import Any, Literal, TypeAlias
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias, cast, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from automata._shared.arrays import FloatArray
+from automata._shared.results import counted
 from automata.errors import InputError
+from neural._graph import Task
+from neural._running.tokens import Tokens
 
 Scale: TypeAlias = Literal["logits", "probabilities", "log-probabilities"]
 
 LEAST_PROBABILITY = float(np.finfo(np.float32).tiny)
+
+TASK_CHOICES = (
+    "say what they are: the task 'classes' for a classifier with many classes, "
+    "or 'next_symbol' for a language model"
+)
 
 
 def to_numpy(array: Any) -> NDArray[Any]:
@@ -22,26 +33,88 @@ def to_numpy(array: Any) -> NDArray[Any]:
     return np.asarray(array.numpy(force=True))
 
 
-def margins_of(outputs: Any, scale: Scale, accept_class: int = 1) -> FloatArray:
-    """The margin in each row of a table of one or two outputs."""
-    values = np.asarray(to_numpy(outputs), dtype=np.float64)
-    if scale == "log-probabilities" and values.shape[1] == 1:
-        values = np.hstack([np.log(np.maximum(-np.expm1(values), LEAST_PROBABILITY)), values])
-    elif scale == "probabilities":
-        pair = values if values.shape[1] == 2 else np.hstack([1 - values, values])
-        values = np.log(np.maximum(pair, LEAST_PROBABILITY))
+@dataclass(frozen=True)
+class Readout:
+    """How to read a model's outputs.
+
+    Attributes:
+        columns: For a language model, the outputs that stand for the symbols, and then the one for stopping.
+    """
+
+    task: Task = "accept"
+    accept_class: int = 1
+    scale: Scale = "logits"
+    columns: tuple[int, ...] | None = None
+
+    @classmethod
+    def of(cls, task: Task, accept_class: int, tokens: Tokens) -> Readout:
+        if accept_class not in (0, 1):
+            raise InputError(
+                f"accept_class is the class that means a member, 0 or 1, and not {accept_class!r}"
+            )
+        if accept_class != 1 and task != "accept":
+            raise InputError(f"accept_class has no meaning for the task {task!r}; leave it out")
+        stop = () if tokens.stop is None else (tokens.stop,)
+        return cls(task, int(accept_class), columns=(*tokens.ids, *stop) if task == "next_symbol" else None)
+
+    def check_width(self, width: int) -> None:
+        """Refuse a model that gives so many outputs a word, if the task needs another number."""
+        if self.task == "accept" and width > 2:
+            raise InputError(f"it gives {width:,} logits a word, and not one or two; {TASK_CHOICES}")
+        if self.task == "classes" and width < 2:
+            raise InputError("it gives one logit a word, so it has no classes; leave out task")
+        if self.columns is not None and max(self.columns) >= width:
+            raise InputError(
+                f"it gives {width:,} logits a position, so there is none for token {max(self.columns)}; "
+                "a token's id must be its column among the logits too"
+            )
+
+    def assumptions(self, width: int) -> list[str]:
+        if self.task == "accept" and self.scale != "logits":
+            return [f"the outputs are {self.scale}, and a probability above 0.5 accepts"]
+        sentences = [] if self.scale == "logits" else [f"the outputs are {self.scale}"]
+        if self.columns is not None and (others := width - len(self.columns)):
+            sentences.append(
+                f"probabilities are shared out without the {counted(others, 'other token')} "
+                "that the model has a logit for"
+            )
+        return sentences
+
+    def chosen(self, outputs: NDArray[Any]) -> NDArray[Any]:
+        """The outputs that count, along the last axis."""
+        return outputs if self.columns is None else outputs[..., list(self.columns)]
+
+    def logits(self, outputs: Any) -> FloatArray:
+        """A table of outputs with one row a word, in the form of ``Network.logits``."""
+        values = self.chosen(to_numpy(outputs)).astype(np.float64)
+        if self.scale == "log-probabilities" and values.shape[1] == 1:
+            values = np.hstack([np.log(np.maximum(-np.expm1(values), LEAST_PROBABILITY)), values])
+        elif self.scale == "probabilities":
+            shares = values if values.shape[1] > 1 else np.hstack([1 - values, values])
+            values = np.log(np.maximum(shares, LEAST_PROBABILITY))
+        return standardized(values, self.task) * (1 if self.accept_class else -1)
+
+
+def standardized(logits: FloatArray, task: Task) -> FloatArray:
+    """Only the differences of logits have a meaning, so take the margin of two, or make the greatest 0."""
     with np.errstate(invalid="ignore"):
-        margins = values[:, 0] if values.shape[1] == 1 else values[:, 1] - values[:, 0]
-    return margins if accept_class else -margins
+        if task != "accept":
+            return np.asarray(logits - logits.max(axis=1, keepdims=True))
+        return logits if logits.shape[1] == 1 else logits[:, 1:] - logits[:, :1]
 
 
-def checked_accept_class(accept_class: int) -> int:
-    if accept_class not in (0, 1):
-        raise InputError(f"accept_class is the class that means a member, 0 or 1, and not {accept_class!r}")
-    return int(accept_class)
+def checked_task(task: str) -> Task:
+    if task not in get_args(Task):
+        raise InputError(f"task is 'accept', 'classes' or 'next_symbol', and not {task!r}")
+    return cast(Task, task)
 
 
 def require_logits(values: FloatArray) -> None:
     """Refuse single outputs that may be probabilities, which read as logits would accept every word."""
     if np.all((values >= 0) & (values <= 1)) and np.any((values > 0) & (values < 1)):
         raise InputError("every output lies between 0 and 1; pass probabilities=True, or False for logits")
+
+
+def are_shares(values: FloatArray) -> bool:
+    """Whether every row is a distribution, as a softmax gives."""
+    return bool(values.min() >= 0 and np.allclose(values.sum(axis=-1), 1, atol=0.02))

@@ -82,24 +82,34 @@ def batch_rows(source: object) -> int:
     return int(getattr(source, "batch_rows", _DEFAULT_ROWS))
 
 
-def run_margins(source: RecurrentSource, words: Words) -> FloatArray:
-    """The source's margin at the end of each word."""
-    margins = np.empty(len(words))
-    begin = 0
+def logits_at(source: RecurrentSource, state: Any) -> FloatArray:
+    """A table with one row a word. A source of the user's own has only the margin."""
+    if hasattr(source, "logits_at"):
+        return np.asarray(source.logits_at(state))
+    return np.reshape(source.margin(state), (-1, 1))
+
+
+def run_logits(source: RecurrentSource, words: Words) -> FloatArray:
+    """The source's logits at the end of each word, of which there is at least one."""
+    blocks, begin = [], 0
     while begin < len(words):
         fitting = int(np.searchsorted(words.offsets, words.offsets[begin] + _BLOCK_SYMBOLS, side="right")) - 1
         end = max(fitting, begin + 1)
-        tree = PrefixTree.of(words[begin:end])
-        ends_before = np.zeros(len(tree) + 1, np.int32)
-        ends_before[tree.ends + 1] = 1
-        np.cumsum(ends_before, out=ends_before)
-        at_node = np.empty(len(tree))
-        for first, last, state in tree.walk(source):
-            if ends_before[last] > ends_before[first]:
-                at_node[first:last] = source.margin(state)
-        margins[begin:end] = at_node[tree.ends]
+        blocks.append(_logits_at_ends(source, PrefixTree.of(words[begin:end])))
         begin = end
-    return margins
+    return np.concatenate(blocks, dtype=np.float64)
+
+
+def _logits_at_ends(source: RecurrentSource, tree: PrefixTree) -> FloatArray:
+    is_end = np.zeros(len(tree), np.bool_)
+    is_end[tree.ends] = True
+    ends_before = np.concatenate([[0], np.cumsum(is_end)])
+    found = {
+        first: logits_at(source, state)[is_end[first:last]]
+        for first, last, state in tree.walk(source)
+        if ends_before[last] > ends_before[first]
+    }
+    return np.asarray(np.concatenate([found[first] for first in sorted(found)])[ends_before[tree.ends]])
 
 
 @kernel

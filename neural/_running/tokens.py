@@ -1,7 +1,7 @@
 """Which token id stands for which symbol."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from automata._shared.checks import whole_number
@@ -22,6 +22,8 @@ class Tokens:
     assumptions: tuple[str, ...] = ()
     guessed: bool = False
     """The symbols' ids were not given."""
+    stop: int | None = None
+    """A language model's output for stopping, which is never fed."""
 
     @property
     def highest(self) -> int:
@@ -55,6 +57,7 @@ def resolve_tokens(
     padding: int | None = None,
     *,
     eos: int | None = None,
+    feeds_eos: bool = True,
 ) -> Tokens:
     """Check or choose the ids for a model with ``rows`` input rows, if that is known."""
     if not alphabet:
@@ -68,7 +71,10 @@ def resolve_tokens(
             f"token {taken.pop()} cannot be both a special token and one of the {len(ids)} symbols; "
             "check the alphabet, or give each symbol's id in token_ids"
         )
-    if rows is not None and (highest := max([*ids, *special])) >= rows:
+    fed = [token for token in (bos, empty, eos if feeds_eos else None) if token is not None]
+    if not feeds_eos and eos in ids:
+        raise InputError(f"token {eos} cannot be both a symbol's and the one for stopping")
+    if rows is not None and (highest := max([*ids, *fed])) >= rows:
         raise InputError(f"there is no token id {highest}: the model's input rows are 0 to {rows - 1}")
     assumptions = []
     if token_ids is None:
@@ -80,7 +86,8 @@ def resolve_tokens(
             f"no symbol or option uses the input rows {_listed(unused)}; if the model was trained with "
             "a begin or an end token that it does not add itself, give bos or eos"
         )
-    return Tokens(ids, bos, empty, eos, tuple(assumptions), guessed=token_ids is None)
+    tokens = Tokens(ids, bos, empty, eos, tuple(assumptions), guessed=token_ids is None)
+    return tokens if feeds_eos else replace(tokens, eos=None, stop=eos)
 
 
 def _listed(items: Sequence[object]) -> str:

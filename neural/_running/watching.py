@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from automata._shared.arrays import FloatArray
-from neural._running.outputs import Scale, require_logits, to_numpy
+from neural._running.outputs import Scale, are_shares, require_logits, to_numpy
 
 _SQUASHES = ("sigmoid", "sigmoid_", "softmax", "special_expit")
 _PRODUCTS = ("linear", "addmm", "matmul", "mm", "mv", "einsum")
@@ -46,6 +46,8 @@ class Watcher(TorchFunctionMode):
         if probabilities is not None:
             return "probabilities" if probabilities else "logits"
         values = to_numpy(outputs).astype(np.float64)
+        if values.size > 2 * len(values):
+            return "probabilities" if are_shares(values) else "logits"
         logits = [to_numpy(tensor).astype(np.float64) for tensor in self._logits]
         if _among(values, logits, 0):
             return "logits"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from automata._shared.arrays import IntArray
-from neural._running.outputs import LEAST_PROBABILITY, Scale
+from neural._running.outputs import LEAST_PROBABILITY, Readout
 from neural._tracing.expressions import Expressions
 
 
@@ -21,15 +21,16 @@ class _SoftmaxResult(NamedTuple):
     total: int
 
 
-def logits_of(e: Expressions, outputs: IntArray, scale: Scale) -> IntArray:
-    """One logit or two, with the margin that ``margins_of`` gives these outputs."""
-    logarithms = scale != "probabilities"
+def logits_of(e: Expressions, outputs: IntArray, readout: Readout) -> IntArray:
+    """Logits that differ from each other as ``readout`` makes these outputs differ."""
+    logarithms = readout.scale != "probabilities"
     shares = [_share(e, node, logarithms) for node in outputs]
-    if len(outputs) == 2 and shares[0] and shares[1] and shares[0].total == shares[1].total:
-        pair = np.array([shares[0].logit, shares[1].logit])
-        if sorted(_operands(e, "logaddexp", shares[0].total)) == sorted(pair):
-            return pair
-    if scale == "logits" or (scale == "log-probabilities" and len(outputs) == 2):
+    logits = [share.logit for share in shares if share]
+    totals = {share.total for share in shares if share}
+    if len(logits) == len(outputs) > 1 and len(totals) == 1 and _summands(e, totals.pop()) == set(logits):
+        return readout.chosen(np.array(logits))
+    outputs = readout.chosen(outputs)
+    if readout.scale == "logits" or (logarithms and len(outputs) > 1):
         return outputs
     if len(outputs) == 1:
         if logit := _before_sigmoid(e, int(outputs[0]), logarithms):
@@ -45,6 +46,17 @@ def _operands(e: Expressions, operation: str, node: int) -> list[int]:
     """A node's operands, or none if it is another operation."""
     nodes = np.array(node)
     return [operand for operand in e.operands(nodes).tolist() if operand] if e.is_a(operation, nodes) else []
+
+
+def _summands(e: Expressions, total: int) -> set[int]:
+    """The logits whose exponentials a node sums."""
+    found, waiting = set(), [total]
+    while waiting:
+        if operands := _operands(e, "logaddexp", node := waiting.pop()):
+            waiting += operands
+        else:
+            found.add(node)
+    return found
 
 
 def _inside(e: Expressions, name: str, node: int) -> int:

@@ -68,7 +68,7 @@ class Tracer(TorchFunctionMode):
             memory.forget()
         if reason := e.why_opaque(nodes):
             raise NotRecurrent(reason)
-        return Pass(logits_of(e, nodes, forward.scale), list(self.layers.runs.values()))
+        return Pass(logits_of(e, nodes, forward.readout), list(self.layers.runs.values()))
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs, memory = getattr(func, "__name__", ""), kwargs or {}, self.operators.memory

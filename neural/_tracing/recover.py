@@ -52,14 +52,14 @@ def recover(forward: Forward, with_empty_word: bool) -> Recovery:
 
 
 def _graph(tracer: Tracer, passes: dict[int, Pass], age: int) -> StepGraph:
-    e, flipped = tracer.expressions, tracer.forward.accept_class == 0
+    e, flipped = tracer.expressions, tracer.forward.readout.accept_class == 0
     precisions = sorted(
         tracer.operators.precisions or ["float32"], key=lambda name: getattr(torch, name).itemsize
     )
     weights = plain_weights(tracer, passes, precisions[0]) if len(precisions) == 1 else None
     if weights is not None:
         weight, bias = _oriented(weights.head_weight, weights.head_bias, flipped)
-        return graph_of(replace(weights, head_weight=weight, head_bias=bias))
+        return graph_of(replace(weights, head_weight=weight, head_bias=bias), tracer.forward.readout.task)
 
     # The layers' own states keep their usual order.
     states = [
@@ -87,6 +87,7 @@ def _graph(tracer: Tracer, passes: dict[int, Pass], age: int) -> StepGraph:
         empty=_split_head(program(passes[0].logits, len(step)), flipped) if 0 in passes else output,
         precision=precisions[-1],
         inexact=tuple(dict.fromkeys(inexact)),
+        task=tracer.forward.readout.task,
     )
 
 
@@ -120,8 +121,8 @@ def _oriented(weight: FloatArray, bias: FloatArray, flipped: bool) -> tuple[Floa
     return (weight[::-1], bias[::-1]) if len(bias) == 2 else (-weight, -bias)
 
 
-def with_empty_margin(graph: StepGraph, margin: float) -> StepGraph:
-    """The same graph, with this margin for the empty word."""
+def with_empty_logits(graph: StepGraph, logits: FloatArray) -> StepGraph:
+    """The same graph, with these logits for the empty word."""
     builder = Builder(graph.width)
-    empty = Output(builder.finish(builder.constant(np.array([margin]))), np.eye(1), np.zeros(1))
+    empty = Output(builder.finish(builder.constant(logits)), np.eye(len(logits)), np.zeros(len(logits)))
     return replace(graph, empty=empty, weights=None)

@@ -1,8 +1,9 @@
-"""Holding one way of computing margins against another, on a few short words."""
+"""Holding one way of computing logits against another, on a few short words."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from automata.errors import InputError
 from automata.words import Words
 from neural._running.devices import placement
 from neural._running.forward import Forward
-from neural._running.prefixes import run_margins
+from neural._running.prefixes import run_logits
 from neural.protocols import RecurrentSource
 
 # Short, because a chaotic network blows rounding up along a long word. No length equals the batch size.
@@ -24,24 +25,32 @@ def _words(forward: Forward) -> Words:
     return Words.random(np.repeat(_LENGTHS, _BATCH), forward.alphabet, seed=0)
 
 
-def _margins(forward: Forward, words: Words) -> FloatArray:
-    return forward.margins(words, lambda: forward.empty_margin() or 0.0)
+def _logits(forward: Forward, words: Words) -> FloatArray:
+    return forward.logits(words, partial(_empty_logits, forward))
+
+
+def _empty_logits(forward: Forward) -> FloatArray:
+    logits = forward.empty_logits()
+    assert logits is not None
+    return logits
 
 
 def _difference(
     words: Words, ours: FloatArray, theirs: FloatArray, forward: Forward, narrow: bool
 ) -> str | None:
-    """The first word on which two sets of margins differ by more than rounding can explain."""
+    """The first word on which two tables of logits differ by more than rounding can explain."""
     device, dtype = placement(forward.module, forward.device)
-    left, right = (side if forward.scale == "logits" else np.tanh(side / 2) for side in (ours, theirs))
+    left, right = (
+        side if forward.readout.scale == "logits" else np.tanh(side / 2) for side in (ours, theirs)
+    )
     # A GPU may multiply float32 with ten bits of mantissa.
     share = max(
         16 * torch.finfo(torch.bfloat16 if narrow else dtype).eps, 2e-4 if device.type == "cpu" else 5e-3
     )
     slack = share * (1 + np.abs(right[np.isfinite(right)]).max(initial=0))
-    for at in np.flatnonzero(~np.isclose(left, right, rtol=0, atol=slack, equal_nan=True)):
-        word = words.alphabet.show(words[at])
-        return f"on the word {word} the margins are {theirs[at]:.6g} and {ours[at]:.6g}"
+    for row, column in np.argwhere(~np.isclose(left, right, rtol=0, atol=slack, equal_nan=True)):
+        word, what = words.alphabet.show(words[row]), "margins" if ours.shape[1] == 1 else "logits"
+        return f"on the word {word} the {what} are {theirs[row, column]:.6g} and {ours[row, column]:.6g}"
     return None
 
 
@@ -53,16 +62,16 @@ def difference_from_stepping(
     if with_empty_word:
         words = Words.stack([words, Words.of([()], words.alphabet)])
     narrow = any("float16" in name for name in inexact)
-    difference = _difference(words, run_margins(source, words), _margins(forward, words), forward, narrow)
+    difference = _difference(words, run_logits(source, words), _logits(forward, words), forward, narrow)
     return difference and f"its forward pass differs from stepping through the word: {difference}"
 
 
 def check_batches(forward: Forward) -> Forward:
-    """Raise unless a word has the same margin alone as in a batch."""
+    """Raise unless a word has the same logits alone as in a batch."""
     words = _words(forward)[-2 * _BATCH :]
     rows = np.array([0, _BATCH - 1, _BATCH + 1, 2 * _BATCH - 1])
-    alone = np.concatenate([_margins(forward, words[row : row + 1]) for row in rows])
-    if difference := _difference(words[rows], alone, _margins(forward, words)[rows], forward, narrow=False):
+    alone = np.concatenate([_logits(forward, words[row : row + 1]) for row in rows])
+    if difference := _difference(words[rows], alone, _logits(forward, words)[rows], forward, narrow=False):
         raise InputError(
             f"a word's answer in a batch differs from its answer alone: {difference} "
             "(are the batch and time axes swapped, as by the wrong batch_first, or is the pass random?)"
@@ -71,4 +80,4 @@ def check_batches(forward: Forward) -> Forward:
 
 
 def ignores_the_word(forward: Forward) -> bool:
-    return len(np.unique(_margins(forward, _words(forward)[-_BATCH:]))) == 1
+    return len(np.unique(_logits(forward, _words(forward)[-_BATCH:]), axis=0)) == 1

@@ -15,6 +15,7 @@ from neural._running.arguments import Arguments, roles
 from neural._running.devices import CPU, placement
 from neural._running.failures import summary
 from neural._running.forward import Forward
+from neural._running.outputs import Readout
 from neural._running.tokens import Tokens
 from neural._wrapping.agreement import check_batches, ignores_the_word
 
@@ -52,7 +53,9 @@ def _feeds(plain: Forward, rows: int | None, tokens_for: Callable[[int], Tokens]
     least = plain.tokens.highest + 1
     for width in range(least, least + _SPARE_ROWS) if rows is None else [rows]:
         with suppress(InputError):
-            yield replace(plain, feed="one-hot vectors", one_hot_width=width, tokens=tokens_for(width))
+            tokens = tokens_for(width)
+            readout = Readout.of(plain.readout.task, plain.readout.accept_class, tokens)
+            yield replace(plain, feed="one-hot vectors", one_hot_width=width, tokens=tokens, readout=readout)
     if rows is None:
         yield replace(plain, feed="numbers with an axis of 1")
         yield replace(plain, feed="numbers")

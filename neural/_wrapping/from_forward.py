@@ -13,8 +13,13 @@ from automata._shared.arrays import FloatArray
 from automata.alphabet import Alphabet
 from automata.errors import InputError, OracleError
 from automata.words import Words
+from neural._graph import Task
+from neural._running.borrowing import borrowed
+from neural._running.devices import placement
 from neural._running.failures import summary
 from neural._running.forward import Forward
+from neural._running.layout import OutputAxes
+from neural._running.outputs import Readout
 from neural._running.tokens import Tokens
 from neural._tracing.expressions import NotRecurrent
 from neural._wrapping.agreement import check_batches
@@ -24,20 +29,20 @@ from neural.network import NO_STATES, Network
 
 @dataclass(frozen=True)
 class ForwardScores:
-    """The margins of a forward pass. ``otherwise`` scores the empty word if the pass cannot."""
+    """The logits of a forward pass. ``otherwise`` scores the empty word if the pass cannot."""
 
     forward: Forward
     accepts_empty: bool | None = None
-    otherwise: Callable[[], float] | None = None
+    otherwise: Callable[[], FloatArray] | None = None
 
     def __call__(self, words: Words) -> FloatArray:
-        return self.forward.margins(words, self._empty_margin)
+        return self.forward.logits(words, self._empty_logits)
 
-    def _empty_margin(self) -> float:
+    def _empty_logits(self) -> FloatArray:
         if self.accepts_empty is not None:
-            return 1.0 if self.accepts_empty else -1.0
-        if (margin := self.forward.empty_margin()) is not None:
-            return margin
+            return np.array([1.0 if self.accepts_empty else -1.0])
+        if (logits := self.forward.empty_logits()) is not None:
+            return logits
         if self.otherwise is not None:
             return self.otherwise()
         raise OracleError(
@@ -67,8 +72,14 @@ def network_of(forward: Forward, accepts_empty: bool | None) -> Network:
             network = module_network(forward, accepts_empty)
     except NotRecurrent as reason:
         assumed = (*forward.assumptions, f"{NO_STATES}{reason}")
-        scores = ForwardScores(forward, accepts_empty)
-        return Network(forward.alphabet, scores, module=forward.module, assumptions=assumed)
+        return Network(
+            forward.alphabet,
+            ForwardScores(forward, accepts_empty),
+            module=forward.module,
+            assumptions=assumed,
+            task=forward.readout.task,
+            min_length=int(accepts_empty is None and forward.empty_logits() is None),
+        )
     _check_special_tokens(network, forward.tokens)
     return network
 
@@ -85,11 +96,28 @@ def _check_special_tokens(network: ModuleNetwork, tokens: Tokens) -> None:
 
 
 def described_network(
-    module: Any, alphabet: Alphabet, assumptions: tuple[str, ...] = (), subject: str | None = None
+    module: Any,
+    alphabet: Alphabet,
+    assumptions: tuple[str, ...] = (),
+    subject: str | None = None,
+    task: Task = "accept",
 ) -> ModuleNetwork:
-    """The network of one of our own modules, which reads the columns of its own alphabet."""
-    ids = tuple(alphabet.columns_in(Alphabet(module.alphabet)).tolist())
+    """The network of one of our own modules, which reads the columns of its own alphabet.
+
+    As a language model, it has a logit for each of those columns, and then perhaps one for stopping.
+    """
+    own = Alphabet(module.alphabet)
+    ids = tuple(alphabet.columns_in(own).tolist())
+    with borrowed(module):
+        width = module(torch.zeros(1, 1, dtype=torch.int64, device=placement(module)[0])).numel()
+    tokens = Tokens(ids, stop=len(own) if width > len(own) else None)
+    forward = Forward(
+        module, module, alphabet, tokens, readout=Readout.of(task, 1, tokens), layout=OutputAxes(width=width)
+    )
     try:
-        return module_network(Forward(module, module, alphabet, Tokens(ids)), None, assumptions, subject)
+        forward.readout.check_width(width)
+        return module_network(forward, None, assumptions, subject)
+    except InputError as error:
+        raise InputError(f"cannot wrap {type(module).__name__}: {error}") from None
     except NotRecurrent as reason:
         raise InputError(f"cannot wrap {type(module).__name__}: {reason}; give forward=module") from None

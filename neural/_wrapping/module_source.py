@@ -17,10 +17,10 @@ from neural._running.devices import placement, reduced_precision
 from neural._running.forward import Forward
 from neural._running.graph_source import GraphSource, Machine
 from neural._running.outputs import to_numpy
-from neural._running.prefixes import run_margins
+from neural._running.prefixes import run_logits
 from neural._tracing.expressions import NotRecurrent
 from neural._tracing.lengths import LengthTest
-from neural._tracing.recover import recover, with_empty_margin
+from neural._tracing.recover import recover, with_empty_logits
 from neural._wrapping.agreement import difference_from_stepping
 from neural.network import RecurrentNetwork
 from neural.weights import Weights
@@ -57,6 +57,7 @@ class Reading(GraphSource):
         self._traced_length = 0
         self._doubt: str | None = None
         self.assumptions: tuple[str, ...] = ()
+        self.min_length = 0
         module = forward.module
         self._settings, self._tensors = (
             _settings(module),
@@ -65,7 +66,10 @@ class Reading(GraphSource):
         if forward.function is module and isinstance(module, SelfDescribing) and module._is_as_described():
             weights = module.describe().map(lambda tensor: to_numpy(tensor).copy())
             inputs = weights.inputs[list(forward.tokens.ids)]
-            self._adopt(graph_of(replace(weights, alphabet=forward.alphabet, inputs=inputs)))
+            rows = forward.readout.chosen(np.arange(len(weights.head_bias)))
+            head = {"head_weight": weights.head_weight[rows], "head_bias": weights.head_bias[rows]}
+            weights = replace(weights, alphabet=forward.alphabet, inputs=inputs, **head)
+            self._adopt(graph_of(weights, forward.readout.task))
         else:
             self._trace(accepts_empty)
 
@@ -78,23 +82,33 @@ class Reading(GraphSource):
 
     def _trace(self, accepts_empty: bool | None) -> None:
         forward = self._forward
-        reads_empty_word = accepts_empty is None and forward.empty_margin() is not None
+        reads_empty_word = accepts_empty is None and forward.empty_logits() is not None
         recovery = recover(forward, reads_empty_word)
         self._adopt(recovery.graph)
         if accepts_empty is not None:
-            self._adopt(with_empty_margin(self.graph, 1.0 if accepts_empty else -1.0))
+            self._adopt(with_empty_logits(self.graph, np.array([1.0 if accepts_empty else -1.0])))
         elif not reads_empty_word:
-            self.assumptions = ("the empty word is judged from the start state",)
-            if self.graph.weights is None and not 0 < abs(self._machine.empty_margin) < np.inf:
-                self._adopt(with_empty_margin(self.graph, -1.0))
-                self.assumptions = (
-                    "the empty word has no answer, and counts as rejected; see accepts_empty",
-                )
+            self._settle_empty_word()
         if difference := difference_from_stepping(self, forward, reads_empty_word, self.graph.inexact):
             raise NotRecurrent(difference)
         self._traced_length, self._lengths = recovery.length, LengthTest(forward)
         if recovery.escapes:
             self._doubt = f"its Python code reads {recovery.escapes[0]}, and may branch on it"
+
+    def _settle_empty_word(self) -> None:
+        """The forward pass has no answer for it. A classifier of words may still have one at its start."""
+        logits = self._machine.empty_logits
+        if self.graph.task == "accept" and (self.graph.weights is not None or 0 < abs(logits[0]) < np.inf):
+            self.assumptions = ("the empty word is judged from the start state",)
+            return
+        self.min_length = 1
+        if self.graph.task == "accept":
+            self._adopt(with_empty_logits(self.graph, -np.ones(1)))
+            self.assumptions = ("the empty word has no answer, and counts as rejected; see accepts_empty",)
+        else:
+            self.assumptions = ("the empty word has no answer, and does not count",)
+            if np.isnan(logits).any():
+                self._adopt(with_empty_logits(self.graph, np.zeros(len(logits))))
 
     @property
     def doubt(self) -> str | None:
@@ -165,12 +179,12 @@ class ModuleSource(GraphSource):
     def batch_rows(self) -> int:
         return (self._reading or self.reading()).machine().batch_rows
 
-    def forward_margins(self, words: Words) -> FloatArray:
-        return self.forward.margins(words, self._empty_margin)
+    def forward_logits(self, words: Words) -> FloatArray:
+        return self.forward.logits(words, self._empty_logits)
 
-    def _empty_margin(self) -> float:
-        own = self.forward.empty_margin() if self._accepts_empty is None else None
-        return self.machine().empty_margin if own is None else own
+    def _empty_logits(self) -> FloatArray:
+        own = self.forward.empty_logits() if self._accepts_empty is None else None
+        return self.machine().empty_logits if own is None else own
 
 
 class ModuleNetwork(RecurrentNetwork):
@@ -185,12 +199,19 @@ class ModuleNetwork(RecurrentNetwork):
         assumed = [*assumptions, *forward.assumptions, *reading.assumptions]
         if reading.doubt:
             assumed.append(f"the hidden states may hold for short words alone, because {reading.doubt}")
-        super().__init__(source, source.forward_margins, module=forward.module, assumptions=assumed)
+        super().__init__(
+            source,
+            source.forward_logits,
+            module=forward.module,
+            assumptions=assumed,
+            task=forward.readout.task,
+            min_length=reading.min_length,
+        )
         self._subject = subject
 
     def _fastest(self, words: Words) -> FloatArray:
         reading = self._source.reading()
-        return self._forward(words) if reading.doubt else run_margins(reading, words)
+        return self._forward(words) if reading.doubt else run_logits(reading, words)
 
     def _graph(self) -> StepGraph:
         graph = self._source.reading(afresh=True).graph
@@ -231,5 +252,6 @@ def module_network(
     subject: str | None = None,
 ) -> ModuleNetwork:
     source = ModuleSource(forward, accepts_empty)
-    kind = ModuleNetwork if source.reading().graph.weights is None else LayeredNetwork
+    is_layered = source.reading().graph.weights is not None and forward.readout.task == "accept"
+    kind = LayeredNetwork if is_layered else ModuleNetwork
     return kind(source, assumptions, subject)

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from neural._graph import Task
 from neural._running.devices import precision_of, resolve_device
 from neural._wrapping.from_forward import described_network
 from neural._wrapping.module_source import is_unaltered
@@ -122,7 +123,11 @@ class Rebuilt(nn.Module):
 
 
 def from_weights(
-    weights: Weights[Any], device: Any = None, assumptions: tuple[str, ...] = (), subject: str | None = None
+    weights: Weights[Any],
+    device: Any = None,
+    assumptions: tuple[str, ...] = (),
+    subject: str | None = None,
+    task: Task = "accept",
 ) -> RecurrentNetwork:
     """The network with a copy of these weights, which are torch or NumPy arrays.
 
@@ -132,4 +137,4 @@ def from_weights(
     copied = weights.map(
         lambda array: torch.asarray(array, dtype=dtype, device=where, copy=True, requires_grad=False)
     )
-    return described_network(Rebuilt(copied).eval(), weights.alphabet, assumptions, subject)
+    return described_network(Rebuilt(copied).eval(), weights.alphabet, assumptions, subject, task)

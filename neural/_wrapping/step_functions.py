@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -12,8 +13,8 @@ import numpy as np
 
 from automata._shared.arrays import FloatArray, IntArray
 from automata.alphabet import Alphabet
-from automata.errors import OracleError
-from neural._running.outputs import Scale, margins_of, require_logits, to_numpy
+from automata.errors import InputError, OracleError
+from neural._running.outputs import Readout, Scale, are_shares, require_logits, to_numpy
 from neural._running.tokens import Tokens
 
 
@@ -26,8 +27,7 @@ class FunctionSource:
     begin: Callable[[int], Any]
     advance: Callable[[Any, Any], Any]
     output: Callable[[Any], Any]
-    accept_class: int = 1
-    scale: Scale = "logits"
+    readout: Readout
     context: Callable[[], AbstractContextManager[Any]] = nullcontext
 
     def start(self, n: int) -> tuple[Any, int, bool]:
@@ -62,17 +62,27 @@ class FunctionSource:
         with self.context():
             outputs = self.output(own)
         shape = tuple(np.shape(outputs))
-        if shape not in ((n,), (n, 1), (n, 2)) and not (n == 1 and shape in ((), (2,))):
+        if len(shape) > 2 or (shape[:1] != (n,) and not (n == 1 and len(shape) < 2)):
             raise OracleError(
-                f"output must give one or two logits a row, but for {n} rows its shape is {shape}"
+                f"output must give the logits of each row, but for {n} rows its shape is {shape}"
             )
+        try:
+            self.readout.check_width(math.prod(shape) // max(n, 1) or 2)
+        except InputError as error:
+            raise InputError(f"cannot use the output function: {error}") from None
         return outputs
 
-    def empty_margin(self) -> float:
-        return float(self.margin(self.start(1))[0])
+    def with_scale(self, scale: Scale) -> FunctionSource:
+        return replace(self, readout=replace(self.readout, scale=scale))
+
+    def empty_logits(self) -> FloatArray:
+        return np.asarray(self.logits_at(self.start(1))[0])
+
+    def logits_at(self, state: tuple[Any, int, bool]) -> FloatArray:
+        return self.readout.logits(to_numpy(self.outputs(state)).reshape(state[1], -1))
 
     def margin(self, state: tuple[Any, int, bool]) -> FloatArray:
-        return margins_of(to_numpy(self.outputs(state)).reshape(state[1], -1), self.scale, self.accept_class)
+        return self.logits_at(state)[:, 0]
 
 
 def _check_rows(name: str, state: Any, n: int) -> None:
@@ -114,4 +124,5 @@ def numpy_calibrated(source: FunctionSource, probabilities: bool | None) -> Func
             state = source.step(state, rng.integers(len(source.alphabet), size=64))
         if seen[0].size == 64:
             require_logits(np.array(seen))
-    return replace(source, scale="probabilities" if probabilities else "logits")
+        probabilities = source.readout.task != "accept" and are_shares(np.array(seen))
+    return source.with_scale("probabilities" if probabilities else "logits")

@@ -12,7 +12,7 @@ import numpy as np
 
 from automata.alphabet import Symbol
 from automata.errors import InputError
-from neural._running.outputs import checked_accept_class
+from neural._running.outputs import Readout, checked_task
 from neural._running.tokens import TokenIds, checked_alphabet, resolve_tokens
 from neural._wrapping.step_functions import FunctionSource, numpy_calibrated
 from neural.network import Network, RecurrentNetwork
@@ -27,6 +27,7 @@ def wrap(
     eos: int | None = None,
     empty_token: int | None = None,
     accept_class: int = 1,
+    task: str = "accept",
     device: Any = None,
     start: Callable[[int], Any] | None = None,
     step: Callable[[Any, Any], Any] | None = None,
@@ -47,19 +48,24 @@ def wrap(
         token_ids: Each symbol's id, in the alphabet's order or as a dict. By default k input rows mean
             0 to k - 1. Further rows are the special tokens', and one may be for padding.
         bos: A token to feed before every word.
-        eos: A token to feed after every word.
+        eos: A token to feed after every word. For a language model, it is the logit for stopping instead.
         empty_token: A token to feed in place of the empty word.
         accept_class: The class that means a member. With 0, a single logit accepts when it is below 0.
+        task: What the logits mean. ``"accept"``: one or two say whether the word is a member.
+            ``"classes"``: the greatest, at the word's last position, names its class. ``"next_symbol"``:
+            there is one for each token that could come next.
         device: Where to run. On another device than the module's own, a copy runs.
         start, step, output: For any other recurrent model: ``start(n)`` gives ``n`` start states,
-            ``step(state, ids)`` the next ones, and ``output(state)`` one or two logits a row. A state is
+            ``step(state, ids)`` the next ones, and ``output(state)`` the logits of each row. A state is
             a torch, NumPy or JAX array, or a tuple of them, with the batch first.
         forward: For a model that is called in its own way: a function from a LongTensor of ids
-            ``[batch, time]``, never padded, to one or two logits a word. It is traced like a module.
+            ``[batch, time]``, never padded, to the logits. It is traced like a module.
         probabilities: Whether the outputs are probabilities. A final torch sigmoid or softmax is noticed.
         accepts_empty: The answer for the empty word, in place of the model's own.
     """
-    alphabet, accept_class = checked_alphabet(alphabet), checked_accept_class(accept_class)
+    alphabet, task = checked_alphabet(alphabet), checked_task(task)
+    if accepts_empty is not None and task != "accept":
+        raise InputError(f"accepts_empty has no meaning for the task {task!r}; leave it out")
     steps = (start, step, output)
     if any(part is not None for part in steps) and not all(map(callable, steps)):
         raise InputError(
@@ -77,14 +83,19 @@ def wrap(
     if token_ids is not None and not isinstance(token_ids, Mapping) and not hasattr(token_ids, "tolist"):
         token_ids = list(token_ids)
     tokens_for = partial(
-        resolve_tokens, alphabet, token_ids=token_ids, bos=bos, empty_token=empty_token, eos=eos
+        resolve_tokens,
+        alphabet,
+        token_ids=token_ids,
+        bos=bos,
+        empty_token=empty_token,
+        eos=eos,
+        feeds_eos=task != "next_symbol",
     )
     if start and step and output:
         _refuse_accepts_empty(accepts_empty)
         rows, padding = _embedding_rows(module, token_ids)
-        source = FunctionSource(
-            alphabet, tokens_for(rows, padding=padding), start, step, output, accept_class
-        )
+        tokens = tokens_for(rows, padding=padding)
+        source = FunctionSource(alphabet, tokens, start, step, output, Readout.of(task, accept_class, tokens))
         return _stepped(source, module, forward, probabilities)
 
     # These need torch, which step functions do not.
@@ -103,13 +114,14 @@ def wrap(
         _refuse_accepts_empty(accepts_empty)
         if any(option is not None for option in (token_ids, bos, eos, empty_token)) or accept_class != 1:
             raise InputError("this model knows its own tokens; leave out token_ids, bos, eos and the like")
-        return described_network(module, alphabet)
+        return described_network(module, alphabet, task=task)
 
     if isinstance(module, sys.modules["torch"].nn.DataParallel) and calls_module:
         module = module.module  # It only spreads batches over devices, along an axis that it cannot know.
     rows, padding = input_rows(module, len(alphabet), token_ids is not None)
     function: Any = module if calls_module and module is not None else forward
-    call = Forward(function, module, alphabet, tokens_for(rows, padding=padding), where, accept_class)
+    tokens = tokens_for(rows, padding=padding)
+    call = Forward(function, module, alphabet, tokens, where, Readout.of(task, accept_class, tokens))
     if function is module:
         return network_of(way_to_call(call, rows, tokens_for, probabilities), accepts_empty)
     return network_of(checked_function(call, probabilities), accepts_empty)
@@ -139,9 +151,9 @@ def _stepped(
     source: FunctionSource, module: Any, forward: Callable[..., Any] | None, probabilities: bool | None
 ) -> Network:
     """The network of a user's step functions, checked against a forward pass if there is one to call."""
-    assumed = source.tokens.assumptions
+    assumed, network = source.tokens.assumptions, partial(RecurrentNetwork, task=source.readout.task)
     if forward is None and "torch" not in sys.modules:
-        return RecurrentNetwork(numpy_calibrated(source, probabilities), assumptions=assumed)
+        return network(numpy_calibrated(source, probabilities), assumptions=assumed)
 
     from neural._running.borrowing import borrowed
     from neural._running.forward import Forward
@@ -156,13 +168,13 @@ def _stepped(
     with Watcher() as watcher:
         outputs = source.outputs(state)
     if hasattr(outputs, "element_size"):
-        source = replace(source, scale=watcher.scale_of(outputs, probabilities))
+        source = source.with_scale(watcher.scale_of(outputs, probabilities))
     else:
         source = numpy_calibrated(source, probabilities)
     if forward is None and module is None:
-        return RecurrentNetwork(source, assumptions=assumed)
+        return network(source, assumptions=assumed)
 
-    call = Forward(forward or module, module, source.alphabet, source.tokens, None, source.accept_class)
+    call = Forward(forward or module, module, source.alphabet, source.tokens, None, source.readout)
     try:
         call = checked_function(call, probabilities)
     except InputError:
@@ -171,11 +183,11 @@ def _stepped(
         unchecked = (
             "the step function is right; the module's forward pass does not take token ids [batch, time]"
         )
-        return RecurrentNetwork(source, module=module, assumptions=(*assumed, unchecked))
-    assumed, reads_empty_word = call.assumptions, call.empty_margin() is not None
+        return network(source, module=module, assumptions=(*assumed, unchecked))
+    assumed, reads_empty_word = call.assumptions, call.empty_logits() is not None
     if difference := difference_from_stepping(source, call, reads_empty_word):
         raise InputError(difference)
     if not reads_empty_word:
         assumed += ("the empty word is judged from the start state",)
-    scores = ForwardScores(call, otherwise=source.empty_margin)
-    return RecurrentNetwork(source, scores, module=module, assumptions=assumed)
+    scores = ForwardScores(call, otherwise=source.empty_logits)
+    return network(source, scores, module=module, assumptions=assumed)

@@ -99,8 +99,9 @@ def test_an_oracle_has_the_last_word_over_its_weights():
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_bounds_on_a_words_margin_hold_it_closely(kind):
     network = network_of(random_weights([kind], 0.5, 2, tokens=True, logits=2))
-    low, high = Images(network._graph()).word_margins([0, 1, 1] * 4)
-    assert low <= network.forward_margins(["011" * 4])[0] <= high < low + 1e-3
+    images = Images(network._graph())
+    low, high = images.logits(images.after([0, 1, 1] * 4)).leads(0)
+    assert low <= -network.forward_margins(["011" * 4])[0] <= high < low + 1e-3
 
 
 @pytest.mark.parametrize(

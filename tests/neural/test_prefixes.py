@@ -36,7 +36,7 @@ def numerals(words):
 @given(st.lists(st.text("abc", max_size=6), min_size=1, max_size=30), st.integers(1, 8))
 def test_each_prefix_is_stepped_once_in_bounded_batches(words, rows):
     source = Numeral(rows)
-    assert prefixes.run_margins(source, Words.of(words, "abc")).tolist() == numerals(words)
+    assert prefixes.run_logits(source, Words.of(words, "abc"))[:, 0].tolist() == numerals(words)
     assert sum(source.widths) == len({word[: n + 1] for word in words for n in range(len(word))})
     assert max(source.widths, default=0) <= rows
 
@@ -44,4 +44,4 @@ def test_each_prefix_is_stepped_once_in_bounded_batches(words, rows):
 def test_batches_larger_than_a_block(monkeypatch):
     monkeypatch.setattr(prefixes, "_BLOCK_SYMBOLS", 5)
     words = ["", "abcabcabc", "a", "", "cc", "cab", "bbbbbb"]
-    assert prefixes.run_margins(Numeral(4), Words.of(words, "abc")).tolist() == numerals(words)
+    assert prefixes.run_logits(Numeral(4), Words.of(words, "abc"))[:, 0].tolist() == numerals(words)
