@@ -8,12 +8,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from automata._algorithms import builders, counting, determinize, operations, product, regex, search
+from automata._algorithms import (
+    builders,
+    counting,
+    determinize,
+    elimination,
+    operations,
+    product,
+    regex,
+    search,
+)
+from automata._algorithms.names import names_of
 from automata._algorithms.tables import NFATables
 from automata._shared.arrays import BoolArray, IntArray
 from automata._shared.checks import whole_number
 from automata._shared.results import counted
-from automata._state_machine import StateMachine, checked_state, checked_table
+from automata._state_machine import StateMachine, checked_state, checked_table, symbols_of_mapping
 from automata.alphabet import Alphabet, Symbol, Word, WordLike, union_of
 from automata.errors import InputError
 from automata.words import Words, WordsLike, checked_lengths, generator
@@ -60,12 +70,14 @@ class DFA(StateMachine):
     ) -> DFA:
         """A DFA from ``{state: {symbol: target}}``, with any hashable names.
 
-        States are numbered in the dict's order. Missing transitions lead to a dead state, which comes last.
+        States are numbered in the dict's order, and ``state_names`` keeps the names as text. Missing
+        transitions lead to a dead state, which comes last.
 
         >>> DFA.from_dict({"out": {"(": "in"}, "in": {")": "out"}}, "out", ["out"]).transitions.tolist()
         [[1, 2], [2, 0], [2, 2]]
         """
-        return cls._adopt(*builders.from_dict(transitions, start, accepting, alphabet))
+        tables, names = builders.from_dict(transitions, start, accepting, alphabet)
+        return cls._adopt(*tables)._named(names)
 
     @classmethod
     def from_regex(
@@ -129,7 +141,7 @@ class DFA(StateMachine):
 
     def complement(self) -> DFA:
         """The other words over this alphabet. The states keep their numbers."""
-        return DFA._adopt(self._transitions, ~self._outputs, self._alphabet, self._start)
+        return DFA._adopt(self._transitions, ~self._outputs, self._alphabet, self._start)._named(self._names)
 
     def intersection(self, other: DFA, *, max_states: int | None = None) -> DFA:
         """The minimal DFA of the words that both accept. The cost is that of the reachable product."""
@@ -159,6 +171,69 @@ class DFA(StateMachine):
     def reverse(self, *, max_states: int | None = None) -> DFA:
         """The minimal DFA of these words read backwards. It can be exponentially large."""
         return _minimal(operations.reverse(self.minimize()), max_states)
+
+    def left_quotient(self, prefix: DFA | WordLike, *, max_states: int | None = None) -> DFA:
+        """The minimal DFA of what is left of these words once ``prefix`` is taken from their start.
+
+        ``prefix`` is one word, or a DFA for any of its words. Then the result can be exponentially large.
+
+        >>> DFA.from_regex("a*bc").left_quotient("ab").to_regex()
+        'c'
+        """
+        if not isinstance(prefix, DFA):
+            return super().left_quotient(prefix)
+        ours, theirs = (dfa.minimize() for dfa in _over_both(self, prefix))
+        pairs = product.reachable_product(ours, theirs, max_states)
+        return _minimal(operations.from_states(ours, pairs.left[theirs.accepting[pairs.right]]), max_states)
+
+    def right_quotient(self, suffix: DFA | WordLike, *, max_states: int | None = None) -> DFA:
+        """The minimal DFA of what is left of these words once ``suffix`` is taken from their end.
+
+        ``suffix`` is one word, or a DFA for any of its words. Then the cost is that of a product.
+
+        >>> DFA.from_regex("a*bc").right_quotient(DFA.from_regex("b?c")).to_regex()
+        'a*b?'
+        """
+        if not isinstance(suffix, DFA):
+            return super().right_quotient(suffix)
+        ours, theirs = (dfa.minimize() for dfa in _over_both(self, suffix))
+        pairs = product.reachable_product(ours, theirs, max_states, everywhere=True)
+        live = search.live_states(
+            pairs.transitions, ours.accepting[pairs.left] & theirs.accepting[pairs.right]
+        )
+        return DFA._adopt(ours.transitions, live[: ours.n_states], ours.alphabet).minimize()
+
+    def image(
+        self,
+        mapping: Mapping[Any, WordLike],
+        alphabet: Iterable[Symbol] | None = None,
+        *,
+        max_states: int | None = None,
+    ) -> DFA:
+        """The minimal DFA of these words with each symbol replaced by a word. It can be exponentially large.
+
+        The alphabet defaults to the symbols of the replacements, sorted. ``preimage`` is the inverse.
+
+        >>> DFA.from_regex("a*b").image({"a": "xy", "b": ""}).to_regex()
+        '(xy)*'
+        """
+        keys, words = symbols_of_mapping(mapping), list(mapping.values())
+        for symbol in self._alphabet:
+            if symbol not in keys._columns:
+                raise InputError(f"the mapping lacks the symbol {symbol!r}; map it to itself to keep it")
+        replacements = Words.of(words, alphabet)[np.array([*map(keys.column, self._alphabet)], np.int64)]
+        return _minimal(operations.image(self.minimize(), replacements), max_states)
+
+    def to_regex(self, max_length: int = 10_000) -> str:
+        """A pattern for this language, which ``DFA.from_regex(pattern, dfa.alphabet)`` reads back.
+
+        It is simplified, but need not be the shortest. It can be exponentially long, so ``LimitError`` is
+        raised past ``max_length`` characters, or as many live states. The empty language is ``.^``.
+
+        >>> DFA.from_regex("(a|b)*abb").to_regex()
+        '[ab]*abb'
+        """
+        return elimination.to_pattern(self.minimize(), whole_number("max_length", max_length, 2))
 
     def shortest_word(self) -> Word | None:
         """The first shortest accepted word, or ``None`` if there is none. Near-linear time."""
@@ -229,18 +304,12 @@ class DFA(StateMachine):
         n, dead = self.n_states, int(len(alphabet) > len(columns))
         table = np.full((n + dead, len(alphabet)), n, np.int32)
         table[:n, columns] = self._transitions
-        return DFA._adopt(table, np.append(self._outputs, np.zeros(dead, np.bool_)), alphabet, self._start)
+        names = None if self._names is None else names_of(self._names, len(table))
+        return DFA._adopt(table, np.pad(self._outputs, (0, dead)), alphabet, self._start)._named(names)
 
     def to_dict(self) -> dict[str, Any]:
         """The DFA in the versioned JSON format that ``write_dfa`` saves."""
-        return {
-            "format": JSON_FORMAT,
-            "version": JSON_VERSION,
-            "alphabet": list(self._alphabet),
-            "start": self._start,
-            "accepting": self._outputs.tolist(),
-            "transitions": self._transitions.tolist(),
-        }
+        return self._document(JSON_FORMAT, JSON_VERSION, "accepting")
 
     def __contains__(self, word: WordLike) -> bool:
         return self.accepts(word)
@@ -268,9 +337,6 @@ class DFA(StateMachine):
 
     def __lt__(self, other: DFA) -> bool:
         return self <= other and not self.is_equivalent(other) if isinstance(other, DFA) else NotImplemented
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return DFA, (self._transitions, self._outputs, tuple(self._alphabet), self._start)
 
     def __repr__(self) -> str:
         states = counted(self.n_states, "state")

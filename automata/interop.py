@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from automata._algorithms.builders import state_names
+from automata._algorithms.names import names_of
 from automata._algorithms.product import require_dfa
 from automata._shared.extras import require
 from automata._state_machine import require_machine
@@ -112,10 +113,12 @@ def from_aalpy(automaton: Any, alphabet: Iterable[Symbol] | None = None) -> Any:
     rows = {state: state.transitions for state in states}
     if not all(target in rows for row in rows.values() for target in row.values()):
         raise InputError("a transition leads to a state that is not in the automaton's list of states")
-    if isinstance(automaton, aalpy.Dfa):
-        return DFA.from_dict(rows, automaton.initial_state, [s for s in states if s.is_accepting], alphabet)
-    graph = DFA.from_dict(rows, automaton.initial_state, [], alphabet)
+    accepting = [state for state in states if state.is_accepting] if isinstance(automaton, aalpy.Dfa) else []
+    graph = DFA.from_dict(rows, automaton.initial_state, accepting, alphabet)
     table, symbols = graph.transitions, graph.alphabet
+    names = names_of([state.state_id for state in states], graph.n_states)
+    if isinstance(automaton, aalpy.Dfa):
+        return graph.with_state_names(names)
     if graph.n_states > len(states):  # A dead state was added.
         state, column = np.argwhere(table == len(states))[0]
         raise InputError(
@@ -123,7 +126,7 @@ def from_aalpy(automaton: Any, alphabet: Iterable[Symbol] | None = None) -> Any:
             "no output; complete the machine first with its make_input_complete()"
         )
     if isinstance(automaton, aalpy.MooreMachine):
-        return Moore(table, [state.output for state in states], symbols, graph.start)
+        return Moore(table, [state.output for state in states], symbols, graph.start).with_state_names(names)
     outputs = [
         [state.output_fun.get(s) for s in sorted(state.transitions, key=symbols.column)] for state in states
     ]

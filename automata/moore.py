@@ -55,7 +55,8 @@ class Moore(StateMachine):
     def from_dfa(cls, dfa: DFA) -> Moore:
         """The same states, with output 1 where the DFA accepts and 0 elsewhere."""
         product.require_dfa(dfa)
-        return cls._adopt(dfa.transitions, dfa.accepting.astype(np.int64), dfa.alphabet, dfa.start)
+        outputs = dfa.accepting.astype(np.int64)
+        return cls._adopt(dfa.transitions, outputs, dfa.alphabet, dfa.start)._named(dfa.state_names)
 
     @classmethod
     def from_mealy(
@@ -134,7 +135,8 @@ class Moore(StateMachine):
             columns = alphabet.columns_in(self._alphabet)
         except InputError as error:
             raise InputError(f"{error}; a Moore machine's symbols can only be reordered") from None
-        return Moore._adopt(self._transitions[:, columns], self._outputs, alphabet, self._start)
+        table = self._transitions[:, columns]
+        return Moore._adopt(table, self._outputs, alphabet, self._start)._named(self._names)
 
     def to_dfa(self, accepting: Output | Iterable[Output] = 1) -> DFA:
         """The same states, as the DFA of the words whose output is ``accepting``, or one of a list."""
@@ -149,21 +151,11 @@ class Moore(StateMachine):
         if unknown:
             raise InputError(f"no state outputs {unknown.pop()!r}; choose accepting= from {Alphabet(known)}")
         flags = np.array([output in wanted for output in self._outputs.tolist()])
-        return DFA._adopt(self._transitions, flags, self._alphabet, self._start)
+        return DFA._adopt(self._transitions, flags, self._alphabet, self._start)._named(self._names)
 
     def to_dict(self) -> dict[str, Any]:
         """The machine in its versioned JSON format."""
-        return {
-            "format": JSON_FORMAT,
-            "version": JSON_VERSION,
-            "alphabet": list(self._alphabet),
-            "start": self._start,
-            "outputs": self._outputs.tolist(),
-            "transitions": self._transitions.tolist(),
-        }
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Moore, (self._transitions, self._outputs, tuple(self._alphabet), self._start)
+        return self._document(JSON_FORMAT, JSON_VERSION, "outputs")
 
     def __repr__(self) -> str:
         states, outputs = counted(self.n_states, "state"), counted(len(self.output_alphabet), "output")

@@ -7,6 +7,7 @@ import numpy as np
 
 from automata._algorithms.determinize import determinize
 from automata._algorithms.minimize import minimal, reachable
+from automata._algorithms.names import Names, names_of
 from automata._algorithms.outputs import OutputArray, distinct, numbered
 from automata._algorithms.tables import NFATables, Tables
 from automata._shared.arrays import IntArray
@@ -48,7 +49,7 @@ def from_dict(
     start: Hashable,
     accepting: object,
     symbols: Iterable[Symbol] | None,
-) -> Tables:
+) -> tuple[Tables, Names | None]:
     if not isinstance(rows, Mapping) or not all(isinstance(row, Mapping) for row in rows.values()):
         raise InputError("transitions must be a dict of dicts, as in {'even': {'a': 'odd'}, 'odd': {}}")
     alphabet = alphabet_of(rows.values()) if symbols is None else Alphabet(symbols)
@@ -75,7 +76,7 @@ def from_dict(
     table[sources, columns] = list(edges.values())
     flags = np.zeros(len(table), np.bool_)
     flags[[number[name] for name in finals]] = True
-    return Tables(table, flags, alphabet, number[start])
+    return Tables(table, flags, alphabet, number[start]), names_of(number, len(table))
 
 
 def from_words(words: Words, max_states: int | None) -> Tables:

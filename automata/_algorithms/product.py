@@ -51,10 +51,15 @@ def aligned_columns(left: HasTransitions, right: HasTransitions) -> IntArray:
         raise InputError(f"{error}; give both machines the same symbols with with_alphabet") from None
 
 
-def reachable_product(left: HasTransitions, right: HasTransitions, max_states: int | None = None) -> Product:
-    """The pairs of states that some word reaches, in time and memory linear in the result."""
+def reachable_product(
+    left: HasTransitions, right: HasTransitions, max_states: int | None = None, *, everywhere: bool = False
+) -> Product:
+    """The pairs of states that some word reaches, in time and memory linear in the result.
+
+    With ``everywhere`` the left one starts in each of its states, and state ``s`` is ``(s, right.start)``.
+    """
     columns = aligned_columns(left, right)
-    table, pairs = deque(_stages(left, right, columns, max_states), maxlen=1)[0]
+    table, pairs = deque(_stages(left, right, columns, max_states, everywhere), maxlen=1)[0]
     return Product(frozen(table.copy()), pairs[:, 0].copy(), pairs[:, 1].copy(), columns)
 
 
@@ -74,17 +79,22 @@ def first_outside(left: HasTables, right: HasTables, max_states: int | None) -> 
 
 
 def _stages(
-    left: HasTransitions, right: HasTransitions, columns: IntArray, max_states: int | None
+    left: HasTransitions,
+    right: HasTransitions,
+    columns: IntArray,
+    max_states: int | None,
+    everywhere: bool = False,
 ) -> Iterator[tuple[IntArray, IntArray]]:
     """The rows filled in and the pairs found so far, about four times as many at each stage."""
     sizes = len(left.transitions), len(right.transitions)
     k, larger = len(columns), max(sizes)
     usual = max(min(MAX_PRODUCT_STATES, _MAX_PRODUCT_CELLS // max(k, 1)), larger)
     limit = usual if max_states is None else min(whole_number("max_states", max_states, 1), 2**30)
-    pairs, table = np.array([[left.start, right.start]], np.int32), np.empty((0, k), np.int32)
-    done, count = 0, 1
+    starts = np.arange(sizes[0]) if everywhere else np.array([left.start])
+    pairs = np.column_stack([starts, np.full_like(starts, right.start)]).astype(np.int32)
+    table, done, count = np.empty((0, k), np.int32), 0, len(pairs)
     while done < count:
-        room = min(max(4 * count, larger, 64), limit)
+        room = max(min(max(4 * count, larger, 64), limit), count)
         pairs, table = grown(pairs[:count], room + k), grown(table[:done], room)
         slots = empty_slots(room + k)
         done, count = _explore(left.transitions, right.transitions, columns, pairs, table, slots, done, count)

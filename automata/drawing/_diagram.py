@@ -29,6 +29,7 @@ _MAX_LABEL_ITEMS = 24
 _MAX_SYMBOL_WIDTH = 40
 _LINE_WIDTH = 24
 _CAPTION_WIDTH = 60
+_LONGEST_NAME_IN_A_CIRCLE = 4
 _MARK = "#c2410c"
 
 _graphviz = threading.Lock()  # Its parser and layouts keep global state.
@@ -39,8 +40,8 @@ def to_svg(
 ) -> str:
     """The state diagram as an ``<svg>`` element, fit to stand in a page beside others.
 
-    A Moore machine's states are labelled ``state / output``. ``word`` marks that word's path, and
-    ``hide_dead`` leaves out the states of a DFA that cannot lead to acceptance.
+    A state shows its name or else its number, and in a Moore machine its output. ``word`` marks that word's
+    path, and ``hide_dead`` leaves out the states of a DFA that cannot lead to acceptance.
     Above ``max_states`` states, or three times as many arrows, the picture is the text of ``summary``,
     because layout would take minutes.
     """
@@ -99,10 +100,13 @@ def _outcome(machine: StateMachine, state: int) -> str:
 
 
 def _node(machine: StateMachine, state: int) -> str:
-    if isinstance(machine, DFA):
-        return f"label={state}, shape={'doublecircle' if machine.accepting[state] else 'circle'}"
-    label = f"{state} / {_clipped(show_symbol(machine._outputs.item(state)))}"
-    return f"label={quote(label)}, shape=ellipse"
+    name = str(state) if machine.state_names is None else _clipped(machine.state_names[state])
+    if not isinstance(machine, DFA):
+        label = f"{name} / {_clipped(show_symbol(machine._outputs.item(state)))}"
+        return f"label={quote(label)}, shape=ellipse"
+    if len(name) > _LONGEST_NAME_IN_A_CIRCLE:
+        return f"label={quote(name)}, shape=ellipse, peripheries={2 if machine.accepting[state] else 1}"
+    return f"label={quote(name)}, shape={'doublecircle' if machine.accepting[state] else 'circle'}"
 
 
 def _clipped(text: str) -> str:

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from automata._algorithms.outputs import numbered
-from automata._shared.arrays import IntArray
+from automata._algorithms.characterizing import CharacterizingSet, access_words
 from automata._shared.checks import whole_number
 from automata._state_machine import StateMachine
 from automata.alphabet import Alphabet
@@ -47,7 +46,7 @@ class _ConformanceTest(WordTest):
     def _plan(self, hypothesis: StateMachine) -> Iterator[Words | Evidence]:
         machine = hypothesis.minimize()
         access, fringe = _spanning_tree(machine)
-        suffixes = _Suffixes(machine)
+        suffixes = _suffixes(machine)
         middles = _count_up_to(self.extra_states, len(machine.alphabet))
         size = middles * (len(access) * len(suffixes.words) + len(fringe) * self._fringe_width(suffixes))
         check_size(size, self.max_words, "lower extra_states")
@@ -55,13 +54,15 @@ class _ConformanceTest(WordTest):
             for prefixes in _extended(access, extra):
                 yield from product_in_parts(prefixes, suffixes.words)
             for prefixes in _extended(fringe, extra):
-                yield from self._fringe_tests(prefixes, suffixes)
+                yield from self._fringe_tests(machine, prefixes, suffixes)
             yield Evidence(state_bound=machine.n_states + extra)
 
-    def _fringe_width(self, suffixes: _Suffixes) -> int:
+    def _fringe_width(self, suffixes: CharacterizingSet) -> int:
         return len(suffixes.words)
 
-    def _fringe_tests(self, prefixes: Words, suffixes: _Suffixes) -> Iterator[Words]:
+    def _fringe_tests(
+        self, machine: StateMachine, prefixes: Words, suffixes: CharacterizingSet
+    ) -> Iterator[Words]:
         return product_in_parts(prefixes, suffixes.words)
 
 
@@ -81,11 +82,13 @@ class WpMethodEquivalence(_ConformanceTest):
     that the hypothesis is in *after* the middle part.
     """
 
-    def _fringe_width(self, suffixes: _Suffixes) -> int:
+    def _fringe_width(self, suffixes: CharacterizingSet) -> int:
         return int(suffixes.counts.max())
 
-    def _fringe_tests(self, prefixes: Words, suffixes: _Suffixes) -> Iterator[Words]:
-        states = suffixes.machine.run(prefixes)
+    def _fringe_tests(
+        self, machine: StateMachine, prefixes: Words, suffixes: CharacterizingSet
+    ) -> Iterator[Words]:
+        states = machine.run(prefixes)
         counts = suffixes.counts[states]
         for first, last in spans(counts * (prefixes.lengths + suffixes.words.lengths.max() + 1)):
             rows = np.repeat(np.arange(first, last), counts[first:last])
@@ -108,7 +111,7 @@ class RandomWalks(WordTest):
         machine, rng, rows = hypothesis.minimize(), self._rng, np.arange(self._count)
         if not machine.alphabet:
             return
-        access, suffixes = _spanning_tree(machine)[0], _Suffixes(machine)
+        access, suffixes = _spanning_tree(machine)[0], _suffixes(machine)
         drawn = Words.random(rng.geometric(1 / _MEAN_WALK, len(rows)), machine.alphabet, seed=rng)
         periods = np.where(rows % 2, rng.integers(1, 4, len(rows)), drawn.lengths).repeat(drawn.lengths)
         firsts = drawn.offsets[:-1].repeat(drawn.lengths)
@@ -121,60 +124,20 @@ class RandomWalks(WordTest):
         yield splice(machine.alphabet, Slices.of(prefixes, rows), Slices.of(suffixes.words, chosen))
 
 
-class _Suffixes:
-    """At most ``n`` suffixes that tell apart the states of a minimal machine.
-
-    The empty word comes first. Each later one is a symbol and then an earlier suffix, and is kept if it
-    splits a block of states that the earlier ones left together: O(n k) time for each one kept. A
-    state's *identifiers* are the suffixes that split its own block.
-    """
-
-    def __init__(self, machine: StateMachine) -> None:
-        self.machine = machine
-        n = machine.n_states
-        words: list[tuple[int, ...]] = [()]
-        codes = numbered(machine._outputs)
-        blocks, n_outputs = codes.astype(np.int64), int(codes.max()) + 1
-        answers, members = [codes.astype(np.min_scalar_type(n_outputs))], [np.arange(n)]
-        tried, n_blocks = 0, n_outputs
-        while n_blocks < n:
-            for symbol, successors in enumerate(machine.transitions.T):
-                outputs = answers[tried][successors]
-                # The states with one of a block's outputs stay in it. The others move, by output.
-                staying = np.empty(n_blocks, outputs.dtype)
-                staying[blocks] = outputs
-                moving = np.flatnonzero(outputs != staying[blocks])
-                if len(moving):
-                    split = np.bincount(blocks[moving], minlength=n_blocks) > 0
-                    words.append((symbol, *words[tried]))
-                    answers.append(outputs)
-                    members.append(np.flatnonzero(split[blocks]))
-                    new, ranks = np.unique(blocks[moving] * n_outputs + outputs[moving], return_inverse=True)
-                    blocks[moving] = n_blocks + ranks
-                    n_blocks += len(new)
-            tried += 1
-        self.words = Words._from_columns(words, machine.alphabet)
-        states = np.concatenate(members)
-        used = np.repeat(np.arange(len(words)), [len(group) for group in members])
-        self.identifiers: IntArray = used[np.argsort(states, kind="stable")]
-        self.counts: IntArray = np.bincount(states)
-        self.starts = offsets_of(self.counts)
+def _suffixes(minimal: StateMachine) -> CharacterizingSet:
+    return CharacterizingSet(minimal.transitions, minimal._outputs, minimal.alphabet)
 
 
 def _spanning_tree(machine: StateMachine) -> tuple[Words, Words]:
     """A shortest word to each state, and a word for each transition that those leave out."""
-    access: dict[int, tuple[int, ...]] = {machine.start: ()}
-    fringe = []
-    table, queue = machine.transitions.tolist(), [machine.start]
-    for state in queue:
-        for symbol, successor in enumerate(table[state]):
-            word = (*access[state], symbol)
-            if successor in access:
-                fringe.append(word)
-            else:
-                access[successor] = word
-                queue.append(successor)
-    alphabet = machine.alphabet
+    alphabet, table = machine.alphabet, machine.transitions.tolist()
+    access = access_words(machine.transitions, machine.start)
+    fringe = [
+        (*word, column)
+        for state, word in access.items()
+        for column, successor in enumerate(table[state])
+        if access[successor] != (*word, column)
+    ]
     return Words._from_columns(list(access.values()), alphabet), Words._from_columns(fringe, alphabet)
 
 

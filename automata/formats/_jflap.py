@@ -146,10 +146,11 @@ def _version_7(document: _Document, given: Alphabet | None) -> ParsedAutomaton:
     body = next(root.iterfind("automaton"), root)  # Version 4 has no <automaton>.
     if (declared := body.get("nerode_alphabet")) is not None:
         reader.machine.alphabet = declared_alphabet(declared, document.source)
-        reader.machine.is_ours = True
+        reader.machine.is_ours, reader.machine.default_prefix = True, "q"
     for element in body:
         if element.tag in ("state", "block"):  # Version 6 wrote some states as blocks.
             name = reader.declare(element.get("id"), element)
+            reader.machine.captions[name] = element.get("name", "").strip()
             if element.find("initial") is not None:
                 if reader.machine.starts:
                     raise document.error("this is a second start state, and JFLAP keeps only one", element)
@@ -183,7 +184,8 @@ def _version_8(document: _Document, given: Alphabet | None) -> ParsedAutomaton:
         return section.findall(tag)
 
     for element in part("state_set", "state"):
-        reader.declare(document.text(element, "id"), element)
+        name = reader.declare(document.text(element, "id"), element)
+        reader.machine.captions[name] = element.findtext("name", "").strip()
     reader.machine.starts = [reader.state(element, "id") for element in part("start_state", "state[id]")]
     reader.machine.accepting = {reader.state(element, "id") for element in part("final_states", "state")}
     reader.machine.alphabet = Alphabet(dict.fromkeys(e.text for e in part("input_alph", "symbol") if e.text))
@@ -240,8 +242,9 @@ def to_jflap(dfa: DFA) -> str:
     for state, accepts in enumerate(dfa.accepting.tolist()):
         angle = 2 * math.pi * (state - dfa.start) / dfa.n_states
         x, y = 80 + radius * (1 - math.cos(angle)), 80 + radius * (1 - math.sin(angle))
+        name = quoteattr(f"q{state}" if dfa.state_names is None else dfa.state_names[state])
         marks = ("<initial/>" if state == dfa.start else "") + ("<final/>" if accepts else "")
-        lines.append(f'\t\t<state id="{state}" name="q{state}"><x>{x:.1f}</x><y>{y:.1f}</y>{marks}</state>')
+        lines.append(f'\t\t<state id="{state}" name={name}><x>{x:.1f}</x><y>{y:.1f}</y>{marks}</state>')
     reads = [f"<read>{'[[-[]' if label == '[' else escape(label)}</read>" for label in labels]
     for state, row in enumerate(dfa.transitions.tolist()):
         for target, read in zip(row, reads, strict=True):

@@ -75,25 +75,28 @@ def member(document: Mapping[str, Any], key: str, kind: type, place: str) -> Any
     return document[key]
 
 
-def _machine_members(document: Any, outputs_key: str, place: str) -> tuple[Any, Any, Any, int]:
-    """The transitions, each state's answer, the alphabet and the start state."""
+def _machine_members(document: Any, outputs_key: str, place: str) -> tuple[Any, Any, Any, int, Any]:
+    """The transitions, each state's answer, the alphabet, the start state and any names."""
     rows, outputs, alphabet = (
         member(document, k, list, place) for k in ("transitions", outputs_key, "alphabet")
     )
     if {type(row) for row in rows} - {list} or {type(state) for row in rows for state in row} - {int}:
         raise FormatError(f'{place}: "transitions" must hold a list of state numbers for each state')
-    return rows, outputs, alphabet, member(document, "start", int, place)
+    names = member(document, "state_names", list, place) if "state_names" in document else None
+    if {type(name) for name in names or ()} - {str}:
+        raise FormatError(f'{place}: "state_names" must hold a string for each state')
+    return rows, outputs, alphabet, member(document, "start", int, place), names
 
 
 def dfa_from_dict(document: Any, place: str) -> DFA:
     """The inverse of ``DFA.to_dict``."""
     check_document(document, JSON_FORMAT, JSON_VERSION, place)
-    rows, accepting, alphabet, start = _machine_members(document, "accepting", place)
+    rows, accepting, alphabet, start, names = _machine_members(document, "accepting", place)
     # [0, 1] could be flags or the numbers of the accepting states.
     if {type(flag) for flag in accepting} - {bool}:
         raise FormatError(f'{place}: "accepting" must hold true or false for each state')
     try:
-        return DFA(rows, accepting, alphabet, start)
+        return DFA(rows, accepting, alphabet, start).with_state_names(names)
     except InputError as error:
         raise FormatError(f"{place}: {error}") from None
 
@@ -101,11 +104,11 @@ def dfa_from_dict(document: Any, place: str) -> DFA:
 def moore_from_dict(document: Any, place: str) -> moore.Moore:
     """The inverse of ``Moore.to_dict``."""
     check_document(document, moore.JSON_FORMAT, moore.JSON_VERSION, place)
-    rows, outputs, alphabet, start = _machine_members(document, "outputs", place)
+    rows, outputs, alphabet, start, names = _machine_members(document, "outputs", place)
     if {type(output) for output in outputs} - {int, str}:
         raise FormatError(f'{place}: "outputs" must hold an integer or a string for each state')
     try:
-        return moore.Moore(rows, outputs, alphabet, start)
+        return moore.Moore(rows, outputs, alphabet, start).with_state_names(names)
     except InputError as error:
         raise FormatError(f"{place}: {error}") from None
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from automata._algorithms.determinize import determinize
+from automata._algorithms.names import Names, names_of
 from automata._algorithms.tables import EMPTY_MOVE, NFATables
 from automata.alphabet import Alphabet
 from automata.dfa import DFA
@@ -26,7 +27,8 @@ class ParsedAutomaton:
 
     An edge is (source, symbol, target), and the symbol ``None`` is the empty move. ``states`` holds every
     state, in the order in which they are to be numbered. ``alphabet`` is the one that the file declares.
-    ``is_ours`` says that Nerode wrote the file, so that what looks like a slip is meant.
+    ``is_ours`` says that Nerode wrote the file, so that what looks like a slip is meant. ``captions`` holds
+    what the file calls a state, where that is not its id.
     """
 
     states: list[Hashable] = field(default_factory=list)
@@ -35,6 +37,8 @@ class ParsedAutomaton:
     accepting: set[Hashable] = field(default_factory=set)
     alphabet: Alphabet | None = None
     is_ours: bool = False
+    captions: dict[Hashable, str] = field(default_factory=dict)
+    default_prefix: str = "s"  # Our writer of this format calls unnamed states s0, s1 and so on.
 
     def to_dfa(self, source: Source, max_states: int) -> DFA:
         """A deterministic machine keeps its states, and gains a dead one if it is partial."""
@@ -42,11 +46,18 @@ class ParsedAutomaton:
         table = deterministic_table(nfa)
         if table is not None:
             accepting = np.append(nfa.accepting, False)[: len(table)]
-            return DFA(table, accepting, nfa.alphabet, int(nfa.starts[0]))
+            return DFA(table, accepting, nfa.alphabet, int(nfa.starts[0]))._named(self.names(len(table)))
         try:
             return DFA._adopt(*determinize(nfa, max_states))
         except LimitError as error:
             raise LimitError(f"{source.name}: the file holds an NFA, and {error}") from None
+
+    def names(self, n_states: int) -> Names | None:
+        """The captions if they are distinct, and otherwise the ids. Our own numbering names nothing."""
+        captions = [self.captions.get(state) or str(state) for state in self.states]
+        if self.is_ours and captions == [f"{self.default_prefix}{state}" for state in range(n_states)]:
+            return None
+        return names_of(captions if len(set(captions)) == len(captions) else self.states, n_states)
 
     def tables(self, source: Source) -> NFATables:
         """The same automaton, with numbers for its states and symbols."""

@@ -209,7 +209,10 @@ def _language(name: str, folder: Path) -> tuple[dict[str, Any] | None, int]:
     """The DFA as JSON (None for Dyck), and the ``n`` of hidden sizes. A file is sought beside the study."""
     with contextlib.chdir(folder):
         found = read_language(name)
-    return (found.to_dict(), found.minimize().n_states) if isinstance(found, DFA) else (None, found.k)
+    if not isinstance(found, DFA):
+        return None, found.k
+    unnamed = found.with_state_names(None)  # Names would change a job's key.
+    return unnamed.to_dict(), found.minimize().n_states
 
 
 def _cell(cell: str, folder: Path) -> dict[str, Any]:

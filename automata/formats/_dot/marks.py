@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from automata.formats._dot.syntax import Attributes, DotGraph, Edge
+from automata.formats._dot.syntax import Attributes, DotGraph, Edge, Html
 from automata.formats._dot.text import unescape
 from automata.formats._labelled_words import UNLABELLED
 from automata.formats._text import Source, quoted
@@ -69,7 +69,9 @@ def start_states(states: dict[str, Attributes], arrows: list[Edge], source: Sour
     return marked
 
 
-def accepting_states(states: dict[str, Attributes], styled_starts: list[str], source: Source) -> set[str]:
+def accepting_states(
+    states: dict[str, Attributes], styled_starts: list[str], source: Source, is_ours: bool
+) -> set[str]:
     """The nodes with a double outline; failing those, the green ones.
 
     Where the states differ in some other way, that may be how the file marks acceptance, so it is refused.
@@ -85,7 +87,7 @@ def accepting_states(states: dict[str, Attributes], styled_starts: list[str], so
     if double:
         return double
     green = {name for name, node in states.items() if _is_green(node)}
-    if not green:
+    if not green and not is_ours:  # Our labels are names, whatever they look like.
         _refuse_outputs(states, source)
     looks = {_look(node, name in styled_starts): name for name, node in states.items() if name not in green}
     if len(looks) > 1:
@@ -154,6 +156,13 @@ def caption(name: str, node: Attributes) -> str:
     """All the text that is drawn in and beside a node."""
     lines = (node.get("label", "\\N").replace("\\N", name), node.get("xlabel", ""))
     return "\n".join(unescape(line).strip() for line in lines).strip()
+
+
+def title(name: str, node: Attributes) -> str:
+    """The text in a node, as one line. One that is set in HTML gives way to the node's name."""
+    if isinstance(node.get("label"), Html):
+        return name
+    return unescape(node.get("label", "\\N").replace("\\N", name)).replace("\n", " ").strip()
 
 
 def _value(node: Attributes, key: str) -> str:

@@ -16,7 +16,7 @@ from automata.formats._machine import ParsedAutomaton, declared_alphabet, determ
 from automata.formats._text import composed, quoted
 from automata.moore import Moore
 
-_RECORD = re.compile(r"\s*+\{?+(?:[^\\|]|\\.)*+\|((?:[^\\|{}]|\\.)*+)\}?\s*+", re.DOTALL)
+_RECORD = re.compile(r"\s*+\{?+((?:[^\\|]|\\.)*+)\|((?:[^\\|{}]|\\.)*+)\}?\s*+", re.DOTALL)
 _RECORD_ESCAPE = re.compile(r"(\\\\)|\\([|{}<> ])")
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
 _NO_OUTPUT = re.compile(r":\s*(?:[01]|[0-9]*\.[0-9]+|[0-9.]+e-[0-9]+)$|^(?:push|pop)\(|[,;\n][^,;\n/]*/")
@@ -49,9 +49,9 @@ def _moore(diagram: StateDiagram) -> Moore:
     nfa, table, _ = _transitions(diagram, {label: label for label in diagram.lines})
     captions = [marks.caption(name, node) for name, node in diagram.states.items()]
     if any(map(marks.has_fields, diagram.states.values())):
-        outputs = [_field(name, node, diagram) for name, node in diagram.states.items()]
+        pairs = [_fields(name, node, diagram) for name, node in diagram.states.items()]
     elif all("/" in text for text in captions):
-        outputs = [text.partition("/")[2].strip() for text in captions]
+        pairs = [(name.strip(), output.strip()) for name, output in (text.split("/", 1) for text in captions)]
     elif any(re.search(r"[/|\n]", text) for text in captions):
         odd = next(text for text in captions if "/" not in text)
         raise diagram.source.error(
@@ -59,15 +59,20 @@ def _moore(diagram: StateDiagram) -> Moore:
         )
     else:
         diagram.source.warn("no state is labelled name/output, so each whole label is read as an output")
-        outputs = captions
-    return Moore(table, _typed(outputs, diagram), nfa.alphabet, int(nfa.starts[0]))
+        pairs = list(zip(diagram.states, captions, strict=True))
+    named = ParsedAutomaton([*diagram.states], is_ours=diagram.declared is not None)
+    named.captions = {state: name for state, (name, _) in zip(diagram.states, pairs, strict=True)}
+    outputs = _typed([output for _, output in pairs], diagram)
+    return Moore(table, outputs, nfa.alphabet, int(nfa.starts[0]))._named(named.names(len(table)))
 
 
-def _field(name: str, node: Attributes, diagram: StateDiagram) -> str:
+def _fields(name: str, node: Attributes, diagram: StateDiagram) -> tuple[str, str]:
+    """The name and the output in a record."""
     fields = _RECORD.fullmatch(node.get("label", ""))
     if fields is None:
         raise diagram.source.error(f"the state {quoted(name)} needs a label of two fields: name|output")
-    return unescape(_RECORD_ESCAPE.sub(r"\1\2", fields[1].strip()))
+    title, output = (unescape(_RECORD_ESCAPE.sub(r"\1\2", text.strip())) for text in fields.groups())
+    return title, output
 
 
 def _mealy(diagram: StateDiagram) -> Moore:

@@ -1,7 +1,7 @@
 """Reading the finite automaton in a DOT drawing."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 
 from automata.formats._dot import marks
 from automata.formats._dot.diagram import StateDiagram
@@ -14,6 +14,7 @@ from automata.formats._text import Source, quoted
 
 def read_acceptor(diagram: StateDiagram) -> ParsedAutomaton:
     source, states, lines, known = diagram.source, diagram.states, diagram.lines, diagram.known
+    is_ours = diagram.declared is not None
     counted = marks.has_class_counts(states)
     by_openfst = diagram.graph.name == "FST"
     meanings = _meanings(lines, known, counted, by_openfst, source)
@@ -27,15 +28,17 @@ def read_acceptor(diagram: StateDiagram) -> ParsedAutomaton:
     if counted:
         accepting = marks.accepting_by_counts(states, source)
     else:
-        accepting = marks.accepting_states(states, [] if diagram.arrows else starts, source)
+        accepting = marks.accepting_states(states, [] if diagram.arrows else starts, source, is_ours)
         if not accepting and not known:
             _check_outputs(diagram, edges)
     _check_ranges(diagram)
     if not known:
         symbols = {s: lines[label] for label in reversed(lines) for s in meanings[label] if s is not None}
         check_doubtful_symbols(edges, symbols, source, zero_is_empty=by_openfst)
-    is_ours = diagram.declared is not None
-    return ParsedAutomaton([*states], [*edges], [*starts], {*accepting}, diagram.declared, is_ours)
+    captions: dict[Hashable, str] = (
+        {} if counted else {name: marks.title(name, node) for name, node in states.items()}
+    )
+    return ParsedAutomaton([*states], [*edges], [*starts], {*accepting}, diagram.declared, is_ours, captions)
 
 
 def _inputs(labels: Collection[str], by_openfst: bool) -> dict[str, str]:

@@ -13,6 +13,8 @@ DOT_VERSION = 1
 
 # In a record these divide the fields, or would be trimmed from one.
 _RECORD_SYNTAX = re.compile(r"[|{}<>]|^\s|\s$")
+# In a state's name these would end the label, or pass for an edge or a mark with readers that go by lines.
+_MISLEADING = re.compile(r'["\\&]|(?<=-)>|(?<=fin):|d(?=oublecircle)|_(?=_start0)')
 
 
 def to_dot(dfa: DFA | Moore, name: str = "dfa") -> str:
@@ -34,17 +36,20 @@ def to_dot(dfa: DFA | Moore, name: str = "dfa") -> str:
     require_machine(dfa)
     labels = [quote(text) for text in spellings(dfa.alphabet, "DOT")]
     attributes = f"nerode_version={DOT_VERSION}, nerode_alphabet={quote(declare_alphabet(dfa.alphabet))}"
+    names = [_MISLEADING.sub(_entity, name) for name in dfa.state_names or ()]
+    names = names or [f"s{state}" for state in range(dfa.n_states)]
     if isinstance(dfa, Moore):
         outputs = Alphabet(dfa.output_alphabet)
         attributes += f", nerode_outputs={quote(declare_alphabet(outputs))}"
         fields = dict(zip(outputs, map(_field, spellings(outputs, "DOT")), strict=True))
+        names = [_RECORD_SYNTAX.sub(_entity, name) for name in names]
         nodes = [
-            f's{state} [label="s{state}|{fields[output]}", shape=record, style=rounded];'
+            f's{state} [label="{names[state]}|{fields[output]}", shape=record, style=rounded];'
             for state, output in enumerate(dfa.outputs.tolist())
         ]
     else:
         nodes = [
-            f's{state} [label="s{state}", shape={"doublecircle" if accepts else "circle"}];'
+            f's{state} [label="{names[state]}", shape={"doublecircle" if accepts else "circle"}];'
             for state, accepts in enumerate(dfa.accepting.tolist())
         ]
     lines = [f"digraph {quote(name)} {{", f"graph [rankdir=LR, {attributes}];", *nodes]
@@ -55,4 +60,8 @@ def to_dot(dfa: DFA | Moore, name: str = "dfa") -> str:
 
 
 def _field(text: str) -> str:
-    return _RECORD_SYNTAX.sub(lambda match: f"&#{ord(match[0])};", quote(text)[1:-1])
+    return _RECORD_SYNTAX.sub(_entity, quote(text)[1:-1])
+
+
+def _entity(match: re.Match[str]) -> str:
+    return f"&#{ord(match[0])};"
