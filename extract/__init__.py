@@ -1,4 +1,4 @@
-"""Extraction of a DFA from a network, and verification of a network against a DFA.
+"""Extraction of a machine from a network, and verification of a network against one.
 
 Names load on first use. Networks are reached through protocols alone, so nothing here imports torch.
 """
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from extract._checker.certificate import write_certificate as write_certificate
     from extract._checker.check import check_certificate as check_certificate
     from extract._extraction.extract import extract_dfa as extract_dfa
+    from extract._extraction.extract import extract_moore as extract_moore
     from extract._extraction.result import Extraction as Extraction
     from extract._extraction.stability import Stability as Stability
     from extract._extraction.stability import fixed_point_error as fixed_point_error
@@ -30,6 +31,7 @@ _HOMES = {
     "Verification": "_verification.result",
     "check_certificate": "_checker.check",
     "extract_dfa": "_extraction.extract",
+    "extract_moore": "_extraction.extract",
     "fixed_point_error": "_extraction.stability",
     "read_certificate": "_checker.certificate",
     "repair": "_verification.repair",

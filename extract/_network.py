@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from automata._shared import clock
 from automata._shared.arrays import BoolArray, FloatArray, IntArray
@@ -15,9 +16,13 @@ from automata.alphabet import Alphabet
 from automata.errors import OracleError, WordLengthError
 from automata.oracles import CachedOracle, CountingOracle, Pace, ask, refuse_contradictions
 from automata.words import Words
+from extract._classes import NumberedClasses
 from neural._running import PrefixTree
 from neural.network import as_oracle
 from neural.protocols import RecurrentSource, Scorer
+
+Answers: TypeAlias = NDArray[Any]
+"""Booleans, or the numbers of classes."""
 
 _FEWEST_WORDS = 16  # In one call.
 _ROUNDING = 1e-4  # A margin this small may change sides from batch to batch.
@@ -29,7 +34,7 @@ class Labelled:
     """Words with the network's answers."""
 
     words: Words
-    labels: BoolArray
+    labels: Answers
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -42,15 +47,21 @@ class Labelled:
 
 
 class ObservedNetwork:
-    """``oracle`` gives every word its first answer for the whole extraction."""
+    """``oracle`` gives every word its first answer for the whole extraction.
 
-    def __init__(self, network: Any) -> None:
+    With ``many_classes``, an answer is the number of an output in ``classes``, and not yes or no.
+    """
+
+    def __init__(self, network: Any, many_classes: bool = False) -> None:
         self.network = as_oracle(network)
-        self.source = self.network if isinstance(self.network, RecurrentSource) else None
-        self.counter = CountingOracle(self.network)
+        self.classes = NumberedClasses(self.network) if many_classes else None
+        steps = isinstance(self.network, RecurrentSource) if self.classes is None else self.classes.steps
+        self.source: RecurrentSource | None = self.network if steps else None
+        self.counter = CountingOracle(self.classes or self.network)
         self.oracle = CachedOracle(self.counter)
         self.alphabet = self.oracle.alphabet
-        self.nothing = Labelled(Words.of([], self.alphabet), np.zeros(0, np.bool_))
+        no_answers: Answers = np.zeros(0, np.int64 if many_classes else np.bool_)
+        self.nothing = Labelled(Words.of([], self.alphabet), no_answers)
         self.cut_short = False
         """Whether a deadline has ever left words unasked."""
         self.labelled: list[Labelled] = []
@@ -75,9 +86,22 @@ class ObservedNetwork:
         """Ask some words again, past the cache, and refuse a network whose answers change."""
         again = known[: min(_AUDIT_WORDS, len(known) // 8 + 4)]
         changed = again[self.counter.query(again.words) != again.labels]
-        if len(changed) and isinstance(self.network, Scorer):
-            changed = changed[np.abs(self.network.margins(changed.words)) > _ROUNDING]
+        if len(changed) and (scores := self.scores(changed.words)) is not None:
+            changed = changed[np.ptp(np.sort(scores)[:, -2:], axis=1) > _ROUNDING]
         refuse_contradictions(changed.words, changed.labels, len(again))
+
+    @property
+    def n_classes(self) -> int:
+        """The classes that are known of, and at least two."""
+        return 2 if self.classes is None else max(len(self.classes.outputs), 2)
+
+    def scores(self, words: Words) -> FloatArray | None:
+        """A row for each word, whose highest entry is its class. None if the network has no scores."""
+        if self.classes is not None:
+            return np.asarray(self.network.logits(words)) if hasattr(self.network, "logits") else None
+        if isinstance(self.network, Scorer):
+            return np.column_stack([np.zeros(len(words)), self.network.margins(words)])
+        return None
 
 
 def own_margins(network: Any, words: Words) -> FloatArray:
@@ -99,15 +123,23 @@ def longest_readable(read: Callable[[Words], object], alphabet: Alphabet, works:
     return works
 
 
-def hidden_states(source: RecurrentSource, words: Words) -> tuple[PrefixTree, FloatArray, BoolArray]:
+def answers_at(source: Any, state: Any) -> Answers:
+    """The network's answer for each row of a hidden state."""
+    scores = np.asarray(source.logits_at(state) if hasattr(source, "logits_at") else source.margin(state))
+    if np.isnan(scores).any():
+        raise OracleError("the network's output is NaN; check its weights and inputs")
+    return scores.argmax(1) if scores.ndim == 2 and scores.shape[1] > 1 else scores.reshape(-1) > 0
+
+
+def hidden_states(source: RecurrentSource, words: Words) -> tuple[PrefixTree, FloatArray, Answers]:
     """The tree of the words' prefixes, with the features and the network's answer at each node."""
     tree = PrefixTree.of(words)
     pieces = sorted(
-        ((first, source.features(state), source.margin(state)) for first, _, state in tree.walk(source)),
+        ((first, source.features(state), answers_at(source, state)) for first, _, state in tree.walk(source)),
         key=lambda piece: piece[0],
     )
-    _, features, margins = zip(*pieces, strict=True)
-    return tree, finite(np.concatenate(features)), np.concatenate(margins) > 0
+    _, features, answers = zip(*pieces, strict=True)
+    return tree, finite(np.concatenate(features)), np.concatenate(answers)
 
 
 def finite(features: FloatArray) -> FloatArray:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -98,7 +98,7 @@ class Extractor:
         def merit(dfa: DFA) -> tuple[int, int]:
             return int((dfa.query(validation.words) == validation.labels).sum()), -dfa.n_states
 
-        return max((dfa.minimize() for dfa, _, _ in automata), key=merit), "chosen"
+        return max((cast(DFA, dfa).minimize() for dfa, _, _ in automata), key=merit), "chosen"
 
     def _by_refinement(self) -> Found:
         """The method of Weiss et al., with none of the further tests and the choice that `extract_dfa` adds.

@@ -1,4 +1,4 @@
-"""Every DFA that a method proposed, and the rule that picks one.
+"""Every machine that a method proposed, and the rule that picks one.
 
 The rule: take the smallest candidate that is not clearly less faithful than the most faithful, on the
 validation words. "Clearly" means by more than two standard errors of the paired difference and, unless the
@@ -14,11 +14,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from automata._shared.arrays import BoolArray
+from automata._shared.clock import Deadline
 from automata.alphabet import Word
-from automata.dfa import DFA
 from automata.errors import WordLengthError
 from automata.words import Slices, Words, splice
-from extract._extraction.clustering import nearest
+from extract._extraction.domain import Domain
+from extract._extraction.machines import Machine, machine_of, outputs_of, relabelled, shortest_error
 from extract._extraction.result import Candidate
 from extract._extraction.sample import Sample
 from extract._network import Labelled, ObservedNetwork
@@ -35,8 +36,8 @@ _SUFFIXES, _SUFFIX_LENGTHS = 256, 16  # Pruning compares states on so many suffi
 
 
 @dataclass(eq=False)
-class ScoredDFA:
-    dfa: DFA
+class Scored:
+    machine: Machine
     wrong: BoolArray
     """Which validation words it gets wrong."""
     errors: int
@@ -46,81 +47,111 @@ class ScoredDFA:
 
 
 class Pool:
-    """The candidates. Equal languages share one entry, since minimal DFAs are canonical."""
+    """The candidates. Equal languages share one entry, since minimal machines are canonical."""
 
     def __init__(
-        self, observed: ObservedNetwork, sample: Sample, max_states: int | None, tolerance: float
+        self,
+        observed: ObservedNetwork,
+        domain: Domain,
+        sample: Sample,
+        max_states: int | None,
+        tolerance: float,
     ) -> None:
         self.curve: list[Candidate] = []
         self.known = sample.short + sample.training + sample.validation
-        self._observed, self._validation = observed, sample.validation
+        self._observed, self._domain, self._validation = observed, domain, sample.validation
         self.max_states, self._tolerance = max_states or math.inf, tolerance
         self._growth = _GROWTH_FOR_EXACTNESS if tolerance else math.inf
-        self._entries: dict[DFA, ScoredDFA] = {}
+        self._entries: dict[Machine, Scored] = {}
         loops = np.zeros((1, len(observed.alphabet)), np.int32)
-        for accepts in (False, True):
-            self._enter(DFA(loops, [accepts], observed.alphabet), "constant")
+        counts = np.bincount(sample.validation.labels, minlength=2)
+        for output in np.sort(np.argsort(-counts, kind="stable")[:2]):
+            if observed.classes is None or counts[output]:
+                outputs = np.array([output], observed.nothing.labels.dtype)
+                self._enter(machine_of(loops, outputs, observed.alphabet), "constant")
 
     def add(
-        self, dfa: DFA, method: str, clusters: int | None = None, error: float | None = None
-    ) -> ScoredDFA:
-        """Minimize and score a DFA. ``clusters`` and ``error`` describe the quantization behind it."""
-        entry = self._enter(dfa.minimize(), method)
+        self, machine: Machine, method: str, clusters: int | None = None, error: float | None = None
+    ) -> Scored:
+        """Minimize and score a machine. ``clusters`` and ``error`` describe the quantization behind it."""
+        machine = machine.minimize()
+        if self._domain.restricted and shortest_error(machine, self.known) is None:
+            machine = self._domain.simplify(machine)
+        entry = self._enter(machine, method)
         if entry.method == "constant":
             entry.method = method
         fidelity = 1 - entry.errors / len(self._validation)
-        self.curve.append(Candidate(method, entry.dfa.n_states, fidelity, entry.dfa, clusters, error))
+        self.curve.append(Candidate(method, entry.machine.n_states, fidelity, entry.machine, clusters, error))
         return entry
 
-    def _enter(self, dfa: DFA, method: str) -> ScoredDFA:
-        if dfa not in self._entries:
-            wrong = dfa.query(self._validation.words) != self._validation.labels
-            flawed = bool(wrong.any()) or shortest_error(dfa, self.known) is not None
+    def _enter(self, machine: Machine, method: str) -> Scored:
+        if machine not in self._entries:
+            wrong = machine.query(self._validation.words) != self._validation.labels
+            flawed = bool(wrong.any()) or shortest_error(machine, self.known) is not None
             rival = self.flawless()
-            self._entries[dfa] = ScoredDFA(dfa, wrong, int(wrong.sum()), flawed, method)
+            self._entries[machine] = Scored(machine, wrong, int(wrong.sum()), flawed, method)
             # Two languages differ on some word, and the network sides with one of them at most.
-            if not flawed and rival is not None and (word := dfa.counterexample(rival.dfa)) is not None:
+            if (
+                not flawed
+                and rival is not None
+                and (word := self._domain.difference(machine, rival.machine)) is not None
+            ):
                 self.learn(word)
-        return self._entries[dfa]
+        return self._entries[machine]
 
     def learn(self, word: Word) -> None:
         """Ask the network about one more word, and hold it against every candidate."""
         words = Words.of([word], self._observed.alphabet)
+        if not self._domain.holds(words)[0]:
+            return
         try:
             answer = self._observed.oracle.query(words)
         except WordLengthError:
             return
         self.known += Labelled(words, answer)
         for entry in self._entries.values():
-            entry.flawed = entry.flawed or entry.dfa.query(words)[0] != answer[0]
+            entry.flawed = entry.flawed or bool(entry.machine.query(words)[0] != answer[0])
 
-    def prune_to_budget(self, training: Labelled) -> None:
+    def simplify(self, deadline: Deadline) -> None:
+        """Add smaller forms of the best candidates, where the domain leaves their answers free."""
+        chosen = self.choice()
+        for entry in [chosen, *self._rivals()] if chosen.flawed else []:
+            simpler = entry.machine if deadline.expired else self._domain.simplify(entry.machine)
+            if simpler not in self._entries:
+                self.add(simpler, entry.method)
+
+    def _rivals(self) -> list[Scored]:
+        return sorted(self._entries.values(), key=lambda entry: entry.errors)[:_RIVALS]
+
+    def prune_to_budget(self, training: Labelled, deadline: Deadline) -> None:
         """Add cut-down forms of the smallest candidates that are over the budget but more faithful."""
         errors = self.choice().errors
-        too_large = [entry for entry in self._entries.values() if entry.dfa.n_states > self.max_states]
+        too_large = [entry for entry in self._entries.values() if entry.machine.n_states > self.max_states]
         better = [entry for entry in too_large if entry.errors < errors]
-        for entry in sorted(better, key=lambda entry: entry.dfa.n_states)[:_RIVALS]:
-            self.add(prune(entry.dfa, int(self.max_states), training), entry.method)
+        for entry in sorted(better, key=lambda entry: entry.machine.n_states)[:_RIVALS]:
+            self.add(prune(entry.machine, int(self.max_states), training), entry.method)
+            if deadline.expired:
+                return
 
     def cross_examine(self) -> None:
         """Ask about the first word that tells the choice from each of the most faithful others."""
-        chosen = self.choice().dfa
-        for rival in sorted(self._entries.values(), key=lambda entry: entry.errors)[:_RIVALS]:
-            if (word := chosen.counterexample(rival.dfa)) is not None:
+        chosen = self.choice().machine
+        for rival in self._rivals():
+            if (word := self._domain.difference(chosen, rival.machine)) is not None:
                 self.learn(word)
 
-    def flawless(self) -> ScoredDFA | None:
+    def flawless(self) -> Scored | None:
         """The one candidate, if any, with no known disagreement."""
         return next((entry for entry in self._entries.values() if not entry.flawed), None)
 
-    def choice(self, within_budget: bool = True) -> ScoredDFA:
+    def choice(self, within_budget: bool = True) -> Scored:
         """The candidate that the rule picks."""
         limit = self.max_states if within_budget else math.inf
-        entries = [entry for entry in self._entries.values() if entry.dfa.n_states <= limit]
-        best = min(entries, key=lambda entry: (entry.errors, entry.flawed, entry.dfa.n_states))
-        entries.sort(key=lambda entry: (entry.dfa.n_states, entry.errors, entry.flawed))
+        entries = [entry for entry in self._entries.values() if entry.machine.n_states <= limit]
+        best = min(entries, key=lambda entry: (entry.errors, entry.flawed, entry.machine.n_states))
+        entries.sort(key=lambda entry: (entry.machine.n_states, entry.errors, entry.flawed))
         smallest = next(entry for entry in entries if not self._clearly_below(entry, best))
-        exact = not best.flawed and best.dfa.n_states <= self._room(smallest.dfa.n_states)
+        exact = not best.flawed and best.machine.n_states <= self._room(smallest.machine.n_states)
         return best if exact else smallest
 
     def _room(self, n_states: int) -> float:
@@ -128,9 +159,9 @@ class Pool:
         blind = n_states == 1 or len(self._validation) < FEW_WORDS
         return max(self._growth * n_states, _SMALL if blind else 0)
 
-    def _clearly_below(self, entry: ScoredDFA, best: ScoredDFA) -> bool:
+    def _clearly_below(self, entry: Scored, best: Scored) -> bool:
         gap = entry.errors - best.errors
-        if best.flawed and gap <= self._price(entry.dfa.n_states, best.dfa.n_states):
+        if best.flawed and gap <= self._price(entry.machine.n_states, best.machine.n_states):
             return False
         return gap > _STANDARD_ERRORS * math.sqrt(np.count_nonzero(entry.wrong != best.wrong))
 
@@ -146,33 +177,27 @@ class Pool:
     def exhausted(self, n_states: int) -> bool:
         """Whether candidates of this size and more have ceased to be worth looking for."""
         chosen = self.choice()
-        size = chosen.dfa.n_states
+        size = chosen.machine.n_states
         if self.settled:
             return n_states > self._room(size)
         return n_states > max(8 * size, 128) and chosen.errors <= self._price(size, n_states)
 
 
-def shortest_error(dfa: DFA, known: Labelled) -> Word | None:
-    wrong = np.flatnonzero(dfa.query(known.words) != known.labels)
-    return known.words[wrong[known.words.lengths[wrong].argmin()]] if len(wrong) else None
-
-
-def prune(dfa: DFA, n_states: int, training: Labelled) -> DFA:
+def prune(machine: Machine, n_states: int, training: Labelled) -> Machine:
     """Keep the most visited states, and send each other one to the kept state that behaves most like it."""
     words = training.words
-    visits = np.bincount(dfa.trace(words), minlength=dfa.n_states)
-    visits[dfa.start] = visits.max() + 1
+    visits = np.bincount(machine.trace(words), minlength=machine.n_states)
+    visits[machine.start] = visits.max() + 1
     kept = np.argsort(-visits, kind="stable")[:n_states]
 
     some = words[:_SUFFIXES]
     rows = np.arange(len(some))
     starts = np.maximum(some.lengths - rows % _SUFFIX_LENGTHS, 0)
-    suffixes = splice(dfa.alphabet, Slices.of(some, rows, starts))
-    behaviour = np.array([dfa.with_start(state).query(suffixes) for state in range(dfa.n_states)], np.float32)
-    image = nearest(behaviour, behaviour[kept])
+    suffixes = splice(machine.alphabet, Slices.of(some, rows, starts))
+    behaviour = np.array([machine.with_start(state).query(suffixes) for state in range(machine.n_states)])
+    image, kept_behaviour = np.zeros(machine.n_states, np.int32), behaviour[kept]
+    for state in np.setdiff1d(machine.transitions[kept], kept):
+        image[state] = np.count_nonzero(kept_behaviour != behaviour[state], axis=1).argmin()
     image[kept] = np.arange(len(kept))
-
-    table = image[dfa.transitions[kept]]
-    ends = DFA._adopt(table, dfa.accepting[kept], dfa.alphabet).run(words)
-    votes = np.bincount(ends, 2 * training.labels - 1, len(kept))
-    return DFA._adopt(table, np.where(votes == 0, dfa.accepting[kept], votes > 0), dfa.alphabet)
+    table = image[machine.transitions[kept]]
+    return relabelled(machine_of(table, outputs_of(machine)[kept], machine.alphabet), training)

@@ -7,6 +7,7 @@ because no later hidden state need resemble it; minimization merges it where it 
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import TypeAlias
 
 import numpy as np
@@ -14,9 +15,9 @@ import numpy as np
 from automata._shared.arrays import FloatArray, IntArray
 from automata._shared.clock import Deadline
 from automata._shared.extras import require
-from automata.dfa import DFA
 from automata.words import Words
-from extract._network import hidden_states
+from extract._extraction.machines import Machine, machine_of, majority
+from extract._network import finite, hidden_states
 from neural._running import PrefixTree
 from neural.protocols import RecurrentSource
 
@@ -27,10 +28,39 @@ _MAX_PREFIXES = 50_000
 _MAX_FLOATS = 2**23
 _POINTS_A_CLUSTER = 40
 _SOM_STEPS_A_UNIT = 40
+# Work is in products of two numbers, or in the numbers of hidden states. Each of these takes 0.1 s or less.
+_KMEANS_WORK, _NEAREST_WORK, _STEPPING_WORK = 2**26, 2**26, 2**17
+
+
+class OutOfTime(Exception):
+    """The deadline passed within a step that has no result until it ends."""
 
 
 def kmeans(points: FloatArray, size: int, seed: int, deadline: Deadline) -> FloatArray:
-    """The centres of ``size`` clusters."""
+    """The centres of ``size`` clusters.
+
+    A fit cannot be interrupted, so a large one is made of small ones: the points are cut into a few groups,
+    and each group gets its share of the clusters.
+    """
+    if deadline.expired:
+        raise OutOfTime
+    if len(points) <= size:
+        return points
+    if points.size * size <= _KMEANS_WORK or size <= 2:
+        return _fit(points, size, seed)
+    n_groups = max(
+        min(math.isqrt(size), math.isqrt(_KMEANS_WORK // (_POINTS_A_CLUSTER * points.shape[1]))), 2
+    )
+    group = nearest(points, _fit(points[: _POINTS_A_CLUSTER * n_groups], n_groups, seed), deadline)
+    members = [points[group == number] for number in np.unique(group)]
+    if len(members) == 1:  # The first few points are all the same.
+        members = np.array_split(points, 2)
+    spare = (size - len(members)) * np.cumsum([0, *map(len, members)]) // len(points)
+    shares = (np.diff(spare) + 1).tolist()
+    return np.concatenate([kmeans(part, n, seed, deadline) for part, n in zip(members, shares, strict=True)])
+
+
+def _fit(points: FloatArray, size: int, seed: int) -> FloatArray:
     model = require("sklearn.cluster").KMeans(size, n_init=1, max_iter=30, random_state=seed)
     # Points that differ only by rounding can still leave a cluster empty, which does no harm here.
     with warnings.catch_warnings(action="ignore", category=require("sklearn.exceptions").ConvergenceWarning):
@@ -51,13 +81,20 @@ def som(points: FloatArray, size: int, seed: int, deadline: Deadline) -> FloatAr
     return np.asarray(grid.get_weights(), points.dtype).reshape(size, -1)
 
 
-def nearest(points: FloatArray, centres: FloatArray) -> IntArray:
-    return np.asarray(((centres**2).sum(1) - 2 * (points @ centres.T)).argmin(1))
+def nearest(points: FloatArray, centres: FloatArray, deadline: Deadline | None = None) -> IntArray:
+    """The number of each point's nearest centre."""
+    norms, found = (centres**2).sum(1), np.empty(len(points), np.int64)
+    rows = max(_NEAREST_WORK // (len(centres) * max(points.shape[1], 32)), 1)
+    for first in range(0, len(points), rows):
+        if first and deadline is not None and deadline.expired:
+            raise OutOfTime
+        found[first : first + rows] = (norms - 2 * (points[first : first + rows] @ centres.T)).argmin(1)
+    return found
 
 
-def quantization_error(points: FloatArray, centres: FloatArray) -> float:
+def quantization_error(points: FloatArray, centres: FloatArray, deadline: Deadline | None = None) -> float:
     """The mean distance from a point to its nearest centre."""
-    return float(np.linalg.norm(points - centres[nearest(points, centres)], axis=1).mean())
+    return float(np.linalg.norm(points - centres[nearest(points, centres, deadline)], axis=1).mean())
 
 
 def _visits(tree: PrefixTree) -> IntArray:
@@ -90,38 +127,60 @@ class Quantizer:
 
     def automata(
         self, clustering: Clustering, sizes: Sequence[int], rng: np.random.Generator, deadline: Deadline
-    ) -> Iterator[tuple[DFA, int, float]]:
-        """For each size, the DFA before minimization, the clusters in use, and the quantization error."""
-        shuffled = rng.permutation(self._visits)
-        for size in sizes:
-            points = self._points[shuffled[: max(2000, _POINTS_A_CLUSTER * size)]]
-            _, distinct = np.unique(points @ rng.standard_normal(points.shape[1]), return_index=True)
-            enough = len(distinct) > size
-            centres = points[distinct]
-            if enough:
-                centres = clustering(points, size, int(rng.integers(2**31)), deadline)
-            used, cluster = np.unique(nearest(self._points[1:], centres), return_inverse=True)
-            yield self._vote(centres[used], cluster), len(used), quantization_error(points, centres)
-            if not enough:
-                return
+    ) -> Iterator[tuple[Machine, int, float]]:
+        """For each size, the machine before minimization, the clusters in use, and the quantization error.
 
-    def _vote(self, centres: FloatArray, cluster: IntArray) -> DFA:
+        It ends early if the deadline passes.
+        """
+        shuffled = rng.permutation(self._visits)
+        with suppress(OutOfTime):
+            for size in sizes:
+                points = self._points[shuffled[: max(2000, _POINTS_A_CLUSTER * size)]]
+                _, distinct = np.unique(points @ rng.standard_normal(points.shape[1]), return_index=True)
+                enough = len(distinct) > size
+                centres = points[distinct]
+                if enough:
+                    centres = clustering(points, size, int(rng.integers(2**31)), deadline)
+                used, cluster = np.unique(nearest(self._points[1:], centres, deadline), return_inverse=True)
+                error = quantization_error(points, centres, deadline)
+                yield self._vote(centres[used], cluster, deadline), len(used), error
+                if not enough:
+                    return
+
+    def _vote(self, centres: FloatArray, cluster: IntArray, deadline: Deadline) -> Machine:
         n, k, tree = len(centres) + 1, len(self._alphabet), self._tree
         state = np.concatenate([[0], cluster + 1])
         nodes = self._visits
-        accepting = np.bincount(state[nodes], 2 * self._labels[nodes] - 1, n) > 0
-        accepting[0] = self._labels[0]
+        outputs = majority(state[nodes], self._labels[nodes], np.zeros(n, self._labels.dtype))
+        outputs[0] = self._labels[0]
         moves, votes = np.unique(
             (state[tree.parent[nodes]] * k + tree.symbol[nodes]) * n + state[nodes], return_counts=True
         )
         edges, targets = np.divmod(moves[np.lexsort((-votes, moves // n))], n)
         seen, winners = np.unique(edges, return_index=True)
-        table = np.full(n * k, -1)
+        table = np.full(n * k, -1, np.int32)
         table[seen] = targets[winners]
-        if len(unseen := np.flatnonzero(table < 0)):
-            # No word took these transitions, so the network takes them from each cluster's shortest prefix.
-            shortest = np.unique(state, return_index=True)[1]
-            rows = [[*tree.columns(shortest[edge // k]), edge % k] for edge in unseen.tolist()]
-            extra, features, _ = hidden_states(self._source, Words._from_columns(rows, self._alphabet))
-            table[unseen] = 1 + nearest(features[extra.ends] / self._scale, centres)
-        return DFA._adopt(table.reshape(n, k), accepting, self._alphabet)
+        shortest = np.unique(state, return_index=True)[1]
+        rows = max(_STEPPING_WORK // centres.shape[1], 256)
+        for first in range(0, len(table), rows):
+            unseen = first + np.flatnonzero(table[first : first + rows] < 0)
+            if first and deadline.expired:
+                raise OutOfTime
+            if len(unseen):
+                # No word took these transitions, so the network takes them from a cluster's shortest prefix.
+                points = self._successors(shortest[unseen // k], unseen % k)
+                table[unseen] = 1 + nearest(points, centres, deadline)
+        return machine_of(table.reshape(n, k), outputs, self._alphabet)
+
+    def _successors(self, nodes: IntArray, symbols: IntArray) -> FloatArray:
+        """The points that the network reaches from some prefixes, each with one more symbol."""
+        distinct, which = np.unique(nodes, return_inverse=True)
+        prefixes = Words._from_columns([self._tree.columns(node) for node in distinct], self._alphabet)
+        tree, source = PrefixTree.of(prefixes), self._source
+        ends, points = tree.ends[which], np.empty((len(nodes), self._points.shape[1]))
+        for first, last, state in tree.walk(source):
+            if len(rows := np.flatnonzero((ends >= first) & (ends < last))):
+                points[rows] = source.features(
+                    source.step(source.select(state, ends[rows] - first), symbols[rows])
+                )
+        return np.asarray(finite(points) / self._scale, np.float32)

@@ -1,6 +1,7 @@
-"""``extract_dfa``: from a network to its minimal DFA."""
+"""``extract_dfa`` and ``extract_moore``: from a network to its minimal machine."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,21 @@ from automata._shared.clock import Deadline
 from automata.alphabet import Word
 from automata.dfa import DFA
 from automata.errors import InputError
+from automata.moore import Moore
 from automata.words import Words, WordsLike
-from extract._extraction.choice import CLEAR_GAP, FEW_WORDS, Pool, shortest_error
+from extract._extraction.choice import CLEAR_GAP, FEW_WORDS, Pool
+from extract._extraction.domain import DEFAULT_LENGTH, Domain
+from extract._extraction.machines import Machine, shortest_error
 from extract._extraction.methods import ExtractionRun
 from extract._extraction.result import Extraction, StopReason, agreement, by_class, by_length
 from extract._extraction.sample import draw_sample
 from extract._network import ObservedNetwork
+from neural.network import Network, as_oracle
 
 # The order in which ``auto`` runs the methods, and the share of the remaining time that each may take.
 # L* comes last because only it can use any amount of time.
 _SHARES = {"merge": 0.12, "kmeans": 0.12, "som": 0.12, "lstar": 0.85}
 _SAMPLING_SHARE = 0.4
-_MAX_LENGTH = 10_000
 
 
 def extract_dfa(
@@ -32,7 +36,9 @@ def extract_dfa(
     seed: int = 0,
     *,
     words: WordsLike | None = None,
-    max_length: int = 50,
+    within: DFA | None = None,
+    min_length: int = 0,
+    max_length: int = DEFAULT_LENGTH,
     max_queries: int | None = None,
     clusters: Iterable[int] | None = None,
     tolerance: float = 0.005,
@@ -54,7 +60,9 @@ def extract_dfa(
         seed: Of every random choice.
         words: Your own words. Half build the clusters, a quarter choose the DFA, and a quarter measure it.
             By default words of both classes are generated.
-        max_length: Of the generated words.
+        within, min_length, max_length: Only the words of this language and these lengths count, and the
+            result says nothing of others. Unless ``max_length`` is given, longer words than the 50 symbols
+            of the generated ones count too.
         max_queries: The most words that L* may ask.
         clusters: The numbers of clusters that ``kmeans`` and ``som`` try. By default they grow from 2 to
             144, until more would not help.
@@ -69,27 +77,77 @@ def extract_dfa(
     (True, 1.0)
     """
     deadline = Deadline(time_limit)
-    observed = ObservedNetwork(network)
+    observed = network if isinstance(network, ObservedNetwork) else _accepting(network)
     method = _applicable(method, observed)
     max_states = None if max_states is None else whole_number("max_states", max_states, 1)
     max_queries = None if max_queries is None else whole_number("max_queries", max_queries)
     tolerance = real_number("tolerance", tolerance, 0, 1)
     clusters = None if clusters is None else _sizes(clusters)
-    if whole_number("max_length", max_length, 1) > _MAX_LENGTH:
-        raise InputError(f"max_length may be at most {_MAX_LENGTH:,}, not {max_length:,}")
-    own = None if words is None else Words.of(getattr(words, "words", words), observed.alphabet)
     progress = progress or (lambda _: None)
+    notes, own = [], None
+    if whole_number("min_length", min_length) < getattr(observed.network, "min_length", 0):
+        min_length = observed.network.min_length
+        notes.append(f"the network has no answer for the empty word, so min_length is {min_length}")
+    domain = Domain(observed.alphabet, within, min_length, max_length)
+    if words is not None:
+        given = Words.of(getattr(words, "words", words), observed.alphabet)
+        own = domain.select(given)
+        if len(own) < len(given):
+            notes.append(
+                f"left out {len(given) - len(own):,} of your {len(given):,} words, as outside the domain"
+            )
 
     progress("sampling words")
     rng = np.random.default_rng(whole_number("seed", seed))
-    sample = draw_sample(observed, own, max_length, rng, deadline.share(_SAMPLING_SHARE))
-    pool = Pool(observed, sample, max_states, tolerance)
-    run = ExtractionRun(observed, sample, pool, deadline, seed, max_queries, clusters, prove, progress)
+    sample = draw_sample(observed, domain, own, rng, deadline.share(_SAMPLING_SHARE))
+    pool = Pool(observed, domain, sample, max_states, tolerance)
+    run = ExtractionRun(
+        observed, domain, sample, pool, deadline, seed, max_queries, clusters, prove, progress
+    )
     if method == "auto":
         _run_all(run)
     else:
         run.apply(method, deadline.share(_SHARES["lstar"]))
-    return _conclude(run)
+    return _conclude(run, notes)
+
+
+def extract_moore(
+    network: Any, max_states: int | None = None, time_limit: float | None = 30, seed: int = 0, **options: Any
+) -> Extraction:
+    """Extract the minimal Moore machine of a network with many classes. It is the result's ``machine``.
+
+    The network comes from ``neural.wrap(..., task="classes")``, or is any object with an ``alphabet`` and a
+    ``query`` that returns integers or strings. One that accepts or rejects gives the outputs 1 and 0.
+    ``options`` are ``method`` and the keywords of ``extract_dfa``, and all that holds there holds here.
+
+    >>> from automata.oracles import FunctionOracle
+    >>> count = FunctionOracle(lambda word: word.count("a") % 3, "ab", output_alphabet=range(3))
+    >>> machine = extract_moore(count).machine
+    >>> machine.n_states, machine.output("abab")
+    (3, 2)
+    """
+    oracle = as_oracle(network)
+    is_binary = not has_many_classes(oracle) and isinstance(oracle, DFA | Network)
+    observed = ObservedNetwork(oracle, many_classes=not is_binary)
+    found = extract_dfa(observed, max_states=max_states, time_limit=time_limit, seed=seed, **options)
+    convert: Callable[[Any], Moore] = Moore.from_dfa if observed.classes is None else observed.classes.named
+    curve = tuple(replace(candidate, dfa=convert(candidate.dfa)) for candidate in found.curve)
+    return replace(found, dfa=convert(found.dfa), curve=curve)
+
+
+def has_many_classes(oracle: Any) -> bool:
+    task = getattr(oracle, "task", "classes" if hasattr(oracle, "logits_at") else "accept")
+    if task == "next_symbol":
+        raise InputError("this network is a language model, not a classifier; use extract_chain")
+    return task == "classes" or getattr(oracle, "output_alphabet", None) is not None
+
+
+def _accepting(network: Any) -> ObservedNetwork:
+    if has_many_classes(as_oracle(network)):
+        raise InputError(
+            "this network has many classes, and a DFA only accepts or rejects; use extract_moore"
+        )
+    return ObservedNetwork(network)
 
 
 def _run_all(run: ExtractionRun) -> None:
@@ -129,22 +187,23 @@ def _applicable(method: str, observed: ObservedNetwork) -> str:
     return "lstar" if observed.source is None else method
 
 
-def _conclude(run: ExtractionRun) -> Extraction:
-    pool, sample = run.pool, run.sample
-    pool.prune_to_budget(sample.training)
+def _conclude(run: ExtractionRun, notes: list[str]) -> Extraction:
+    pool, sample, classes = run.pool, run.sample, run.observed.classes
+    pool.simplify(run.deadline)
+    pool.prune_to_budget(sample.training, run.deadline)
     pool.cross_examine()
     # A refutation can take away the one reason for choosing a larger candidate, so choose again after it.
     entry = None
     while entry is not (choice := pool.choice()):
         entry = choice
-        check = run.verified(choice.dfa, share=0.8)
-    dfa = choice.dfa
+        check = run.verified(choice.machine, share=0.8)
+    machine = choice.machine
     if choice.method == "constant":
-        pool.add(dfa, "constant")
+        pool.add(machine, "constant")
 
-    agrees = dfa.query(sample.test.words) == sample.test.labels
+    agrees = machine.query(sample.test.words) == sample.test.labels
     overall = agreement("all", agrees)
-    disagreement = _disagreement(run, dfa)
+    disagreement = _disagreement(run, machine)
     exhaustive = max(sample.short_length, -1 if check is None else check.exhaustive_length)
     reason: StopReason
     if check is not None and check.verdict == "proved" and disagreement is None:
@@ -158,12 +217,12 @@ def _conclude(run: ExtractionRun) -> Extraction:
     else:
         reason = "tested" if disagreement is None else "approximate"
     return Extraction(
-        dfa=dfa,
+        dfa=machine,
         stop_reason=reason,
         method=choice.method,
         fidelity=overall.fidelity,
         fidelity_interval=(overall.lower, overall.upper),
-        fidelity_by_class=by_class(agrees, sample.test.labels),
+        fidelity_by_class=by_class(agrees, sample.test.labels, None if classes is None else classes.outputs),
         fidelity_by_length=by_length(agrees, sample.test.words.lengths),
         sample=sample.description,
         exhaustive_length=exhaustive if disagreement is None else min(exhaustive, len(disagreement) - 1),
@@ -174,31 +233,35 @@ def _conclude(run: ExtractionRun) -> Extraction:
         equivalence_queries=run.equivalence_queries,
         seconds=run.deadline.elapsed,
         assumptions=tuple(getattr(run.observed.network, "assumptions", ())),
-        notes=tuple(_notes(run, dfa, reason)),
+        notes=(*notes, *_notes(run, machine, reason)),
+        domain=str(run.domain) if run.domain.restricted else None,
     )
 
 
-def _disagreement(run: ExtractionRun, dfa: DFA) -> Word | None:
+def _disagreement(run: ExtractionRun, machine: Machine) -> Word | None:
     """The shortest error so far. Words that were bred or thinned out of the sample count too."""
-    wrong = [shortest_error(dfa, known) for known in (run.pool.known, *run.observed.labelled)]
-    if dfa in run.verifications:
-        wrong.append(run.verifications[dfa].counterexample)
+    wrong = [shortest_error(machine, known) for known in (run.pool.known, *run.observed.labelled)]
+    if machine in run.verifications:
+        wrong.append(run.verifications[machine].counterexample)
     return min((word for word in wrong if word is not None), key=len, default=None)
 
 
-def _notes(run: ExtractionRun, dfa: DFA, reason: StopReason) -> Iterator[str]:
+def _notes(run: ExtractionRun, machine: Machine, reason: StopReason) -> Iterator[str]:
     """Where the sample was too poor to choose or to measure well, and what was passed over."""
     labels, choosers = run.sample.test.labels, len(run.sample.validation)
-    if reason != "proved" and (labels.all() or not labels.any()):
-        does, other = ("accepts", "rejected") if labels[0] else ("rejects", "accepted")
-        yield f"the network {does} every word measured, so the fidelity says nothing about {other} words"
+    if reason != "proved" and (labels == labels[0]).all():
+        if run.observed.classes is None:
+            does, other = ("accepts", "rejected") if labels[0] else ("rejects", "accepted")
+            yield f"the network {does} every word measured, so the fidelity says nothing about {other} words"
+        else:
+            yield "the network gives one class to every word measured, so the fidelity says nothing of others"
     if reason == "approximate" and choosers < FEW_WORDS:
         yield (
-            f"a larger DFA must be right on {CLEAR_GAP} more words to be clearly more faithful, and the "
+            f"a larger machine must be right on {CLEAR_GAP} more words to be clearly more faithful, and the "
             f"choice rests on only {choosers}; give more words, or none"
         )
     rival = run.pool.flawless()
-    if rival is not None and rival.dfa != dfa and _disagreement(run, rival.dfa) is None:
-        size = rival.dfa.n_states
+    if rival is not None and rival.machine != machine and _disagreement(run, rival.machine) is None:
+        size = rival.machine.n_states
         room = f" and room for {size:,} states" if size > run.pool.max_states else ""
         yield f"a {size:,}-state candidate has no known disagreement; it wins with a tolerance of 0{room}"

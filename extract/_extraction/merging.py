@@ -5,49 +5,56 @@ Two prefixes merge if the network gives them the same answer and the cosine of t
 the automaton is complete and deterministic, and needs no sample.
 """
 
+from collections import deque
+
 import numpy as np
 
 from automata._shared.arrays import FloatArray
 from automata._shared.clock import Deadline
 from automata.alphabet import Alphabet
-from automata.dfa import DFA
-from extract._network import finite
+from extract._extraction.machines import Machine, machine_of
+from extract._network import answers_at, finite
 from neural.protocols import RecurrentSource
 
 DISSIMILARITIES = tuple(0.8 * 0.6**step for step in range(22))
 _MAX_KEPT = 2000
 _MAX_EDGES = 2**16
+_CHILDREN_A_STEP = 2**13
+_ROWS_A_LOOK = 64  # At the clock.
 
 
-def merge_states(source: RecurrentSource, dissimilarity: float, deadline: Deadline) -> DFA | None:
+def merge_states(source: RecurrentSource, dissimilarity: float, deadline: Deadline) -> Machine | None:
     """The merged automaton, or None if it grows too large or the time runs out."""
     alphabet = Alphabet(source.alphabet)
     k = len(alphabet)
-    frontier = source.start(1)
-    start = _directions(source.features(frontier))
+    first = source.start(1)
+    start = _directions(source.features(first))
     kept = np.empty((max(min(_MAX_KEPT, _MAX_EDGES // k), 16), start.shape[1]))
-    accepting = np.empty(len(kept), np.bool_)
-    kept[0], accepting[0] = start[0], source.margin(frontier)[0] > 0
+    kept[0], outputs = start[0], np.repeat(answers_at(source, first), len(kept))
     targets: list[int] = []
-    n = width = 1
-    while width:
+    # The states that stay, in batches whose children the network can step at once.
+    waiting, n, at_once = deque([(first, 1)]), 1, max(_CHILDREN_A_STEP // k, 1)
+    while waiting:
+        frontier, width = waiting.popleft()
         parents, symbols = np.divmod(np.arange(width * k), k)
         children = source.step(source.select(frontier, parents), symbols)
         staying = []
-        answers = source.margin(children) > 0
+        answers = answers_at(source, children)
         for row, direction in enumerate(_directions(source.features(children))):
-            cosines = np.where(accepting[:n] == answers[row], kept[:n] @ direction, -1)
+            cosines = np.where(outputs[:n] == answers[row], kept[:n] @ direction, -1)
             twin = int(cosines.argmax())
+            if row % _ROWS_A_LOOK == 0 and deadline.expired:
+                return None
             if cosines[twin] <= 1 - dissimilarity:
-                if n == len(kept) or deadline.expired:
+                if n == len(kept):
                     return None
-                kept[n], accepting[n], twin = direction, answers[row], n
+                kept[n], outputs[n], twin = direction, answers[row], n
                 staying.append(row)
                 n += 1
             targets.append(twin)
-        width = len(staying)
-        frontier = source.select(children, np.array(staying)) if staying else None
-    return DFA._adopt(np.reshape(targets, (n, k)), accepting[:n], alphabet)
+        for rows in (staying[at : at + at_once] for at in range(0, len(staying), at_once)):
+            waiting.append((source.select(children, np.array(rows)), len(rows)))
+    return machine_of(np.reshape(targets, (n, k)), outputs[:n], alphabet)
 
 
 def _directions(features: FloatArray) -> FloatArray:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -19,13 +20,16 @@ from automata.equivalence import (
 from automata.errors import WordLengthError
 from automata.learning import lstar
 from automata.oracles import MembershipOracle
+from automata.words import Words
 from extract._extraction import clustering
-from extract._extraction.choice import Pool, ScoredDFA, shortest_error
+from extract._extraction.choice import Pool, Scored
+from extract._extraction.domain import Domain
+from extract._extraction.machines import Machine, relabelled, shortest_error
 from extract._extraction.merging import DISSIMILARITIES, merge_states
 from extract._extraction.refinement import RefinementEquivalence
 from extract._extraction.result import StopReason
 from extract._extraction.sample import Sample
-from extract._network import ObservedNetwork
+from extract._network import Answers, ObservedNetwork
 from extract._verification.result import Verification
 from extract._verification.verify import verify
 
@@ -42,6 +46,7 @@ class _Exhausted(Exception):
 @dataclass
 class ExtractionRun:
     observed: ObservedNetwork
+    domain: Domain
     sample: Sample
     pool: Pool
     deadline: Deadline
@@ -53,7 +58,7 @@ class ExtractionRun:
     limit: StopReason | None = None
     """The limit that ended the latest method, if one did."""
     equivalence_queries: int = 0
-    verifications: dict[DFA, Verification] = field(default_factory=dict)
+    verifications: dict[Machine, Verification] = field(default_factory=dict)
 
     def apply(self, method: str, deadline: Deadline) -> None:
         """Merging and clustering go on from where an earlier call ran out of time."""
@@ -66,27 +71,36 @@ class ExtractionRun:
         else:
             self._quantize(method, deadline)
 
-    def verified(self, dfa: DFA, share: float = 0.5) -> Verification | None:
-        """The verdict on a minimal DFA, sought once, in a share of the time that is left."""
-        if self.prove and dfa not in self.verifications and not self.deadline.expired:
-            self.progress(f"verifying a DFA of {dfa.n_states:,} states")
+    def verified(self, machine: Machine, share: float = 0.5) -> Verification | None:
+        """The verdict on a minimal machine, sought once, in a share of the time that is left."""
+        if not isinstance(machine, DFA) or self.domain.restricted:
+            return None
+        if self.prove and machine not in self.verifications and not self.deadline.expired:
+            kind = "DFA" if self.observed.classes is None else "Moore machine"
+            self.progress(f"verifying a {kind} of {machine.n_states:,} states")
             seconds = share * self.deadline.remaining
             limit = None if seconds == np.inf else seconds
-            check = verify(self.observed.network, dfa, limit, self.seed, effort=_VERIFY_EFFORT)
-            self.verifications[dfa] = check
+            check = verify(self.observed.network, machine, limit, self.seed, effort=_VERIFY_EFFORT)
+            self.verifications[machine] = check
             if check.counterexample is not None:
                 self.pool.learn(check.counterexample)
-        return self.verifications.get(dfa)
+        return self.verifications.get(machine)
 
     @property
     def proved(self) -> bool:
         return any(check.verdict == "proved" for check in self.verifications.values())
 
-    def _done(self, entry: ScoredDFA, clusters: int) -> bool:
+    def _done(self, entry: Scored, clusters: int) -> bool:
         """Whether a candidate has survived verification, or more clusters would be of no use."""
         if not entry.flawed and entry is self.pool.choice():
-            self.verified(entry.dfa)
+            self.verified(entry.machine)
         return not entry.flawed or self.pool.exhausted(clusters // _CLUSTERS_A_STATE)
+
+    def _fitted(self, machine: Machine) -> Machine:
+        """Hidden states give a machine the answers at all prefixes, and only those in the domain count."""
+        if not self.domain.restricted:
+            return machine
+        return relabelled(machine, self.sample.short + self.sample.training)
 
     def _proposed(self, method: str) -> int:
         return sum(candidate.method == method for candidate in self.pool.curve)
@@ -94,10 +108,12 @@ class ExtractionRun:
     def _merge(self, deadline: Deadline) -> None:
         assert self.observed.source is not None
         for dissimilarity in DISSIMILARITIES[self._proposed("merge") :]:
-            dfa = merge_states(self.observed.source, dissimilarity, deadline)
-            if dfa is not None and self._done(self.pool.add(dfa, "merge"), dfa.n_states):
+            machine = merge_states(self.observed.source, dissimilarity, deadline)
+            if machine is not None and self._done(
+                self.pool.add(self._fitted(machine), "merge"), machine.n_states
+            ):
                 return
-            if dfa is None or deadline.expired:
+            if machine is None or deadline.expired:
                 self.limit = "time_limit" if deadline.expired else None
                 return
 
@@ -111,8 +127,8 @@ class ExtractionRun:
         sizes = (self.clusters or clustering.LADDER)[self._proposed(method) :]
         rng = np.random.default_rng([self.seed, 1])
         automata = () if deadline.expired else self._quantizer.automata(cluster, sizes, rng, deadline)
-        for dfa, clusters, error in automata:
-            entry = self.pool.add(dfa, method, clusters, error)
+        for machine, clusters, error in automata:
+            entry = self.pool.add(self._fitted(machine), method, clusters, error)
             if self.clusters is None and self._done(entry, clusters):
                 return
             if deadline.expired:
@@ -120,15 +136,20 @@ class ExtractionRun:
         self.limit = "time_limit" if deadline.expired else None
 
     def _query(self, deadline: Deadline) -> None:
-        def keep(hypothesis: DFA) -> None:
+        def keep(hypothesis: Machine) -> None:
             self.progress(f"lstar: {hypothesis.n_states:,} states")
-            if self.pool.add(hypothesis, "lstar").flawed and self.pool.exhausted(hypothesis.n_states):
+            teacher.latest = self.pool.add(hypothesis, "lstar")
+            if teacher.latest.flawed and self.pool.exhausted(hypothesis.n_states // self.domain.n_states):
                 raise _Exhausted
 
         # A hypothesis somewhat over the budget can be cut down to a better one than L* passes through.
-        room = None if self.pool.max_states == np.inf else 2 * int(self.pool.max_states) + 4
+        room = (
+            None
+            if self.pool.max_states == np.inf
+            else (2 * int(self.pool.max_states) + 4) * self.domain.n_states
+        )
         seconds = None if deadline.remaining == np.inf else deadline.remaining
-        oracle, teacher = self.observed.oracle, _Teacher(self)
+        oracle, teacher = _Confined(self.observed.oracle, self.domain), _Teacher(self)
         try:
             learned = lstar(oracle, teacher, room, seconds, self.max_queries, on_hypothesis=keep)
         except _Exhausted:
@@ -140,16 +161,35 @@ class ExtractionRun:
             self.limit = "time_limit" if learned.stop_reason == "inconclusive" else learned.stop_reason
 
 
+class _Confined:
+    """An oracle that is asked only in a domain. Other words get the answers of a machine, or else class 0."""
+
+    def __init__(self, oracle: Any, domain: Domain, outside: Machine | None = None) -> None:
+        self.alphabet, self.output_alphabet = oracle.alphabet, oracle.output_alphabet
+        self._oracle, self._domain, self._outside = oracle, domain, outside
+
+    def query(self, words: Words) -> Answers:
+        if not self._domain.restricted:
+            return np.asarray(self._oracle.query(words))
+        inside = self._domain.holds(words)
+        asked = self._oracle.query(words[inside])
+        answers = np.zeros(len(words), asked.dtype) if self._outside is None else self._outside.query(words)
+        answers[inside] = asked
+        return answers
+
+
 class _Teacher:
     """The equivalence oracle of L*: known words, refinement, random words, the Wp-method, then ``verify``."""
 
     def __init__(self, run: ExtractionRun) -> None:
         self._run = run
+        self.latest: Scored | None = None
+        """The candidate that the last hypothesis gave. In the domain, the two answer alike."""
         source, longest = run.observed.source, int(run.sample.validation.words.lengths.max())
         self._tests: list[EquivalenceOracle] = [] if source is None else [RefinementEquivalence(source)]
         self._tests.append(RandomEquivalence(0.002, 0.05, max_length=longest, seed=run.seed))
 
-    def check(self, hypothesis: DFA, oracle: MembershipOracle, deadline: Deadline) -> Word | Evidence:
+    def check(self, hypothesis: Machine, oracle: MembershipOracle, deadline: Deadline) -> Word | Evidence:
         run = self._run
         run.equivalence_queries += 1
         if (word := shortest_error(hypothesis, run.pool.known)) is not None:
@@ -157,11 +197,13 @@ class _Teacher:
         tests = list(self._tests)
         if (hypothesis.n_states * len(hypothesis.alphabet)) ** 2 <= _CONFORMANCE_WORDS:
             tests.append(WpMethodEquivalence(1))
-        outcome = ChainedEquivalence(*tests).check(hypothesis, oracle, deadline)
+        outcome = ChainedEquivalence(*tests).check(
+            hypothesis, _Confined(oracle, run.domain, hypothesis), deadline
+        )
         if not isinstance(outcome, Evidence):
             run.pool.learn(outcome)
             return outcome
-        if outcome.complete:
-            run.verified(hypothesis.minimize())
+        if outcome.complete and self.latest is not None:
+            run.verified(self.latest.machine)
         word = shortest_error(hypothesis, run.pool.known)
         return outcome if word is None else word

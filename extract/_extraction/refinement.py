@@ -16,12 +16,12 @@ from automata._shared.arrays import FloatArray, IntArray
 from automata._shared.clock import Deadline
 from automata._shared.extras import require
 from automata.alphabet import Word
-from automata.dfa import DFA
 from automata.equivalence import Evidence
 from automata.oracles import MembershipOracle, ask
+from automata.oracles._internal import declared_outputs
 from automata.words import Words
-from extract._extraction.choice import shortest_error
-from extract._network import Labelled, finite
+from extract._extraction.machines import Machine, outputs_of, shortest_error
+from extract._network import Labelled, answers_at, finite
 from neural.protocols import RecurrentSource
 
 _FIRST_SPLIT_COORDINATES = 10
@@ -30,7 +30,9 @@ _SVM_COST = 10_000
 _MAX_SEARCHES = 8
 _MAX_SPLITS_A_SEARCH = 8
 _MAX_VISITS = 20_000
+_MAX_LEVEL = 2**16
 _VISITORS_KEPT = 32
+_ROWS_A_LOOK = 256  # At the clock.
 
 
 @dataclass(eq=False)
@@ -68,7 +70,7 @@ class RefinementEquivalence:
     def __init__(self, source: RecurrentSource) -> None:
         self._source, self._root = source, _Region()
 
-    def check(self, hypothesis: DFA, oracle: MembershipOracle, deadline: Deadline) -> Word | Evidence:
+    def check(self, hypothesis: Machine, oracle: MembershipOracle, deadline: Deadline) -> Word | Evidence:
         for _ in range(_MAX_SEARCHES):
             word, conflicts = self._search(hypothesis, oracle, deadline)
             if word is not None:
@@ -80,21 +82,23 @@ class RefinementEquivalence:
         return Evidence(complete=not deadline.expired)
 
     def _search(
-        self, hypothesis: DFA, oracle: MembershipOracle, deadline: Deadline
+        self, hypothesis: Machine, oracle: MembershipOracle, deadline: Deadline
     ) -> tuple[Word | None, dict[_Region, list[_Visit]]]:
         """A counterexample, or else the regions in conflict on the first level that has any."""
-        source, k = self._source, len(hypothesis.alphabet)
+        source, k, outputs = self._source, len(hypothesis.alphabet), declared_outputs(oracle)
         hidden, states = source.start(1), np.array([hypothesis.start])
         words: list[tuple[int, ...]] = [()]
         visitors: dict[_Region, list[_Visit]] = {}
         visits = 0
         while visits < _MAX_VISITS and not deadline.expired:
             visits += len(words)
-            differs = (source.margin(hidden) > 0) != hypothesis.accepting[states]
+            differs = answers_at(source, hidden) != outputs_of(hypothesis)[states]
             suspects = [words[row] for row in np.flatnonzero(differs)]
             points = finite(source.features(hidden))
             firsts, conflicts = [], {}
             for row, region in enumerate(self._root.locate(points)):
+                if row % _ROWS_A_LOOK == 0 and deadline.expired:
+                    return None, {}
                 visit = _Visit(words[row], int(states[row]), points[row])
                 before = visitors.setdefault(region, [])
                 if not before:
@@ -107,9 +111,12 @@ class RefinementEquivalence:
                 if len(before) < _VISITORS_KEPT:
                     before.append(visit)
             batch = Words._from_columns(suspects, hypothesis.alphabet)
-            word = shortest_error(hypothesis, Labelled(batch, ask(oracle, batch))) if suspects else None
+            word = (
+                shortest_error(hypothesis, Labelled(batch, ask(oracle, batch, outputs))) if suspects else None
+            )
             if word is not None or conflicts or not firsts:
                 return word, conflicts
+            firsts = firsts[: max(_MAX_LEVEL // k, 1)]
             rows, symbols = np.repeat(firsts, k), np.tile(np.arange(k), len(firsts))
             hidden = source.step(source.select(hidden, rows), symbols)
             states = hypothesis.transitions[states[rows], symbols]
@@ -139,7 +146,7 @@ class RefinementEquivalence:
         region.rule = side
 
 
-def _separated(hypothesis: DFA, visits: list[_Visit]) -> list[tuple[int, ...]]:
+def _separated(hypothesis: Machine, visits: list[_Visit]) -> list[tuple[int, ...]]:
     """Each visitor's word, followed by a suffix on which the two hypothesis states differ."""
     suffix = hypothesis.with_start(visits[0].state).counterexample(hypothesis.with_start(visits[-1].state))
     columns = hypothesis.alphabet.encode(suffix or ())

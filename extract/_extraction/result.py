@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from automata._shared.results import Result, counted
 from automata.alphabet import Word, brief
 from automata.dfa import DFA
 from automata.errors import InputError
+from automata.moore import Moore
+from extract._network import Answers
 from extract._verification.result import Verification
 
 StopReason: TypeAlias = Literal[
@@ -31,6 +34,7 @@ _OUTCOMES: dict[StopReason, str] = {
 }
 _Z_95 = 1.959963984540054
 _LENGTH_BINS = 5
+_SHOWN_CLASSES = 8
 
 
 @dataclass(frozen=True)
@@ -73,8 +77,13 @@ def agreement(group: str, agrees: BoolArray) -> Agreement:
     return Agreement(group, share.words, fidelity=share.value, lower=share.lower, upper=share.upper)
 
 
-def by_class(agrees: BoolArray, labels: BoolArray) -> tuple[Agreement, ...]:
-    classes = (("accepted", labels), ("rejected", ~labels))
+def by_class(agrees: BoolArray, labels: Answers, outputs: Sequence[object] | None) -> tuple[Agreement, ...]:
+    """``outputs`` names the classes of a network that has many."""
+    if outputs is None:
+        classes = [("accepted", labels), ("rejected", ~labels)]
+    else:
+        named = sorted(enumerate(outputs), key=lambda pair: (isinstance(pair[1], str), pair[1]))
+        classes = [(f"class {output}", labels == number) for number, output in named]
     return tuple(agreement(name, agrees[rows]) for name, rows in classes if rows.any())
 
 
@@ -100,17 +109,22 @@ class Candidate(Result):
     method: str
     n_states: int
     fidelity: float
-    dfa: DFA = field(metadata={"json": False})
+    dfa: DFA | Any = field(metadata={"json": False})
     clusters: int | None = None
     quantization_error: float | None = None
+
+    @property
+    def machine(self) -> DFA | Moore:
+        """The same as ``dfa``, by a name that also suits a Moore machine."""
+        return self.dfa
 
 
 @dataclass(frozen=True)
 class Extraction(Result):
-    """A DFA, and how far it can be trusted. Fidelity is agreement with the network, not with any truth.
+    """A machine, and how far it can be trusted. Fidelity is agreement with the network, not with any truth.
 
     Attributes:
-        dfa: The chosen DFA, minimal.
+        dfa: The chosen DFA, minimal. From ``extract_moore`` it is a Moore machine; see ``machine``.
         stop_reason: ``"proved"``; ``"tested"`` if no disagreement was found; ``"approximate"`` if one was,
             but no larger DFA was clearly better; or ``"time_limit"``, ``"state_limit"``, ``"query_limit"``
             or ``"length_limit"``, with the best DFA so far.
@@ -131,9 +145,10 @@ class Extraction(Result):
         seconds: The time taken, not counting compilation and imports.
         assumptions: What was assumed when the network was loaded or wrapped.
         notes: Warnings about the sample, and word of a larger candidate with no known disagreement.
+        domain: The words that count, or None if all do. Everything above is about those alone.
     """
 
-    dfa: DFA
+    dfa: DFA | Any
     stop_reason: StopReason
     method: str
     fidelity: float
@@ -150,6 +165,17 @@ class Extraction(Result):
     seconds: float
     assumptions: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    domain: str | None = None
+
+    @property
+    def machine(self) -> DFA | Moore:
+        """The same as ``dfa``, by a name that also suits a Moore machine."""
+        return self.dfa
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as plain lists, dicts, strings and numbers. A Moore machine is under ``"machine"``."""
+        fields = super().to_dict()
+        return {"machine": fields.pop("dfa"), **fields} if isinstance(self.dfa, Moore) else fields
 
     @property
     def converged(self) -> bool:
@@ -167,19 +193,27 @@ class Extraction(Result):
     def __str__(self) -> str:
         words = sum(group.words for group in self.fidelity_by_class)
         overall = Agreement("", words, self.fidelity, *self.fidelity_interval)
-        parts = self.fidelity_by_class + self.fidelity_by_length
-        lines = [
-            f"{self.dfa.n_states:,}-state DFA by {self.method}: {_OUTCOMES[self.stop_reason]}",
-            f"fidelity: {overall}",
-            *(f"  {part.group + ':':<17} {part}" for part in parts),
-            f"  on {self.sample}",
-        ]
+        kind = "Moore machine" if isinstance(self.dfa, Moore) else "DFA"
+        there = "" if self.domain is None else " of the domain"
+        outcome = _OUTCOMES[self.stop_reason] + (there if self.stop_reason == "proved" else "")
+        lines = [f"{self.dfa.n_states:,}-state {kind} by {self.method}: {outcome}"]
+        if self.domain is not None:
+            lines.append(f"domain: {self.domain}; nothing is claimed of other words")
+        lines.append(f"fidelity: {overall}")
+        classes = self.fidelity_by_class
+        if len(classes) > _SHOWN_CLASSES:
+            worst = min(classes, key=lambda part: part.fidelity)
+            classes = (replace(worst, group=f"{worst.group}, the lowest of {len(classes):,}"),)
+        lines += [f"  {part.group + ':':<17} {part}" for part in classes + self.fidelity_by_length]
+        lines.append(f"  on {self.sample}")
         if self.exhaustive_length >= 0 and self.stop_reason != "proved":
-            lines.append(f"agrees on every word up to length {self.exhaustive_length}")
-        if self.disagreement is not None:
-            word = brief(self.disagreement, self.dfa.alphabet)
-            verb = "rejects" if self.dfa.accepts(self.disagreement) else "accepts"
-            lines.append(f"shortest known disagreement: {word}, which the network {verb}")
+            lines.append(f"agrees on every word{there} up to length {self.exhaustive_length}")
+        if (word := self.disagreement) is not None:
+            if isinstance(self.dfa, Moore):
+                answer = f"to which the machine gives {self.dfa.output(word)!r}, and the network does not"
+            else:
+                answer = f"which the network {'rejects' if self.dfa.accepts(word) else 'accepts'}"
+            lines.append(f"shortest known disagreement: {brief(word, self.dfa.alphabet)}, {answer}")
         lines += [f"note: {note}" for note in self.notes]
         if self.verification is not None and self.verification.verdict == "unknown":
             lines += [f"no proof: {note}" for note in self.verification.notes]

@@ -13,7 +13,7 @@ from automata._shared.results import Result, counted
 from automata.alphabet import Alphabet
 from automata.dfa import DFA
 from automata.errors import InputError
-from extract._extraction.extract import extract_dfa
+from extract._extraction.extract import extract_dfa, extract_moore, has_many_classes
 from extract._extraction.result import Extraction
 from neural.network import as_oracle
 from neural.protocols import RecurrentSource
@@ -25,7 +25,7 @@ class Stability(Result):
 
     Attributes:
         distinct_languages: How many different languages came out.
-        commonest: The DFA that came out most often, and ``commonest_share`` of the runs that gave it.
+        commonest: The machine that came out most often, and ``commonest_share`` of the runs that gave it.
         sizes: Each run's number of states, with their minimum, mode, maximum and standard deviation.
         fidelity_mean, fidelity_deviation: Over the runs. Both deviations divide by their number.
         fixed_point_error: The mean of ``fixed_point_error`` over the runs that have one, or None.
@@ -34,7 +34,7 @@ class Stability(Result):
     """
 
     distinct_languages: int
-    commonest: DFA
+    commonest: DFA | Any
     commonest_share: float
     sizes: tuple[int, ...]
     min_states: int
@@ -68,6 +68,7 @@ def stability(networks: Any, seeds: int | Iterable[int] | None = None, **options
 
     Give one network to see what the extraction's own randomness does (5 seeds by default), or a list of
     networks trained with different seeds, as the stability paper does (one extraction each by default).
+    Networks with many classes go to ``extract_moore``.
     """
     several = isinstance(networks, Sequence)
     oracles = [as_oracle(network) for network in (networks if several else [networks])]
@@ -81,7 +82,8 @@ def stability(networks: Any, seeds: int | Iterable[int] | None = None, **options
     for oracle in oracles:
         alphabet.columns_in(Alphabet(oracle.alphabet))
 
-    pairs = [(oracle, extract_dfa(oracle, seed=seed, **options)) for oracle in oracles for seed in numbers]
+    extract: Any = extract_moore if any(map(has_many_classes, oracles)) else extract_dfa
+    pairs = [(oracle, extract(oracle, seed=seed, **options)) for oracle in oracles for seed in numbers]
     runs = tuple(run for _, run in pairs)
     languages = Counter(run.dfa.with_alphabet(alphabet).minimize() for run in runs)
     ((commonest, count),) = languages.most_common(1)

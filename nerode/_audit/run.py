@@ -16,6 +16,7 @@ from automata.languages import Dyck
 from automata.markov._internal import ShiftKind
 from extract import extract_dfa
 from extract._diagnostics import Comparison, LengthBin
+from extract._extraction import SampleLength
 from nerode._audit import inputs, sections
 from nerode._audit.result import Audit
 from nerode._audit.shift import study_shift
@@ -58,7 +59,8 @@ def audit(
             Without one, the network is verified against its own extracted DFA.
         data: Words to score and to fit the chain to: a file, a list, or labelled words as for ``train``.
         name: What the page calls the network.
-        max_states, max_length: As for ``extract_dfa``.
+        max_states: As for ``extract_dfa``.
+        max_length: Of the words that the DFA is extracted from.
         shift: Where the shift moves probability: ``"loops"``, ``"random"``, ``"longer"`` or ``"shorter"``.
         epsilon: The largest shift, as the L1 change of each state's probabilities.
         time_limit: Seconds for all the steps together, not counting compilation. Each step does a little
@@ -103,7 +105,8 @@ def audit(
             omitted[key] = str(error)
             return None
 
-    extract = partial(extract_dfa, network, max_states=max_states, seed=seed, max_length=max_length)
+    sample_length = SampleLength(whole_number("max_length", max_length, 1))
+    extract = partial(extract_dfa, network, max_states=max_states, seed=seed, max_length=sample_length)
     found = extract(time_limit=0.45 * deadline.remaining, progress=lambda step: say(f"extracting: {step}"))
     comparison = Comparison(network, found.dfa, language)
     others = attempt(

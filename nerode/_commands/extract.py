@@ -5,30 +5,47 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+import typer
+
+from automata.errors import InputError
 from nerode import _options as options
 from nerode._commands import option
 from nerode._console import emit, status, table
-from nerode._destinations import check_dfa_destination, protect_inputs
+from nerode._destinations import check_destination, check_dfa_destination, protect_inputs
 from nerode._models import open_network
 
 if TYPE_CHECKING:
     from automata.dfa import DFA
+    from automata.moore import Moore
 
 _SHOWN_STATES = 30
 _SHOWN_SYMBOLS = 16
+_MOORE_FILES = (".dot", ".gv", ".json")
+_PICTURES = (".svg", ".png", ".pdf")
 
 
 def command(
+    context: typer.Context,
     model: options.Model,
     alphabet: options.AlphabetText = None,
     output: Annotated[
-        Path | None, option("FILE", "Save the DFA: .dot, .json, .att or .jff.", "--output", "-o")
+        Path | None,
+        option(
+            "FILE",
+            "Save the machine (.dot, .json, .att, .jff) or draw it (.svg, .png, .pdf).",
+            "--output",
+            "-o",
+        ),
     ] = None,
     method: Annotated[str, option("NAME", "auto, lstar, kmeans, som or merge.")] = "auto",
-    max_states: Annotated[int | None, option("N", "The largest DFA to return.", min=1)] = None,
+    max_states: Annotated[int | None, option("N", "The largest machine to return.", min=1)] = None,
     time_limit: options.TimeLimit = 30,
     data: Annotated[Path | None, option("FILE", "Your own words, in place of generated ones.")] = None,
-    max_length: Annotated[int, option("N", "Of the generated words.", min=1)] = 50,
+    within: Annotated[str | None, option("SPEC", f"Only its words count. {options.SPEC_HELP}")] = None,
+    min_length: Annotated[int, option("N", "Shorter words do not count.", min=0)] = 0,
+    max_length: Annotated[
+        int, option("N", "Of the generated words. If it is given, longer words do not count.", min=1)
+    ] = 50,
     tolerance: Annotated[
         float, option("X", "The fidelity that doubling the states must buy.", min=0, max=1)
     ] = 0.005,
@@ -42,43 +59,71 @@ def command(
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
-    """Extract the minimal DFA that a network has learned.
+    """Extract the minimal DFA, or Moore machine, that a network has learned.
 
     Example: nerode extract model.pt --alphabet a,b,c -o model.dot
     """
-    from automata.formats import read_samples, write_dfa
-    from extract import extract_dfa, stability
+    from automata.formats import read_samples
+    from extract import extract_dfa, extract_moore, stability
+    from extract._extraction import SampleLength, has_many_classes
+    from nerode._spec import read_regular
 
-    check_dfa_destination(output)
-    protect_inputs(output, "DFA", model, data)
+    is_picture = output is not None and output.suffix.lower() in _PICTURES
+    (check_destination if is_picture else check_dfa_destination)(output)
+    protect_inputs(output, "machine", model, data, within)
+    if getattr(context.get_parameter_source("max_length"), "name", None) == "DEFAULT":
+        max_length = SampleLength(max_length)
     with status("loading the network") as say:
         network = open_network(model, alphabet, token_ids, bos, empty_token, nonlinearity, device, ignore)
+        many_classes = has_many_classes(network)
+        if many_classes and output is not None and output.suffix.lower() not in (*_PICTURES, *_MOORE_FILES):
+            raise InputError(f"{output}: a Moore machine is saved as .dot or .json")
         settings: dict[str, Any] = {
             "method": method,
             "max_states": max_states,
             "time_limit": time_limit,
             "words": None if data is None else read_samples(data, alphabet=network.alphabet).words,
+            "within": None if within is None else read_regular(within, network.alphabet),
+            "min_length": min_length,
             "max_length": max_length,
             "tolerance": tolerance,
             "progress": say,
         }
         result: object
         if seeds == 1:
-            found = extract_dfa(network, seed=seed, **settings)
-            dfa, result = found.dfa, found
+            found = (extract_moore if many_classes else extract_dfa)(network, seed=seed, **settings)
+            machine, result = found.machine, found
         else:
             runs = stability(network, range(seed, seed + seeds), **settings)
-            dfa, result = runs.commonest, runs
-    if output is not None:
-        write_dfa(dfa, output)
-    emit(result, as_json, f"{result}\n\n{_transitions(dfa) if output is None else f'Wrote {output}.'}")
+            machine, result = runs.commonest, runs
+    if output is not None and is_picture:
+        machine.draw(output)
+    elif output is not None:
+        _save(machine, output)
+    emit(result, as_json, f"{result}\n\n{_transitions(machine) if output is None else f'Wrote {output}.'}")
 
 
-def _transitions(dfa: DFA) -> str:
-    if dfa.n_states > _SHOWN_STATES or len(dfa.alphabet) > _SHOWN_SYMBOLS:
-        return "Save the DFA with -o FILE."
+def _save(machine: DFA | Moore, path: Path) -> None:
+    from automata.dfa import DFA
+    from automata.formats import write_dfa, write_machine
+
+    if isinstance(machine, DFA):
+        write_dfa(machine, path)
+    else:
+        write_machine(machine, path)
+
+
+def _transitions(machine: DFA | Moore) -> str:
+    from automata.dfa import DFA
+
+    if isinstance(machine, DFA):
+        kind, heading, outputs = "DFA", "accepts", ["yes" if flag else "no" for flag in machine.accepting]
+    else:
+        kind, heading, outputs = "machine", "output", machine.outputs.tolist()
+    if machine.n_states > _SHOWN_STATES or len(machine.alphabet) > _SHOWN_SYMBOLS:
+        return f"Save the {kind} with -o FILE."
     rows = []
-    for state, targets in enumerate(dfa.transitions.tolist()):
-        name = f"{state} (start)" if state == dfa.start else state
-        rows.append([name, "yes" if dfa.accepting[state] else "no", *targets])
-    return table(["state", "accepts", *map(str, dfa.alphabet)], rows)
+    for state, targets in enumerate(machine.transitions.tolist()):
+        name = f"{state} (start)" if state == machine.start else state
+        rows.append([name, outputs[state], *targets])
+    return table(["state", heading, *map(str, machine.alphabet)], rows)

@@ -23,3 +23,13 @@ class OneHot:
 
     def margin(self, state):
         return np.where(self.dfa.accepting[state[0]], 1.0, -1.0)
+
+
+class ManyClasses(OneHot):
+    """The same for a Moore machine whose outputs are 0, 1, 2 and so on."""
+
+    def query(self, words):
+        return self.dfa.query(words)
+
+    def logits_at(self, state):
+        return np.eye(self.dfa.outputs.max() + 1)[self.dfa.outputs[state[0]]]

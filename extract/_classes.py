@@ -1,0 +1,62 @@
+"""An oracle with many outputs, as one that answers with their numbers."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from automata._shared.arrays import IntArray
+from automata.errors import InputError, OracleError
+from automata.moore import Moore
+from automata.oracles import oracle_alphabet
+from automata.oracles._internal import OutputAlphabet, checked_answers, declared_outputs
+from automata.words import Words
+
+_MOST_UNDECLARED = 4096
+_STEPPING = ("start", "step", "select", "features", "logits_at")
+
+
+class NumberedClasses:
+    """Numbers the outputs in the order of the oracle's ``output_alphabet``, of its logits, or of its answers.
+
+    Attributes:
+        outputs: Those that are known so far.
+        steps: Whether the oracle also has hidden states, and logits at each.
+    """
+
+    def __init__(self, oracle: Any) -> None:
+        self.alphabet, self._oracle = oracle_alphabet(oracle), oracle
+        self.steps = all(hasattr(oracle, name) for name in _STEPPING)
+        declared = declared_outputs(oracle)
+        if declared is None and self.steps:
+            declared = OutputAlphabet(range(np.shape(oracle.logits_at(oracle.start(1)))[1]))
+        self.outputs: Any = declared or ()
+        self._is_complete = declared is not None
+        self.output_alphabet = range(len(self.outputs) or _MOST_UNDECLARED)
+
+    def query(self, words: Words) -> IntArray:
+        reply = self._oracle.query(words)
+        if not self._is_complete:
+            reply = list(reply) if isinstance(reply, Iterator) else reply
+            self._meet(reply)
+        return np.asarray(self.outputs.encode(checked_answers(reply, words, self.outputs)))
+
+    def _meet(self, reply: Any) -> None:
+        answers = np.array(reply.tolist() if hasattr(reply, "tolist") else reply, object).ravel()
+        try:
+            self.outputs = OutputAlphabet([*self.outputs, *answers])
+        except InputError:
+            raise OracleError(
+                f"the oracle must answer each word with an integer or a string, not with {reply!r:.60}"
+            ) from None
+        if len(self.outputs) > _MOST_UNDECLARED:
+            raise OracleError(
+                f"the oracle has given over {_MOST_UNDECLARED:,} different outputs; "
+                "if they are meant as classes, list them all in its output_alphabet"
+            )
+
+    def named(self, machine: Moore) -> Moore:
+        """The machine with the oracle's own outputs in place of their numbers."""
+        return Moore(
+            machine.transitions, self.outputs.values[machine.outputs], machine.alphabet, machine.start
+        )
