@@ -13,6 +13,7 @@ _EXTRA_OF = {
     "safetensors": "neural",
     "sklearn": "neural",
     "minisom": "neural",
+    "onnx": "onnx",
     "matplotlib": "plot",
     "pygraphviz": "plot",
     "dask": "dask",

@@ -10,6 +10,7 @@ No method can rule that out for Python code. Three are combined, and any doubt w
 from __future__ import annotations
 
 from functools import cached_property
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import torch
@@ -22,9 +23,19 @@ from neural._tracing.sizes import SizeWatch
 from neural._tracing.variables import VariableWatch
 
 LONG_WORD = 8200
+_LONG_WORD_FOR_A_FILE = 260  # A file hides no code, and its loops are slow to interpret.
 _LONGEST_TEST = 2**15 + 2
 _QUICK_PRODUCTS = 2 * 10**9  # The multiplications that the tests may take when a module is wrapped.
 _WATCHED = 21  # The length of the watched passes.
+
+
+@runtime_checkable
+class Interpreter(Protocol):
+    """Our own module that runs a file. There is no user's code to watch, so it watches the file itself."""
+
+    length_doubt: str | None
+    no_bound: int
+    """In the file's format, numbers from this one on mean "to the end"."""
 
 
 class LengthTest:
@@ -42,6 +53,9 @@ class LengthTest:
         except Exception as error:
             self._sign = f"its code could not be watched ({summary(error)})"
             self._suspects = {_WATCHED}
+        if isinstance(forward.function, Interpreter):
+            self._sign = forward.function.length_doubt or self._sign
+            self._suspects = {number for number in self._suspects if number < forward.function.no_bound}
         parameters = [] if forward.module is None else list(forward.module.parameters())
         sizes = {size for tensor in parameters for size in tensor.shape}
         if huge := {number for number in self._suspects - sizes if number + 2 > _LONGEST_TEST}:
@@ -58,7 +72,8 @@ class LengthTest:
 
     def finish(self) -> None:
         """Try the lengths that take a while."""
-        self._try(self._suspects, LONG_WORD)
+        is_file = isinstance(self._forward.function, Interpreter)
+        self._try(self._suspects, _LONG_WORD_FOR_A_FILE if is_file else LONG_WORD)
 
     def _watch(self) -> None:
         watches = []

@@ -17,7 +17,7 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 from automata._shared.arrays import IntArray
 from neural._running.devices import CPU
 from neural._running.outputs import to_numpy
-from neural._tracing.expressions import TABLE, Expressions
+from neural._tracing.expressions import CONSTANT, TABLE, Expressions
 from neural._tracing.memory import Memory
 
 COPIES = frozenset(
@@ -70,6 +70,10 @@ class Lookups:
 
     def _are_tables(self, nodes: IntArray) -> bool:
         return bool(((self._e.kinds(nodes) == TABLE) | (self._e.ages[nodes] == 0)).all())
+
+    def is_unrounded(self, tensor: Tensor) -> bool:
+        """Whether a tensor holds only numbers that were given or looked up."""
+        return bool(np.isin(self._e.kinds(self._memory.read(tensor)), (CONSTANT, TABLE)).all())
 
     def _choose(
         self, operator: Any, named: dict[str, Any], index: Tensor, nodes: IntArray

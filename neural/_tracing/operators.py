@@ -30,6 +30,7 @@ _CASTS = {"_to_copy": 0, "copy": 1}
 """Each with the place of the argument that it reads."""
 
 _ADDITIVE = COPIES | {*_CASTS, "add", "sub", "rsub", "neg", "sum", "cumsum"}
+_COMPARISONS = frozenset({"lt", "le", "gt", "ge", "eq", "ne"})
 _PRODUCTS = frozenset({"mul", "mm", "bmm"})
 
 _LARGEST_FIXED_TENSOR = 2**15  # Arithmetic on larger plain tensors prepares weights, and is not followed.
@@ -118,7 +119,8 @@ class OperatorTracer(TorchDispatchMode):
         dtype = _working_type(name, args, tensors)
         if fixed and not dtype.is_floating_point:
             return []
-        if torch.Tag.pointwise in func.tags and not dtype.is_floating_point:
+        compares_inputs = name in _COMPARISONS and not fixed and all(map(self._lookups.is_unrounded, tensors))
+        if torch.Tag.pointwise in func.tags and (compares_inputs or not dtype.is_floating_point):
             nodes = self._lookups.tabulate(partial(getattr(torch.ops.aten, name), **options), args)
             if nodes is not None:
                 return [nodes]
