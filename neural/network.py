@@ -43,6 +43,9 @@ class Network:
         min_length: 1 if the model itself has no answer for the empty word, and otherwise 0.
     """
 
+    _other_readings: Any = None
+    """For a network from someone else's file, the other options that it could have been read with."""
+
     def __init__(
         self,
         alphabet: Iterable[Symbol],

@@ -5,13 +5,15 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 from functools import reduce
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import torch
 from torch import Tensor
 
+from automata._shared.results import counted
 from automata.alphabet import Alphabet
 from automata.errors import FormatError
+from neural._models.other_readings import FileOptions
 from neural._running.devices import CPU, precision_of
 from neural._running.tokens import Tokens
 from neural.weights import Kind, Layer, Weights
@@ -35,13 +37,14 @@ class Layout:
     """The parts found in a state dict. Each takes its tensors out of ``unused``.
 
     ``in_order`` says that the tensors stand as the module registered them, which safetensors does not keep.
+    Elman layers have the kind ``tanh`` here, and get their real one in ``weights``.
     """
 
-    def __init__(self, tensors: dict[str, Tensor], place: str, nonlinearity: Kind, in_order: bool) -> None:
+    def __init__(self, tensors: dict[str, Tensor], place: str, in_order: bool) -> None:
         self.place = place
         self.unused = dict(tensors)
         self.assumptions: list[str] = []
-        self.layers = self._layers(nonlinearity, in_order)
+        self.layers = self._layers(in_order)
         self._take_start_states()
         self.head_weight, self.head_bias = self._head()
         self.embedding = self._embedding()
@@ -62,24 +65,47 @@ class Layout:
     def _input_width(self) -> int:
         return self.layers[0].tensors["weight_ih"].shape[1]
 
-    def weights(self, alphabet: Alphabet, tokens: Tokens) -> Weights[Tensor]:
-        def vectors(ids: list[int]) -> Tensor:
-            if self.embedding is not None:
-                return self.embedding[ids]
-            if self.rows is None:
-                return self.head_weight.new_tensor(ids)[:, None]
-            hot = torch.nn.functional.one_hot(torch.tensor(ids, device=CPU), self.rows)
-            return hot.to(self.head_weight.dtype)
+    @property
+    def has_elman_layers(self) -> bool:
+        return any(layer.kind == "tanh" for layer in self.layers)
 
-        begin, empty = (
-            None if token is None else vectors([token])[0] for token in (tokens.bos, tokens.empty)
+    def wiring(self, tokens: Tokens, options: FileOptions) -> str:
+        """How the parts are taken to be put together."""
+        if self.embedding is not None:
+            parts = ["embedding"]
+        else:
+            parts = ["one number a symbol" if self.rows is None else "one-hot input"]
+        special = {"begin": tokens.bos, "end": tokens.eos}
+        parts += [f"{name} token {token}" for name, token in special.items() if token is not None]
+        for kind, layers in groupby(layer.kind for layer in self.layers):
+            name = f"{options.nonlinearity} RNN" if kind == "tanh" else kind.upper()
+            parts.append(counted(len(list(layers)), f"{name} layer"))
+        return ", ".join([*parts, "a linear head on the last state"])
+
+    def weights(self, alphabet: Alphabet, tokens: Tokens, options: FileOptions) -> Weights[Tensor]:
+        begin, empty, end = (
+            None if token is None else self._vectors([token])[0]
+            for token in (tokens.bos, tokens.empty, tokens.eos)
         )
-        inputs = vectors(list(tokens.ids))
+        inputs = self._vectors(list(tokens.ids))
+        layers = tuple(
+            replace(layer, kind=options.nonlinearity) if layer.kind == "tanh" else layer
+            for layer in self.layers
+        )
+        head = [self.head_weight, self.head_bias]
+        if options.accept_class == 0:
+            head = [tensor.flip(0) if len(tensor) == 2 else -tensor for tensor in head]
         types = [inputs.dtype, self.head_weight.dtype, self.layers[0].tensors["weight_hh"].dtype]
         precision = precision_of(inputs.to(reduce(torch.promote_types, types)))
-        return Weights(
-            alphabet, inputs, tuple(self.layers), self.head_weight, self.head_bias, begin, empty, precision
-        )
+        return Weights(alphabet, inputs, layers, head[0], head[1], begin, empty, precision, end)
+
+    def _vectors(self, ids: list[int]) -> Tensor:
+        if self.embedding is not None:
+            return self.embedding[ids]
+        if self.rows is None:
+            return self.head_weight.new_tensor(ids)[:, None]
+        hot = torch.nn.functional.one_hot(torch.tensor(ids, device=CPU), self.rows)
+        return hot.to(self.head_weight.dtype)
 
     def _error(self, message: str) -> FormatError:
         return FormatError(f"{self.place}: {message}")
@@ -106,7 +132,7 @@ class Layout:
         # As load_state_dict does. In half precision, two orders of summing differ in the second decimal.
         return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
 
-    def _layers(self, nonlinearity: Kind, in_order: bool) -> list[Layer[Tensor]]:
+    def _layers(self, in_order: bool) -> list[Layer[Tensor]]:
         if any(_BACKWARD.search(name.lower()) for name in self.unused if "weight_hh" in name):
             raise self._error(
                 f"the network is bidirectional, and its weights do not tell how it is read; {_WRAP_IT}"
@@ -121,7 +147,7 @@ class Layout:
             raise self._error(f"the file does not tell the order of {' and '.join(owners)}; {_WRAP_IT}")
         found.sort(key=lambda match: (owners.index(match["owner"]), int((match["layer"] or "_l0")[2:])))
         self._owners = [match["owner"] for match in found]
-        layers = [self._layer(match["owner"], match["layer"] or "", nonlinearity) for match in found]
+        layers = [self._layer(match["owner"], match["layer"] or "") for match in found]
         for (below, above), match in zip(pairwise(layers), found[1:], strict=True):
             if above.tensors["weight_ih"].shape[1] != len(below.h0):
                 raise self._error(f"the layer of {match[0]} does not fit on the one before it; {_WRAP_IT}")
@@ -131,7 +157,7 @@ class Layout:
             )
         return layers
 
-    def _layer(self, owner: str, suffix: str, nonlinearity: Kind) -> Layer[Tensor]:
+    def _layer(self, owner: str, suffix: str) -> Layer[Tensor]:
         def named(role: str) -> str:
             return owner + role + suffix
 
@@ -141,7 +167,7 @@ class Layout:
         if named("weight_hr") in self.unused:
             tensors["weight_hr"] = self._take(named("weight_hr"), width, gates // 4)
             size = gates // 4
-        kinds: dict[int, Kind] = {size: nonlinearity, 3 * size: "gru", 4 * size: "lstm"}
+        kinds: dict[int, Kind] = {size: "tanh", 3 * size: "gru", 4 * size: "lstm"}
         if gates not in kinds:
             raise self._error(
                 f"{named('weight_hh')} has the shape {[gates, width]}, which is no cell of torch's"
@@ -226,8 +252,6 @@ class Layout:
                 f"it needs one linear head from {width} units to one or two logits, and has {shapes}; {cure}"
             )
         weight = self._take(names[0], None, width)
-        if len(weight) == 2:
-            self.assumptions.append("the second of the two logits means accept")
         if _bias_of(names[0]) not in self.unused:
             return weight, weight.new_zeros(len(weight))
         return weight, self._take(_bias_of(names[0]), len(weight))

@@ -1,22 +1,29 @@
-"""``load_network``: a network from a checkpoint, ours or anyone's."""
+"""``load_network``: a network from a model file, ours or anyone's."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from torch import Tensor
 
+from automata._shared.arrays import FloatArray
+from automata._shared.extras import require
 from automata._shared.files import PathLike
 from automata.alphabet import Alphabet, Symbol
 from automata.errors import FormatError, InputError
+from automata.words import Words
 from neural._models.guess_architecture import Layout, start_state_name
+from neural._models.other_readings import FileOptions, OtherReadings
 from neural._models.own_checkpoint import is_native, read_native
 from neural._models.stored_weights import effective_weights
 from neural._models.tensor_files import kind_of_file, read_tensors
-from neural._running.tokens import TokenIds, Tokens, checked_alphabet, resolve_tokens
+from neural._running.outputs import checked_accept_class
+from neural._running.tokens import TokenIds, Tokens, checked_alphabet
 from neural._wrapping.from_forward import described_network
 from neural._wrapping.rebuilt import from_weights
 from neural.network import Network
@@ -33,22 +40,26 @@ def load_network(
     empty_token: int | None = None,
     nonlinearity: str = "tanh",
     *,
+    eos: int | None = None,
+    accept_class: int = 1,
     device: Any = None,
     ignore: Iterable[str] = (),
 ) -> Network:
-    """Rebuild a network from a safetensors or ``torch.save`` file, without running any code from it.
+    """Rebuild a network from a safetensors, ``torch.save``, ``.npz`` or ONNX file, running no code from it.
 
-    Nerode's own checkpoints need only the path. Any other must hold an optional embedding, torch's Elman,
-    GRU or LSTM layers, optional start states, and a linear head. ``network.assumptions`` lists what the
-    weights could not tell. A tensor that fits nowhere is an error.
+    Nerode's own checkpoints need only the path, and an ONNX file holds its own wiring. Any other must hold
+    an optional embedding, torch's Elman, GRU or LSTM layers, optional start states, and a linear head; a
+    tensor that fits nowhere is an error. ``network.assumptions`` lists what the file could not tell.
 
     Args:
-        path: The checkpoint. The weights may be bare or under a key such as ``model_state_dict``.
+        path: The file. Weights may be bare or under a key such as ``model_state_dict``.
         alphabet: The symbols.
-        token_ids: Each symbol's id, in the alphabet's order. By default k input rows mean 0 to k - 1,
-            k + 1 rows mean 1 to k, and any other count is refused.
+        token_ids: Each symbol's id, in the alphabet's order. By default they are the input rows that are
+            no special token's. If that leaves one too many, the first is taken for padding.
         bos: A token to feed before every word.
+        eos: A token to feed after every word.
         empty_token: A token to feed in place of the empty word.
+        accept_class: The class that means a member. With 0, a single logit accepts when it is below 0.
         nonlinearity: ``tanh`` or ``relu``, for Elman layers.
         device: Where to run; the CPU by default.
         ignore: Names, or patterns such as ``aux.*``, of tensors that play no part in classifying.
@@ -56,39 +67,87 @@ def load_network(
     path, alphabet = Path(path), None if alphabet is None else checked_alphabet(alphabet)
     if nonlinearity not in _NONLINEARITIES:
         raise InputError(f"nonlinearity must be 'tanh' or 'relu', not {nonlinearity!r}")
+    if isinstance(token_ids, Iterator):
+        token_ids = list(token_ids)
+    options = FileOptions(
+        token_ids, bos, eos, empty_token, _NONLINEARITIES[nonlinearity], checked_accept_class(accept_class)
+    )
+    patterns = [ignore] if isinstance(ignore, str) else list(ignore)
     if is_native(path):
-        if (token_ids, bos, empty_token) != (None, None, None):
-            raise InputError(f"{path} knows its own tokens; leave out token_ids, bos and empty_token")
+        if any(option is not None for option in (token_ids, bos, eos, empty_token)) or accept_class != 1:
+            raise InputError(
+                f"{path} knows its own tokens and classes; "
+                "leave out token_ids, bos, eos, empty_token and accept_class"
+            )
         return _over(read_native(path, device), alphabet, path)
+    if kind_of_file(path) != "onnx":
+        return _checkpoint_network(path, alphabet, options, patterns, device)
+    if patterns or nonlinearity != "tanh":
+        raise InputError(f"{path} is an ONNX file, which holds its wiring; leave out ignore and nonlinearity")
+    require("onnx")
+    from neural._models.onnx_network import onnx_network
 
-    stored, ignored = _without(read_tensors(path), [ignore] if isinstance(ignore, str) else list(ignore))
-    effective, combined = effective_weights(stored, str(path))
-    tensors = _without_bookkeeping(effective)
-    left_out = [*ignored, *(name for name in effective if name not in tensors)]
-    layout = Layout(tensors, str(path), _NONLINEARITIES[nonlinearity], kind_of_file(path) != "safetensors")
-    if layout.unused:
-        raise FormatError(
-            f"{path}: cannot tell what part {_listed(layout.unused)} would play; build the module "
-            "yourself and pass it to wrap, or name it as file.py:factory; if it plays none, list it in ignore"
-        )
+    return onnx_network(path, alphabet, options, device)
+
+
+def _checkpoint_network(
+    path: Path, alphabet: Alphabet | None, options: FileOptions, ignore: list[str], device: Any
+) -> Network:
+    layout, assumed = _layout_of(path, ignore)
     if alphabet is None:
         raise InputError(
             f"{path} does not hold its alphabet; give the symbols (it has {layout.rows} input rows)"
         )
     if layout.rows == 1 and len(alphabet) > 1:
         layout.feed_numbers()
-    tokens = resolve_tokens(alphabet, layout.rows, token_ids, bos, empty_token)
-    assumed = [*tokens.assumptions, *combined, *layout.assumptions]
-    if any(layer.kind == "tanh" for layer in layout.layers):
-        assumed.append("the Elman layers use tanh; the weights cannot tell it from relu")
+    tokens = options.tokens(alphabet, layout.rows)
+    wiring = layout.wiring(tokens, options)
+    assumed = [
+        f"the wiring is {wiring}; weights cannot show pooling, or anything else between the layers",
+        *tokens.assumptions,
+        *layout.assumptions,
+        *_open_choices(layout, tokens, options),
+        *assumed,
+    ]
+    weights = layout.weights(alphabet, tokens, options)
+    network = from_weights(weights, device, subject=f"the assumed wiring ({wiring})")
+    network.assumptions = (*assumed, *_empty_word(network, layout, tokens, options))
+    margins = partial(_margins, layout, alphabet)
+    network._other_readings = OtherReadings(margins, options, tokens, layout.rows, layout.has_elman_layers)
+    return network
+
+
+def _layout_of(path: Path, ignore: list[str]) -> tuple[Layout, list[str]]:
+    """The parts in a checkpoint, and what was assumed about the tensors that are none of them."""
+    stored, ignored = _without(read_tensors(path), ignore)
+    effective, assumed = effective_weights(stored, str(path))
+    tensors = _without_bookkeeping(effective)
+    layout = Layout(tensors, str(path), in_order=kind_of_file(path) != "safetensors")
+    if layout.unused:
+        raise FormatError(
+            f"{path}: cannot tell what part {_listed(layout.unused)} would play; build the module "
+            "yourself and pass it to wrap, or name it as file.py:factory; if it plays none, list it in ignore"
+        )
+    if left_out := [*ignored, *(name for name in effective if name not in tensors)]:
+        assumed.append(f"{_listed(left_out)} {'plays' if len(left_out) == 1 else 'play'} no part")
+    return layout, assumed
+
+
+def _open_choices(layout: Layout, tokens: Tokens, options: FileOptions) -> Iterator[str]:
+    if len(layout.head_bias) == 2:
+        yield f"the {'second' if options.accept_class else 'first'} of the two logits means accept"
+    elif options.accept_class == 0:
+        yield "a logit below 0 means accept"
+    if layout.has_elman_layers and options.nonlinearity == "tanh":
+        yield "the Elman layers use tanh; the weights cannot tell it from relu"
     table = layout.embedding
     if tokens.guessed and table is not None and table[0].any() and not table[tokens.ids[-1]].any():
-        assumed.append(f"row {tokens.ids[-1]} of the embedding is a symbol's, though it is zero like padding")
-    if left_out:
-        assumed.append(f"{_listed(left_out)} {'plays' if len(left_out) == 1 else 'play'} no part")
-    network = from_weights(layout.weights(alphabet, tokens), device)
-    network.assumptions = (*assumed, *_empty_word(network, layout, tokens, device))
-    return network
+        yield f"row {tokens.ids[-1]} of the embedding is a symbol's, though it is zero like padding"
+
+
+def _margins(layout: Layout, alphabet: Alphabet, options: FileOptions, words: Words) -> FloatArray:
+    weights = layout.weights(alphabet, options.tokens(alphabet, layout.rows), options)
+    return from_weights(weights).margins(words)
 
 
 def _over(network: Network, wanted: Alphabet | None, path: Path) -> Network:
@@ -148,18 +207,14 @@ def _listed(names: Iterable[str]) -> str:
     return ", ".join(listed[:8]) + (f" and {len(listed) - 8} more" if len(listed) > 8 else "")
 
 
-def _empty_word(network: Network, layout: Layout, tokens: Tokens, device: Any) -> list[str]:
+def _empty_word(network: Network, layout: Layout, tokens: Tokens, options: FileOptions) -> list[str]:
     """Say how the empty word is judged, and whether feeding the spare token would change the answer."""
-    if tokens.bos is not None or tokens.empty is not None:
+    if tokens.before(0) or tokens.after:
         return []
     sentence = "there is no begin token, and the empty word is judged from the start state"
-    if layout.rows is None:
-        return [sentence]
     if layout.rows == len(tokens.ids) + 1:
-        (spare,) = set(range(layout.rows)) - set(tokens.ids)
-        padded = from_weights(layout.weights(network.alphabet, Tokens(tokens.ids, empty=spare)), device)
+        (spare,) = set(range(len(tokens.ids) + 1)) - set(tokens.ids)
+        padded = from_weights(layout.weights(network.alphabet, replace(tokens, empty=spare), options))
         if padded.accepts(()) != network.accepts(()):
             sentence += f" (with {spare} as the empty token, the answer for it would be the opposite)"
-    elif unused := layout.rows - len(tokens.ids):
-        sentence += f" ({unused:,} input rows are no symbol's; if one begins every word, give it as bos)"
     return [sentence]

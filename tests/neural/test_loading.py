@@ -119,7 +119,7 @@ def test_tokens_and_nonlinearity(saved):
     assert network.margins([""])[0] == pytest.approx(own_margin(module, [2]), abs=1e-5)
     assumed = " ".join(load_network(path, "ab", [4, 5]).assumptions)
     assert "tanh" in assumed
-    assert "4 input rows are no symbol's" in assumed
+    assert "no symbol or option uses the input rows 0, 1, 2, 3" in assumed
     with pytest.raises(InputError, match="2 symbols, but the model has 6 input rows"):
         load_network(path, "ab")
 

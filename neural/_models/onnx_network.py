@@ -1,0 +1,57 @@
+"""The network of an ONNX file."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from automata._shared.arrays import FloatArray
+from automata.alphabet import Alphabet
+from automata.errors import FormatError, InputError, OracleError
+from automata.words import Words
+from neural._models.other_readings import FileOptions, OtherReadings
+from neural._onnx.module import OnnxModule
+from neural._onnx.read import read_onnx
+from neural._running.devices import resolve_device
+from neural._running.forward import Forward
+from neural._wrapping.agreement import check_batches
+from neural._wrapping.from_forward import ForwardScores, network_of
+from neural._wrapping.module_source import ModuleNetwork
+from neural.network import Network
+
+_THE_FILE_ALONE = (
+    "results are about the ONNX file alone, since an exporter keeps only the branches that its example took"
+)
+
+
+def onnx_network(path: Path, alphabet: Alphabet | None, options: FileOptions, device: Any) -> Network:
+    where = resolve_device(device)
+    try:
+        module = OnnxModule(read_onnx(path))
+    except InputError as error:
+        raise FormatError(f"{path}: {error}") from None
+    if alphabet is None:
+        raise InputError(f"{path} does not hold its alphabet; give the symbols")
+    tokens = options.tokens(alphabet, module.rows)
+    try:
+        assumed = module.settle(tokens)
+        module.to(where).eval()
+        forward = Forward(module, module, alphabet, tokens, where, options.accept_class)
+        forward = check_batches(forward.calibrated(None))
+    except (InputError, OracleError) as error:
+        raise FormatError(f"{path}: {error}") from None
+    network = network_of(forward, None)
+    network.assumptions = (_THE_FILE_ALONE, *assumed, *network.assumptions)
+    network._other_readings = OtherReadings(
+        partial(_margins, forward, module.rows), options, tokens, module.rows
+    )
+    if isinstance(network, ModuleNetwork):
+        network._subject = f"the recurrence in {path.name} (the file alone, not the model that was exported)"
+    return network
+
+
+def _margins(forward: Forward, rows: int | None, options: FileOptions, words: Words) -> FloatArray:
+    tokens = options.tokens(forward.alphabet, rows)
+    return ForwardScores(replace(forward, tokens=tokens, accept_class=options.accept_class))(words)
