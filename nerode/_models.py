@@ -22,19 +22,21 @@ def open_network(
     nonlinearity: str = "tanh",
     device: str | None = None,
     ignore: list[str] | None = None,
+    eos: int | None = None,
+    accept_class: int = 1,
 ) -> Any:
     """The network in a checkpoint, or the one that ``file.py:factory`` makes."""
     import neural
 
     symbols = split_symbols(alphabet)
     ids = None if token_ids is None else _split_ids(token_ids)
+    tokens: dict[str, Any] = {"token_ids": ids, "bos": bos, "eos": eos, "empty_token": empty_token}
+    shared = {**tokens, "accept_class": accept_class, "device": device}
     if (factory := split_factory(model)) is None:
         if model.endswith(".py"):
             raise InputError(f"name the function that makes the model too, as in {model}:make_model")
         Path(model).stat()  # A mistyped name should not wait for torch to load.
-        return neural.load_network(
-            model, symbols, ids, bos, empty_token, nonlinearity, device=device, ignore=ignore or ()
-        )
+        return neural.load_network(model, symbols, nonlinearity=nonlinearity, ignore=ignore or (), **shared)
 
     if ignore or nonlinearity != "tanh":
         raise InputError(f"--ignore and --nonlinearity describe a checkpoint, and {model} is a program")
@@ -43,21 +45,27 @@ def open_network(
         known = symbols or getattr(made, "alphabet", None)
         if known is None:
             raise InputError(f"{model} gives a torch module, so give its symbols with --alphabet")
-        return neural.wrap(made, known, token_ids=ids, bos=bos, empty_token=empty_token, device=device)
+        return neural.wrap(made, known, **shared)
     network = require("neural.network").as_oracle(made)
-    if any(option is not None for option in (ids, bos, empty_token, device)):
-        raise InputError(f"{model} gives a finished network, so set its tokens and its device there")
+    if any(option is not None for option in (*tokens.values(), device)) or accept_class != 1:
+        raise InputError(f"{model} gives a finished network, so set its tokens, classes and device there")
     if symbols is not None and sorted(symbols) != sorted(map(str, network.alphabet)):
         raise InputError(f"{model} has the alphabet {list(network.alphabet)}, not {symbols}")
     return network
 
 
 def keep_full_precision() -> None:
-    """Stop cuDNN from multiplying with ten bits of mantissa, as it does by default. No proof covers that.
+    """Stop torch from multiplying with ten bits of mantissa, as cuDNN does by default. No proof covers that.
 
-    The setting is global, so the program makes it, and the library does not.
+    The settings are global, so the program makes them, and the library does not.
     """
-    require("torch").backends.cudnn.allow_tf32 = False
+    torch = require("torch")
+    backends = torch.backends
+    # The old settings come first. Torch refuses to read them unless they agree with the new ones.
+    torch.set_float32_matmul_precision("highest")
+    backends.cudnn.allow_tf32 = False
+    if hasattr(backends, "fp32_precision"):  # Since torch 2.9, where cuDNN may inherit TF32 from above.
+        backends.cudnn.rnn.fp32_precision = backends.cudnn.conv.fp32_precision = "ieee"
 
 
 def open_cell(cell: str) -> str:

@@ -17,7 +17,9 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of every random choice.")]
 TimeLimit = Annotated[float, typer.Option(min=0, metavar="SECONDS", help="Stop after this long.")]
 
-Model = Annotated[str, typer.Argument(metavar="MODEL", help="A checkpoint, or file.py:factory.")]
+Model = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A checkpoint, an ONNX file, or file.py:factory.")
+]
 AlphabetText = Annotated[
     str | None,
     typer.Option("--alphabet", metavar="a,b,c", help="The symbols. Nerode's own checkpoints know theirs."),
@@ -26,6 +28,8 @@ TokenIds = Annotated[
     str | None, typer.Option(metavar="1,2,3", help="The id of each symbol, in the alphabet's order.")
 ]
 Bos = Annotated[int | None, typer.Option(metavar="ID", help="A token that is fed before every word.")]
+Eos = Annotated[int | None, typer.Option(metavar="ID", help="A token that is fed after every word.")]
+AcceptClass = Annotated[int, typer.Option(min=0, max=1, metavar="0|1", help="The class that means a member.")]
 EmptyToken = Annotated[
     int | None, typer.Option(metavar="ID", help="A token that is fed in place of the empty word.")
 ]

@@ -31,6 +31,7 @@ from extract._refutation import (
     shrink,
 )
 from extract._verification.forward_check import LengthTrials, departure
+from extract._verification.hints import hints_from_language
 from extract._verification.proof_search import ProofSearch, out_of_reach
 from extract._verification.result import Verification, mistake_on
 from neural.network import Network, as_oracle
@@ -221,6 +222,7 @@ class _Verifier:
             found, pumped = self._polish(found)
             verdict, word = "refuted", tester.alphabet.decode(found.tolist())
             mistake = mistake_on(tester, found)
+            notes += hints_from_language(self._network, statement.specification)
         elif reason := self._obstacle or (proof_search and proof_search.obstacle):
             notes.append(reason)
         limit = "effort_limit" if budget.left <= 0 else "time_limit"

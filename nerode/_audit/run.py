@@ -1,6 +1,7 @@
 """``audit``: each step in turn, with a share of the time that is left."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, TypeVar, get_args
 
@@ -16,7 +17,11 @@ from automata.languages import Dyck
 from automata.markov._internal import ShiftKind
 from extract import extract_dfa
 from extract._diagnostics import Comparison, LengthBin
+<<<<<<< HEAD
 from extract._extraction import SampleLength
+=======
+from extract._verification import hints_from_labels
+>>>>>>> 77ba624 (Add --eos and --accept-class, and hint when a file is misread)
 from nerode._audit import inputs, sections
 from nerode._audit.result import Audit
 from nerode._audit.shift import study_shift
@@ -108,6 +113,8 @@ def audit(
     sample_length = SampleLength(whole_number("max_length", max_length, 1))
     extract = partial(extract_dfa, network, max_states=max_states, seed=seed, max_length=sample_length)
     found = extract(time_limit=0.45 * deadline.remaining, progress=lambda step: say(f"extracting: {step}"))
+    if samples is not None:
+        found = replace(found, notes=(*found.notes, *hints_from_labels(network, samples)))
     comparison = Comparison(network, found.dfa, language)
     others = attempt(
         "candidates", lambda: sections.other_methods(comparison, extract, found, deadline.share(0.15))

@@ -6,6 +6,7 @@ from automata._shared.results import counted
 from automata.alphabet import brief
 from automata.languages import Dyck
 from extract._extraction import Share
+from extract._verification import MISREAD
 from nerode._audit.findings import Findings
 
 _FAITHFUL = 0.99
@@ -147,4 +148,6 @@ def summary(audit: Findings) -> str:
         )
     if audit.shift is not None and (fit := audit.shift.fit) is not None and not fit.passed:
         lines.append(f"The shift figures hold for a fitted chain, not the data: {'; '.join(fit.problems)}.")
+    notes = (*audit.extraction.notes, *(() if audit.verification is None else audit.verification.notes))
+    lines += [f"Hint: {note}" for note in notes if note.startswith(MISREAD)]
     return "\n".join(lines + [f"Assumed: {sentence}" for sentence in audit.extraction.assumptions])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -52,7 +53,9 @@ def command(
     seeds: Annotated[int, option("N", "Extract with this many seeds, and report the stability.", min=1)] = 1,
     token_ids: options.TokenIds = None,
     bos: options.Bos = None,
+    eos: options.Eos = None,
     empty_token: options.EmptyToken = None,
+    accept_class: options.AcceptClass = 1,
     nonlinearity: options.Nonlinearity = "tanh",
     ignore: options.Ignore = None,
     device: options.Device = None,
@@ -66,6 +69,7 @@ def command(
     from automata.formats import read_samples
     from extract import extract_dfa, extract_moore, stability
     from extract._extraction import SampleLength, has_many_classes
+    from extract._verification import hints_from_labels
     from nerode._spec import read_regular
 
     is_picture = output is not None and output.suffix.lower() in _PICTURES
@@ -74,15 +78,19 @@ def command(
     if getattr(context.get_parameter_source("max_length"), "name", None) == "DEFAULT":
         max_length = SampleLength(max_length)
     with status("loading the network") as say:
-        network = open_network(model, alphabet, token_ids, bos, empty_token, nonlinearity, device, ignore)
+        network = open_network(
+            model, alphabet, token_ids, bos, empty_token, nonlinearity, device, ignore, eos, accept_class
+        )
         many_classes = has_many_classes(network)
         if many_classes and output is not None and output.suffix.lower() not in (*_PICTURES, *_MOORE_FILES):
             raise InputError(f"{output}: a Moore machine is saved as .dot or .json")
+        samples = None if data is None else read_samples(data, alphabet=network.alphabet)
+        hints = [] if samples is None else hints_from_labels(network, samples)
         settings: dict[str, Any] = {
             "method": method,
             "max_states": max_states,
             "time_limit": time_limit,
-            "words": None if data is None else read_samples(data, alphabet=network.alphabet).words,
+            "words": None if samples is None else samples.words,
             "within": None if within is None else read_regular(within, network.alphabet),
             "min_length": min_length,
             "max_length": max_length,
@@ -92,10 +100,11 @@ def command(
         result: object
         if seeds == 1:
             found = (extract_moore if many_classes else extract_dfa)(network, seed=seed, **settings)
-            machine, result = found.machine, found
+            machine, result = found.machine, replace(found, notes=(*found.notes, *hints))
         else:
             runs = stability(network, range(seed, seed + seeds), **settings)
-            machine, result = runs.commonest, runs
+            hinted = tuple(replace(run, notes=(*run.notes, *hints)) for run in runs.runs)
+            machine, result = runs.commonest, replace(runs, runs=hinted)
     if output is not None and is_picture:
         machine.draw(output)
     elif output is not None:

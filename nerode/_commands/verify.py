@@ -37,7 +37,9 @@ def command(
     alphabet: _options.AlphabetText = None,
     token_ids: _options.TokenIds = None,
     bos: _options.Bos = None,
+    eos: _options.Eos = None,
     empty_token: _options.EmptyToken = None,
+    accept_class: _options.AcceptClass = 1,
     nonlinearity: _options.Nonlinearity = "tanh",
     device: _options.Device = None,
     ignore: _options.Ignore = None,
@@ -63,7 +65,9 @@ def command(
     check_destination(certificate)
     protect_inputs(certificate, "certificate", model, spec)
     saved = None if check is None else extract.read_certificate(check)
-    network = open_network(model, alphabet, token_ids, bos, empty_token, nonlinearity, device, ignore)
+    network = open_network(
+        model, alphabet, token_ids, bos, empty_token, nonlinearity, device, ignore, eos, accept_class
+    )
     dfa = read_regular(spec, network.alphabet)
     assumptions = list(getattr(network, "assumptions", ()))
     if skip_empty_word and network.accepts(()) != dfa.accepts(()):

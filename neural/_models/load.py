@@ -22,7 +22,6 @@ from neural._models.other_readings import FileOptions, OtherReadings
 from neural._models.own_checkpoint import is_native, read_native
 from neural._models.stored_weights import effective_weights
 from neural._models.tensor_files import kind_of_file, read_tensors
-from neural._running.outputs import checked_accept_class
 from neural._running.tokens import TokenIds, Tokens, checked_alphabet
 from neural._wrapping.from_forward import described_network
 from neural._wrapping.rebuilt import from_weights
@@ -69,9 +68,7 @@ def load_network(
         raise InputError(f"nonlinearity must be 'tanh' or 'relu', not {nonlinearity!r}")
     if isinstance(token_ids, Iterator):
         token_ids = list(token_ids)
-    options = FileOptions(
-        token_ids, bos, eos, empty_token, _NONLINEARITIES[nonlinearity], checked_accept_class(accept_class)
-    )
+    options = FileOptions(token_ids, bos, eos, empty_token, _NONLINEARITIES[nonlinearity], accept_class)
     patterns = [ignore] if isinstance(ignore, str) else list(ignore)
     if is_native(path):
         if any(option is not None for option in (token_ids, bos, eos, empty_token)) or accept_class != 1:
@@ -101,6 +98,7 @@ def _checkpoint_network(
     if layout.rows == 1 and len(alphabet) > 1:
         layout.feed_numbers()
     tokens = options.tokens(alphabet, layout.rows)
+    options.readout(tokens)
     wiring = layout.wiring(tokens, options)
     assumed = [
         f"the wiring is {wiring}; weights cannot show pooling, or anything else between the layers",

@@ -35,10 +35,11 @@ def onnx_network(path: Path, alphabet: Alphabet | None, options: FileOptions, de
     if alphabet is None:
         raise InputError(f"{path} does not hold its alphabet; give the symbols")
     tokens = options.tokens(alphabet, module.rows)
+    readout = options.readout(tokens)
     try:
         assumed = module.settle(tokens)
         module.to(where).eval()
-        forward = Forward(module, module, alphabet, tokens, where, options.accept_class)
+        forward = Forward(module, module, alphabet, tokens, where, readout)
         forward = check_batches(forward.calibrated(None))
     except (InputError, OracleError) as error:
         raise FormatError(f"{path}: {error}") from None
@@ -54,4 +55,5 @@ def onnx_network(path: Path, alphabet: Alphabet | None, options: FileOptions, de
 
 def _margins(forward: Forward, rows: int | None, options: FileOptions, words: Words) -> FloatArray:
     tokens = options.tokens(forward.alphabet, rows)
-    return ForwardScores(replace(forward, tokens=tokens, accept_class=options.accept_class))(words)
+    readout = replace(forward.readout, accept_class=options.accept_class)
+    return ForwardScores(replace(forward, tokens=tokens, readout=readout))(words)[:, 0]

@@ -12,6 +12,7 @@ from automata._shared.arrays import BoolArray, FloatArray
 from automata.alphabet import Alphabet
 from automata.errors import InputError, OracleError
 from automata.words import Words
+from neural._running.outputs import Readout
 from neural._running.tokens import TokenIds, Tokens, resolve_tokens
 from neural.weights import Kind
 
@@ -42,6 +43,9 @@ class FileOptions:
             "if a token begins or ends every word, give it as bos or eos"
         )
         return replace(tokens, assumptions=(*tokens.assumptions, padding))
+
+    def readout(self, tokens: Tokens) -> Readout:
+        return Readout.of("accept", self.accept_class, tokens)
 
 
 @dataclass(frozen=True)
