@@ -17,11 +17,8 @@ from automata.languages import Dyck
 from automata.markov._internal import ShiftKind
 from extract import extract_dfa
 from extract._diagnostics import Comparison, LengthBin
-<<<<<<< HEAD
 from extract._extraction import SampleLength
-=======
 from extract._verification import hints_from_labels
->>>>>>> 77ba624 (Add --eos and --accept-class, and hint when a file is misread)
 from nerode._audit import inputs, sections
 from nerode._audit.result import Audit
 from nerode._audit.shift import study_shift
