@@ -7,13 +7,27 @@ import numpy as np
 
 from automata._shared.arrays import IntArray
 from automata.errors import InputError, OracleError
-from automata.moore import Moore
-from automata.oracles import oracle_alphabet
-from automata.oracles._internal import OutputAlphabet, checked_answers, declared_outputs
+from automata.oracles import ask, oracle_alphabet
+from automata.oracles._internal import OutputAlphabet, OutputArray, checked_answers, declared_outputs
 from automata.words import Words
 
 _MOST_UNDECLARED = 4096
 _STEPPING = ("start", "step", "select", "features", "logits_at")
+
+
+def ask_outputs(oracle: Any, words: Words, declared: OutputAlphabet | None = None) -> OutputArray:
+    """The answers of an oracle with many outputs, whether or not it declares them."""
+    if declared := declared or declared_outputs(oracle):
+        return ask(oracle, words, declared)
+    reply = oracle.query(words)
+    reply = list(reply) if isinstance(reply, Iterator) else reply
+    try:
+        met = OutputAlphabet(np.array(reply.tolist() if hasattr(reply, "tolist") else reply, object).ravel())
+    except InputError:
+        raise OracleError(
+            f"the oracle must answer each word with an integer or a string, not with {reply!r:.60}"
+        ) from None
+    return checked_answers(reply, words, met)
 
 
 class NumberedClasses:
@@ -31,32 +45,16 @@ class NumberedClasses:
         if declared is None and self.steps:
             declared = OutputAlphabet(range(np.shape(oracle.logits_at(oracle.start(1)))[1]))
         self.outputs: Any = declared or ()
-        self._is_complete = declared is not None
+        self._declared = declared
         self.output_alphabet = range(len(self.outputs) or _MOST_UNDECLARED)
 
     def query(self, words: Words) -> IntArray:
-        reply = self._oracle.query(words)
-        if not self._is_complete:
-            reply = list(reply) if isinstance(reply, Iterator) else reply
-            self._meet(reply)
-        return np.asarray(self.outputs.encode(checked_answers(reply, words, self.outputs)))
-
-    def _meet(self, reply: Any) -> None:
-        answers = np.array(reply.tolist() if hasattr(reply, "tolist") else reply, object).ravel()
-        try:
+        answers = ask_outputs(self._oracle, words, self._declared)
+        if self._declared is None:
             self.outputs = OutputAlphabet([*self.outputs, *answers])
-        except InputError:
-            raise OracleError(
-                f"the oracle must answer each word with an integer or a string, not with {reply!r:.60}"
-            ) from None
-        if len(self.outputs) > _MOST_UNDECLARED:
-            raise OracleError(
-                f"the oracle has given over {_MOST_UNDECLARED:,} different outputs; "
-                "if they are meant as classes, list them all in its output_alphabet"
-            )
-
-    def named(self, machine: Moore) -> Moore:
-        """The machine with the oracle's own outputs in place of their numbers."""
-        return Moore(
-            machine.transitions, self.outputs.values[machine.outputs], machine.alphabet, machine.start
-        )
+            if len(self.outputs) > _MOST_UNDECLARED:
+                raise OracleError(
+                    f"the oracle has given over {_MOST_UNDECLARED:,} different outputs; "
+                    "if they are meant as classes, list them all in its output_alphabet"
+                )
+        return np.asarray(self.outputs.encode(answers))

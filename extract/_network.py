@@ -13,7 +13,9 @@ from automata._shared import clock
 from automata._shared.arrays import BoolArray, FloatArray, IntArray
 from automata._shared.clock import Deadline
 from automata.alphabet import Alphabet
+from automata.dfa import DFA
 from automata.errors import OracleError, WordLengthError
+from automata.moore import Moore
 from automata.oracles import CachedOracle, CountingOracle, Pace, ask, refuse_contradictions
 from automata.words import Words
 from extract._classes import NumberedClasses
@@ -94,6 +96,13 @@ class ObservedNetwork:
     def n_classes(self) -> int:
         """The classes that are known of, and at least two."""
         return 2 if self.classes is None else max(len(self.classes.outputs), 2)
+
+    def named(self, machine: DFA | Moore) -> DFA | Moore:
+        """The machine with the network's own outputs in place of their numbers."""
+        if self.classes is None or isinstance(machine, DFA):
+            return machine
+        outputs = self.classes.outputs.values[machine.outputs]
+        return Moore(machine.transitions, outputs, machine.alphabet, machine.start)
 
     def scores(self, words: Words) -> FloatArray | None:
         """A row for each word, whose highest entry is its class. None if the network has no scores."""

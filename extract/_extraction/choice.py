@@ -18,7 +18,7 @@ from automata._shared.clock import Deadline
 from automata.alphabet import Word
 from automata.errors import WordLengthError
 from automata.words import Slices, Words, splice
-from extract._extraction.domain import Domain
+from extract._extraction.domain import SampledDomain
 from extract._extraction.machines import Machine, machine_of, outputs_of, relabelled, shortest_error
 from extract._extraction.result import Candidate
 from extract._extraction.sample import Sample
@@ -52,7 +52,7 @@ class Pool:
     def __init__(
         self,
         observed: ObservedNetwork,
-        domain: Domain,
+        domain: SampledDomain,
         sample: Sample,
         max_states: int | None,
         tolerance: float,
@@ -75,7 +75,7 @@ class Pool:
     ) -> Scored:
         """Minimize and score a machine. ``clusters`` and ``error`` describe the quantization behind it."""
         machine = machine.minimize()
-        if self._domain.restricted and shortest_error(machine, self.known) is None:
+        if not self._domain.is_everything and shortest_error(machine, self.known) is None:
             machine = self._domain.simplify(machine)
         entry = self._enter(machine, method)
         if entry.method == "constant":

@@ -1,4 +1,4 @@
-"""The words that count in an extraction: those of a DFA, between two lengths.
+"""Drawing words from a domain, and comparing and simplifying machines in it.
 
 Outside its domain a machine may answer anything, so it can often be made smaller.
 """
@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -18,6 +20,7 @@ from automata.alphabet import Alphabet, Word
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError
 from automata.words import Words
+from extract._checker.domain import Domain
 from extract._extraction.covering import FREE, cover
 from extract._extraction.machines import Machine, machine_of, outputs_of
 
@@ -33,55 +36,29 @@ class SampleLength(int):
 DEFAULT_LENGTH = SampleLength(50)
 
 
-class Domain:
-    """The words of ``within`` that have ``min_length`` to ``max_length`` symbols. None sets no condition.
+@dataclass(frozen=True, eq=False)
+class SampledDomain(Domain):
+    """A domain whose words are generated up to the length ``longest``."""
 
-    Attributes:
-        restricted: Whether any condition was set.
-        longest: The length up to which words are generated.
-    """
+    longest: int = DEFAULT_LENGTH
 
-    def __init__(self, alphabet: Alphabet, within: DFA | None, min_length: int, max_length: int) -> None:
-        if within is not None and not isinstance(within, DFA):
-            raise InputError(
-                f"within must be a DFA, not a {type(within).__name__}; DFA.from_regex makes one of a pattern"
-            )
-        self.alphabet = alphabet
-        self.within = None if within is None else within.with_alphabet(alphabet).minimize()
-        self.min_length, self.longest = (
-            _length("min_length", min_length, 0),
-            _length("max_length", max_length, 1),
+    @classmethod
+    def checked(cls, alphabet: Alphabet, within: DFA | None, min_length: int, max_length: int) -> Self:
+        min_length, longest = _length("min_length", min_length, 0), _length("max_length", max_length, 1)
+        plain = Domain.of(
+            alphabet, within, min_length, None if isinstance(max_length, SampleLength) else longest
         )
-        self.max_length = None if isinstance(max_length, SampleLength) else self.longest
-        self.restricted = within is not None or self.min_length > 0 or self.max_length is not None
-        shortest = self._shortest_length()
-        if self.max_length is None and shortest > 1:
-            self.longest = max(self.longest, 2 * shortest)
-
-    def _shortest_length(self) -> int:
-        if self.within is None:
-            lengths: IntArray = np.arange(self.min_length, (self.max_length or MAX_LENGTH) + 1)
-        else:
-            lengths = self.within.lengths(self.max_length or self.min_length + self.within.n_states)
-        if not (lengths >= self.min_length).any():
-            raise InputError(f"there are no {self}, so there is nothing to extract")
-        return int(lengths[lengths >= self.min_length][0])
-
-    def __str__(self) -> str:
-        text = "words" if self.within is None else "words of the given language"
-        if self.max_length is not None:
-            return f"{text} with {self.min_length:,} to {self.max_length:,} symbols"
-        return f"{text} with {self.min_length:,} or more symbols" if self.min_length else text
+        if plain.max_length is None:
+            longest = max(longest, 2 * len(plain.without_end().shortest_word() or ()))
+        return cls(alphabet, plain.within, min_length, plain.max_length, longest)
 
     def holds(self, words: Words) -> BoolArray:
-        inside = words.lengths >= self.min_length
-        if self.max_length is not None:
-            inside &= words.lengths <= self.max_length
+        inside = self.holds_lengths(words.lengths)
         return inside if self.within is None else inside & self.within.query(words)
 
     def select(self, words: Words) -> Words:
         """Those that are in the domain."""
-        return words[self.holds(words)] if self.restricted else words
+        return words if self.is_everything else words[self.holds(words)]
 
     def lengths(self, longest: int) -> IntArray:
         """The lengths up to ``longest`` that have a word."""
@@ -106,8 +83,6 @@ class Domain:
         word = one.counterexample(other)
         if word is None or self.holds(Words.of([word], self.alphabet))[0]:
             return word
-        if self._unbounded is None:
-            return None
         try:
             word = _masked(one, self._unbounded).counterexample(_masked(other, self._unbounded))
         except LimitError:
@@ -117,30 +92,22 @@ class Domain:
     def simplify(self, machine: Machine) -> Machine:
         """A machine with the same answers in the domain, and fewer states if some are found."""
         # A larger domain leaves less freedom, but its product with the machine is smaller.
-        for domain in (self._bounded, self._unbounded) if self.restricted else ():
+        for domain in () if self.is_everything else (self._bounded, self._unbounded):
             if domain is not None:
                 with suppress(LimitError):
                     return _simplified(machine, domain)
         return machine
 
     @cached_property
-    def _unbounded(self) -> DFA | None:
-        return self._as_dfa(None)
+    def _unbounded(self) -> DFA:
+        return self.without_end()
 
     @cached_property
     def _bounded(self) -> DFA | None:
-        return self._as_dfa(self.max_length)
-
-    def _as_dfa(self, max_length: int | None) -> DFA | None:
-        """None if it would be too large."""
-        last, k = self.min_length if max_length is None else max_length + 1, len(self.alphabet)
-        if (last + 1) * k * (1 if self.within is None else self.within.n_states) > _MAX_CELLS:
+        """None if there is no ``max_length``, or counting up to it takes too many states."""
+        if self.max_length is None or self.max_length * self._unbounded.transitions.size > _MAX_CELLS:
             return None
-        counts = np.arange(last + 1)
-        table = np.repeat(np.minimum(counts + 1, last)[:, None], k, axis=1)
-        fitting = (counts >= self.min_length) & (counts <= (last if max_length is None else max_length))
-        lengths = DFA._adopt(table, fitting, self.alphabet)
-        return lengths if self.within is None else lengths & self.within
+        return self._unbounded - Domain(self.alphabet, None, self.max_length + 1).without_end()
 
 
 def _length(name: str, value: int, minimum: int) -> int:

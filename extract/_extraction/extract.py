@@ -14,7 +14,7 @@ from automata.errors import InputError
 from automata.moore import Moore
 from automata.words import Words, WordsLike
 from extract._extraction.choice import CLEAR_GAP, FEW_WORDS, Pool
-from extract._extraction.domain import DEFAULT_LENGTH, Domain
+from extract._extraction.domain import DEFAULT_LENGTH, SampledDomain
 from extract._extraction.machines import Machine, shortest_error
 from extract._extraction.methods import ExtractionRun
 from extract._extraction.result import Extraction, StopReason, agreement, by_class, by_length
@@ -88,7 +88,7 @@ def extract_dfa(
     if whole_number("min_length", min_length) < getattr(observed.network, "min_length", 0):
         min_length = observed.network.min_length
         notes.append(f"the network has no answer for the empty word, so min_length is {min_length}")
-    domain = Domain(observed.alphabet, within, min_length, max_length)
+    domain = SampledDomain.checked(observed.alphabet, within, min_length, max_length)
     if words is not None:
         given = Words.of(getattr(words, "words", words), observed.alphabet)
         own = domain.select(given)
@@ -130,7 +130,7 @@ def extract_moore(
     is_binary = not has_many_classes(oracle) and isinstance(oracle, DFA | Network)
     observed = ObservedNetwork(oracle, many_classes=not is_binary)
     found = extract_dfa(observed, max_states=max_states, time_limit=time_limit, seed=seed, **options)
-    convert: Callable[[Any], Moore] = Moore.from_dfa if observed.classes is None else observed.classes.named
+    convert: Callable[[Any], Machine] = Moore.from_dfa if is_binary else observed.named
     curve = tuple(replace(candidate, dfa=convert(candidate.dfa)) for candidate in found.curve)
     return replace(found, dfa=convert(found.dfa), curve=curve)
 
@@ -234,7 +234,7 @@ def _conclude(run: ExtractionRun, notes: list[str]) -> Extraction:
         seconds=run.deadline.elapsed,
         assumptions=tuple(getattr(run.observed.network, "assumptions", ())),
         notes=(*notes, *_notes(run, machine, reason)),
-        domain=str(run.domain) if run.domain.restricted else None,
+        domain=None if run.domain.is_everything else str(run.domain),
     )
 
 

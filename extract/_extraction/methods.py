@@ -9,7 +9,6 @@ import numpy as np
 
 from automata._shared.clock import Deadline
 from automata.alphabet import Word
-from automata.dfa import DFA
 from automata.equivalence import (
     ChainedEquivalence,
     EquivalenceOracle,
@@ -23,7 +22,7 @@ from automata.oracles import MembershipOracle
 from automata.words import Words
 from extract._extraction import clustering
 from extract._extraction.choice import Pool, Scored
-from extract._extraction.domain import Domain
+from extract._extraction.domain import SampledDomain
 from extract._extraction.machines import Machine, relabelled, shortest_error
 from extract._extraction.merging import DISSIMILARITIES, merge_states
 from extract._extraction.refinement import RefinementEquivalence
@@ -46,7 +45,7 @@ class _Exhausted(Exception):
 @dataclass
 class ExtractionRun:
     observed: ObservedNetwork
-    domain: Domain
+    domain: SampledDomain
     sample: Sample
     pool: Pool
     deadline: Deadline
@@ -73,14 +72,21 @@ class ExtractionRun:
 
     def verified(self, machine: Machine, share: float = 0.5) -> Verification | None:
         """The verdict on a minimal machine, sought once, in a share of the time that is left."""
-        if not isinstance(machine, DFA) or self.domain.restricted:
-            return None
         if self.prove and machine not in self.verifications and not self.deadline.expired:
             kind = "DFA" if self.observed.classes is None else "Moore machine"
             self.progress(f"verifying a {kind} of {machine.n_states:,} states")
             seconds = share * self.deadline.remaining
             limit = None if seconds == np.inf else seconds
-            check = verify(self.observed.network, machine, limit, self.seed, effort=_VERIFY_EFFORT)
+            check = verify(
+                self.observed.network,
+                self.observed.named(machine),
+                limit,
+                self.seed,
+                within=self.domain.within,
+                min_length=self.domain.min_length,
+                max_length=self.domain.max_length,
+                effort=_VERIFY_EFFORT,
+            )
             self.verifications[machine] = check
             if check.counterexample is not None:
                 self.pool.learn(check.counterexample)
@@ -98,7 +104,7 @@ class ExtractionRun:
 
     def _fitted(self, machine: Machine) -> Machine:
         """Hidden states give a machine the answers at all prefixes, and only those in the domain count."""
-        if not self.domain.restricted:
+        if self.domain.is_everything:
             return machine
         return relabelled(machine, self.sample.short + self.sample.training)
 
@@ -164,12 +170,12 @@ class ExtractionRun:
 class _Confined:
     """An oracle that is asked only in a domain. Other words get the answers of a machine, or else class 0."""
 
-    def __init__(self, oracle: Any, domain: Domain, outside: Machine | None = None) -> None:
+    def __init__(self, oracle: Any, domain: SampledDomain, outside: Machine | None = None) -> None:
         self.alphabet, self.output_alphabet = oracle.alphabet, oracle.output_alphabet
         self._oracle, self._domain, self._outside = oracle, domain, outside
 
     def query(self, words: Words) -> Answers:
-        if not self._domain.restricted:
+        if self._domain.is_everything:
             return np.asarray(self._oracle.query(words))
         inside = self._domain.holds(words)
         asked = self._oracle.query(words[inside])

@@ -14,7 +14,7 @@ from automata._shared.clock import Deadline
 from automata.alphabet import Word
 from automata.errors import InputError, WordLengthError
 from automata.words import Slices, Words, splice
-from extract._extraction.domain import Domain
+from extract._extraction.domain import SampledDomain
 from extract._network import Answers, Labelled, ObservedNetwork
 
 _SHORT_WORDS = 8192  # The most that are enumerated.
@@ -42,7 +42,7 @@ class Sample:
 
 def draw_sample(
     observed: ObservedNetwork,
-    domain: Domain,
+    domain: SampledDomain,
     own: Words | None,
     rng: np.random.Generator,
     deadline: Deadline,
@@ -75,7 +75,7 @@ def draw_sample(
 
 
 def _short_words(
-    observed: ObservedNetwork, domain: Domain, max_length: int, deadline: Deadline
+    observed: ObservedNetwork, domain: SampledDomain, max_length: int, deadline: Deadline
 ) -> tuple[Labelled, int]:
     k = len(observed.alphabet)
     totals = np.cumsum([k**n for n in range(max_length + 1) if n < 2 or k ** min(n, 20) <= _SHORT_WORDS])
@@ -86,7 +86,7 @@ def _short_words(
 
 
 def _shuffled(
-    observed: ObservedNetwork, domain: Domain, own: Words, rng: np.random.Generator, deadline: Deadline
+    observed: ObservedNetwork, domain: SampledDomain, own: Words, rng: np.random.Generator, deadline: Deadline
 ) -> Labelled:
     """The words in random order. Repeats stay, or the test words would not be drawn as the user's are."""
     distinct: set[Word] = set()
@@ -102,7 +102,7 @@ def _shuffled(
 
 def _generated(
     observed: ObservedNetwork,
-    domain: Domain,
+    domain: SampledDomain,
     short: Labelled,
     max_length: int,
     rng: np.random.Generator,
@@ -152,7 +152,7 @@ class _Breeder:
     """Finds words of the classes that are ``rare``."""
 
     observed: ObservedNetwork
-    domain: Domain
+    domain: SampledDomain
     rare: BoolArray
     max_length: int
     rng: np.random.Generator

@@ -10,4 +10,4 @@ from extract._refutation.families import Family, family
 from extract._refutation.lassos import LassoSampler
 from extract._refutation.pumping import pump
 from extract._refutation.shrinking import shrink
-from extract._refutation.tester import ClaimTester, columns_of, length_note, outputs_of
+from extract._refutation.tester import ClaimTester, columns_of, length_note

@@ -10,10 +10,11 @@ from automata._shared import clock
 from automata._shared.arrays import BoolArray, FloatArray, IntArray
 from automata.errors import OracleError, WordLengthError
 from automata.oracles import Pace, ask
-from automata.oracles._internal import OutputAlphabet, OutputArray, checked_answers, declared_outputs
+from automata.oracles._internal import OutputAlphabet
 from automata.words import Words, offsets_of
 from extract._budget import Budget
 from extract._checker.claim import Claim
+from extract._classes import ask_outputs
 from extract._network import longest_readable, own_margins
 from neural._running import ForwardError
 from neural.network import Network
@@ -39,14 +40,6 @@ def length_note(limit: int) -> str:
 
 def columns_of(words: Words, row: int) -> IntArray:
     return np.array(words.symbols[words.offsets[row] : words.offsets[row + 1]])
-
-
-def outputs_of(oracle: Any, words: Words) -> OutputArray:
-    """The answers of an oracle with many outputs, whether or not it declares them."""
-    if (declared := declared_outputs(oracle)) is not None:
-        return ask(oracle, words, declared)
-    reply = list(np.ravel(np.array(oracle.query(words), object)))
-    return checked_answers(reply, words, OutputAlphabet(reply))
 
 
 class ClaimTester:
@@ -141,7 +134,7 @@ class ClaimTester:
             return np.where(ask(self.network, words), 1.0, -1.0)[:, None]
         if isinstance(self.network, Network):
             return self.network.logits(words)
-        answers = outputs_of(self.network, words)
+        answers = ask_outputs(self.network, words)
         known = OutputAlphabet(output for output in statement.classes if output is not None)
         return np.eye(len(statement.classes))[known.encode(answers)]
 

@@ -13,7 +13,8 @@ from automata.alphabet import Word, brief
 from automata.moore import Moore
 from extract._checker.certificate import Certificate
 from extract._checker.claim import Relation
-from extract._refutation import ClaimTester, Family, outputs_of
+from extract._classes import ask_outputs
+from extract._refutation import ClaimTester, Family
 from neural.network import Network
 
 
@@ -118,7 +119,7 @@ def mistake_on(tester: ClaimTester, columns: IntArray) -> Mistake:
         if isinstance(tester.network, Network):
             given = statement.classes[int(tester.own_logits(words).argmax())]
         else:
-            given = outputs_of(tester.network, words).item(0)
+            given = ask_outputs(tester.network, words).item(0)
         expected, gives = (
             statement.specification.output(words[0]),
             "another output" if given is None else repr(given),

@@ -13,7 +13,7 @@ from automata.moore import Moore
 from automata.oracles import FunctionOracle
 from automata.words import Words
 from extract import extract_dfa, extract_moore
-from extract._extraction.domain import DEFAULT_LENGTH, Domain
+from extract._extraction.domain import DEFAULT_LENGTH, SampledDomain
 from tests.extract.toy_networks import OneHot
 
 PAIRS = DFA.from_regex("(01|10|11)*", "01")
@@ -37,7 +37,7 @@ def only(target, holds, **options):
 def test_no_word_of_another_length_is_asked(number):
     found = extract(only(tomita(number), lambda word: 20 <= len(word) <= 29), min_length=20, max_length=29)
     assert (found.dfa, found.stop_reason) == (tomita(number).minimize(), "tested")
-    assert "domain: words with 20 to 29 symbols" in str(found)
+    assert "domain: words of length 20 to 29" in str(found)
 
 
 def test_no_word_outside_the_language_is_asked():
@@ -85,7 +85,7 @@ def test_words_are_generated_beyond_a_high_minimum():
 @given(st.integers(0, 999), st.integers(0, 4), st.integers(1, 5), st.booleans())
 def test_simplifying_and_comparing_match_brute_force(seed, shortest, span, has_language):
     within = ~DFA.random(3, "01", seed=seed) | PAIRS if has_language else None
-    domain = Domain(Alphabet("01"), within, shortest, shortest + span)
+    domain = SampledDomain.checked(Alphabet("01"), within, shortest, shortest + span)
     one, other = (Moore.random(6, "01", 3, seed=seed + n).minimize() for n in range(2))
     words = Words.up_to(shortest + span, "01", min_length=shortest)
     words = words if within is None else words[within.query(words)]
@@ -96,10 +96,10 @@ def test_simplifying_and_comparing_match_brute_force(seed, shortest, span, has_l
 
 
 def test_bad_domains_name_their_cause():
-    with pytest.raises(InputError, match="no words with 9 to 5 symbols"):
+    with pytest.raises(InputError, match="no words of length 9 to 5"):
         extract(parity(), min_length=9, max_length=5)
-    with pytest.raises(InputError, match="no words of the given language"):
-        Domain(Alphabet("01"), DFA.from_regex("01", "01"), 3, DEFAULT_LENGTH)
+    with pytest.raises(InputError, match="no words in the domain"):
+        SampledDomain.checked(Alphabet("01"), DFA.from_regex("01", "01"), 3, DEFAULT_LENGTH)
     with pytest.raises(InputError, match="within must be a DFA"):
         extract(parity(), within="0*")
     with pytest.raises(InputError, match="'x'"):

@@ -6,13 +6,15 @@ import pytest
 
 from automata.dfa import DFA
 from automata.errors import InputError, OracleError
-from automata.languages import tomita
+from automata.languages import language, tomita
 from automata.moore import Moore
 from automata.oracles import FunctionOracle
 from extract import extract_dfa, extract_moore, stability
+from neural import wrap
+from tests.extract.task_networks import classifier_of
 from tests.extract.toy_networks import ManyClasses
 
-SUM_MOD_5 = Moore([[(total + digit) % 5 for digit in range(5)] for total in range(5)], range(5), "01234")
+SUM_MOD_3, SUM_MOD_5 = language("sum-mod3"), language("sum-mod5")
 
 
 def extract(network, **options):
@@ -86,6 +88,17 @@ def test_many_classes_are_summed_up_in_one_line():
 def test_stability_takes_many_classes():
     summary = stability(ManyClasses(SUM_MOD_5), 2, method="merge", time_limit=None, prove=False)
     assert (summary.commonest, summary.distinct_languages) == (SUM_MOD_5, 1)
+
+
+def test_the_machine_of_a_torch_module_is_proved():
+    found = extract_moore(wrap(classifier_of(SUM_MOD_3), "012", task="classes"), time_limit=None)
+    assert (found.machine, found.stop_reason) == (SUM_MOD_3, "proved")
+
+
+def test_verification_refutes_a_machine_with_named_outputs():
+    found = extract(Undeclared(lambda word: "tired" if len(word) >= 300 else "ab"[len(word) % 2]), prove=True)
+    assert (found.machine.n_states, len(found.disagreement)) == (2, 300)
+    assert found.verification.network_output == "tired"
 
 
 def test_bad_input_names_its_cause():
