@@ -2,7 +2,8 @@
 
 Both sides learn the same random minimal machine, from that machine as the membership oracle and from an
 exact teacher that returns shortest counterexamples. Both cache their queries and use Rivest and Schapire's
-analysis, which are AALpy's defaults. The time includes oracle and teacher, but not building the target.
+analysis, which are AALpy's defaults. A learner's time includes its membership queries. The teacher is timed
+apart, because it takes most of the time of a learner that needs a round for each state.
 """
 
 from collections.abc import Callable
@@ -23,7 +24,8 @@ _MOORE_OUTPUTS = 5
 _HEADER = (
     "States × symbols",
     "Learner",
-    "Seconds",
+    "Learner's seconds",
+    "Teacher's seconds",
     "Peak MB",
     "Added MB",
     "Queries",
@@ -35,10 +37,23 @@ _HEADER = (
 @dataclass(frozen=True)
 class Measurement:
     seconds: float
+    teacher_seconds: float
     peak: float
     added: float
     queries: int
     rounds: int
+
+
+class _Stopwatch:
+    """A function that adds up the time of its calls."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function, self.seconds = function, 0.0
+
+    def __call__(self, *arguments: Any) -> Any:
+        seconds, value = timed(partial(self._function, *arguments))
+        self.seconds += seconds
+        return value
 
 
 def run(quick: bool, peers_at_ten_times: bool) -> None:
@@ -69,24 +84,31 @@ def _target(n: int, k: int, kind: str) -> DFA | Moore:
 def _compare(learner: str, n: int, k: int, with_peer: bool, kind: str = "dfa") -> list[tuple[str, ...]]:
     def row(name: str, found: Measurement, verdict: str = "") -> tuple[str, ...]:
         counts = (f"{value:,.0f}" for value in (found.peak, found.added, found.queries, found.rounds))
-        return f"{n:,} × {k}", name, f"{found.seconds:.2f}", *counts, verdict
+        return f"{n:,} × {k}", name, f"{found.seconds:.2f}", f"{found.teacher_seconds:.2f}", *counts, verdict
 
     ours = in_fresh_process(measure_ours, learner, n, k, kind)
     if not with_peer:
         return [row(f"Nerode {learner}", ours)]
     peer = in_fresh_process(measure_peer, learner, n, k, kind)
-    verdict = f"{peer.seconds / ours.seconds:.1f}× the speed, {ours.queries / peer.queries:.3f}× the queries"
+    together = (peer.seconds + peer.teacher_seconds) / (ours.seconds + ours.teacher_seconds)
+    verdict = (
+        f"{peer.seconds / ours.seconds:.1f}× the speed ({together:.1f}× with the teachers), "
+        f"{ours.queries / peer.queries:.3f}× the queries"
+    )
     return [row(f"Nerode {learner}", ours, verdict), row(_PEERS[learner], peer)]
 
 
 def measure_ours(learner: str, n: int, k: int, kind: str = "dfa") -> Measurement:
     _learn_small()
     target = _target(n, k, kind)
+    teacher: Any = ExactEquivalence(target)
+    teacher.check = teaching = _Stopwatch(teacher.check)
     before = peak_megabytes()
-    seconds, found = timed(lambda: _OURS[learner](target, ExactEquivalence(target)))
+    seconds, found = timed(lambda: _OURS[learner](target, teacher))
     peak = peak_megabytes()
     _check(found.machine, target)
-    return Measurement(seconds, peak, peak - before, found.membership_queries, found.equivalence_queries)
+    counts = found.membership_queries, found.equivalence_queries
+    return Measurement(seconds - teaching.seconds, teaching.seconds, peak, peak - before, *counts)
 
 
 def measure_peer(learner: str, n: int, k: int, kind: str = "dfa") -> Measurement:
@@ -97,6 +119,7 @@ def measure_peer(learner: str, n: int, k: int, kind: str = "dfa") -> Measurement
     target, symbols = _target(n, k, kind), list(range(k))
     system = AutomatonSUL(to_aalpy(target))
     teacher = PerfectKnowledgeEqOracle(symbols, system, to_aalpy(target))
+    teacher.find_cex = teaching = _Stopwatch(teacher.find_cex)
     learn: Callable[..., Any] = run_Lstar if learner == "L*" else run_KV
     before = peak_megabytes()
     seconds, (found, report) = timed(
@@ -104,7 +127,8 @@ def measure_peer(learner: str, n: int, k: int, kind: str = "dfa") -> Measurement
     )
     peak = peak_megabytes()
     _check(from_aalpy(found), target)
-    return Measurement(seconds, peak, peak - before, report["queries_learning"], report["learning_rounds"])
+    counts = report["queries_learning"], report["learning_rounds"]
+    return Measurement(seconds - teaching.seconds, teaching.seconds, peak, peak - before, *counts)
 
 
 def _check(learned: DFA | Moore, target: DFA | Moore) -> None:

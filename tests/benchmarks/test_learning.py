@@ -9,6 +9,7 @@ from benchmarks import _learning
 def test_query_counts_against_aalpy(learner, allowance, n, k):
     ours, peer = _learning.measure_ours(learner, n, k), _learning.measure_peer(learner, n, k)
     assert n * k < ours.queries <= allowance * peer.queries
+    assert min(ours.teacher_seconds, peer.teacher_seconds) > 0  # Both stopwatches were called.
 
 
 def test_a_wrong_dfa_stops_the_benchmark():
