@@ -30,6 +30,7 @@ _MAX_SYMBOL_WIDTH = 40
 _LINE_WIDTH = 24
 _CAPTION_WIDTH = 60
 _LONGEST_NAME_IN_A_CIRCLE = 4
+_COLUMN_GAP, _CHARACTER_INCHES = 0.5, 0.095  # Graphviz measures in inches.
 _MARK = "#c2410c"
 
 _graphviz = threading.Lock()  # Its parser and layouts keep global state.
@@ -134,9 +135,16 @@ def _picture(dfa: StateMachine, word: WordLike | None, hide_dead: bool, max_stat
 def _diagram(dfa: StateMachine, shown: set[int], path: list[int], caption: str) -> str:
     visited, taken = set(path), set(pairwise(path))
     mark = f', color="{_MARK}", fontcolor="{_MARK}", penwidth=2'
+    labels = _edge_labels(dfa, shown, taken)
+    # Graphviz leaves no room beside a loop's label, so the columns are moved apart by the widest.
+    loops = [
+        line for (state, target), label in labels.items() if state == target for line in label.split("\n")
+    ]
+    gap = max(_COLUMN_GAP, _CHARACTER_INCHES * max(map(len, loops), default=0) - _COLUMN_GAP)
     lines = [
         "digraph {",
-        f'graph [rankdir=LR, fontname="Helvetica", label={quote(caption)}, nslimit=4, mclimit=0.5];',
+        f'graph [rankdir=LR, ranksep={gap:.2f}, fontname="Helvetica", label={quote(caption)}];',
+        "graph [nslimit=4, mclimit=0.5];",
         'node [fontname="Helvetica", fontsize=12, width=0.45, margin=0.02];',
         'edge [fontname="Helvetica", fontsize=12, arrowsize=0.7];',
         'start [shape=none, label="", width=0, height=0];',
@@ -147,15 +155,22 @@ def _diagram(dfa: StateMachine, shown: set[int], path: list[int], caption: str) 
         if path[-1:] == [state]:
             style += ', style=filled, fillcolor="#ffedd5"'
         lines.append(f"{state} [{_node(dfa, state)}{style}];")
-    texts = [show_symbol(symbol) for symbol in dfa.alphabet]
-    for state, row in enumerate(dfa.transitions):
-        for target in np.unique(row).tolist():
-            if not ({state, target} <= shown or (state, target) in taken):
-                continue
-            label = quote(_edge_label([texts[column] for column in np.flatnonzero(row == target)]))
-            label = label.replace("&#10;", "\\n")
-            lines.append(f"{state} -> {target} [label={label}{mark if (state, target) in taken else ''}];")
+    for (state, target), label in labels.items():
+        text = quote(label).replace("&#10;", "\\n")
+        lines.append(f"{state} -> {target} [label={text}{mark if (state, target) in taken else ''}];")
     return "\n".join([*lines, "}"])
+
+
+def _edge_labels(
+    dfa: StateMachine, shown: set[int], taken: set[tuple[int, int]]
+) -> dict[tuple[int, int], str]:
+    texts = [show_symbol(symbol) for symbol in dfa.alphabet]
+    return {
+        (state, target): _edge_label([texts[column] for column in np.flatnonzero(row == target)])
+        for state, row in enumerate(dfa.transitions)
+        for target in np.unique(row).tolist()
+        if {state, target} <= shown or (state, target) in taken
+    }
 
 
 def _edge_label(texts: list[str]) -> str:

@@ -6,10 +6,9 @@ import numpy as np
 
 from automata._shared.arrays import FloatArray, IntArray
 from automata._shared.results import Result
-from automata.alphabet import Word
 from automata.dfa import DFA
 from automata.words import Words
-from extract._network import hidden_states
+from extract._network import finite, hidden_states
 from neural.protocols import RecurrentSource
 
 _POINTS = 1200
@@ -25,7 +24,8 @@ class Projection(Result):
         compressed: Whether some coordinates left [-1, 1], and so went through arsinh first.
         points: One row a prefix.
         states: The DFA's state at each point.
-        path: The point at every prefix of one given word, in order. The axes are not fitted to it.
+        path: The points at the recorded prefixes of the counterexample, in order. The axes are not fitted
+            to them.
     """
 
     dimensions: int
@@ -34,19 +34,28 @@ class Projection(Result):
     points: FloatArray = field(metadata={"json": False})
     states: IntArray = field(metadata={"json": False})
     path: FloatArray = field(metadata={"json": False})
+    _recorded: FloatArray
 
 
 def project(
-    source: RecurrentSource, dfa: DFA, words: Words, word: Word | None, rng: np.random.Generator
+    source: RecurrentSource,
+    dfa: DFA,
+    words: Words,
+    recorded: FloatArray | None,
+    path: IntArray,
+    rng: np.random.Generator,
 ) -> Projection:
-    """Project the states at the prefixes of ``words``, which are thinned so as to keep rare DFA states."""
+    """Project the states at the prefixes of ``words``, which are thinned so as to keep rare DFA states.
+
+    The ``recorded`` states are placed in the same plane, and ``path`` names the counterexample's among them.
+    """
     tree, features, _ = hidden_states(source, words)
     states = np.full(len(tree), dfa.start)
     for node in range(1, len(tree)):
         states[node] = dfa.transitions[states[tree.parent[node]], tree.symbol[node]]
     crowding = np.sqrt(np.bincount(states)[states])
     kept = rng.permutation(np.argsort(rng.random(len(tree)) * crowding)[:_POINTS])
-    along = features[:0] if word is None else hidden_states(source, Words.of([word], words.alphabet))[1]
+    along = features[:0] if recorded is None else finite(recorded)
 
     table = np.concatenate([features[kept], along]).astype(np.float64)
     unbounded = np.abs(table).max(axis=0) > 1 + 1e-6
@@ -63,5 +72,6 @@ def project(
         compressed=bool(unbounded.any()),
         points=plane[: len(kept)],
         states=states[kept],
-        path=plane[len(kept) :],
+        path=plane[len(kept) + path],
+        _recorded=plane[len(kept) :],
     )

@@ -2,7 +2,7 @@
 
 import inspect
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -21,11 +21,16 @@ def audit_file(
     settings = {key: options[key] for key in options if key in auditing}
     report = audit(network, name=model, progress=progress, **settings)
 
-    words = ["nerode", "audit", model]
-    for key, value in ({"alphabet": alphabet} | options).items():
-        if value is not None and value != {**loading, **auditing}[key].default:
-            for item in value if isinstance(value, list) else [value]:
-                words += [f"--{key.replace('_', '-')}", str(item)]
-    files = digests(model, model.rpartition(":")[0]) | report.settings["sha256"]
-    command = shlex.join([*words, "-o", "report.html"])
-    return replace(report, settings=report.settings | {"command": command, "sha256": files})
+    def flags(parameters: Mapping[str, inspect.Parameter]) -> Iterator[str]:
+        for key, value in ({"alphabet": alphabet} | options).items():
+            if key in parameters and value is not None and value != parameters[key].default:
+                for item in value if isinstance(value, list) else [value]:
+                    yield from ("--word" if key == "words" else f"--{key.replace('_', '-')}", str(item))
+
+    opening = shlex.join([model, *flags(loading)])
+    repeating = {
+        "command": f"nerode audit {opening} {shlex.join([*flags(auditing), '-o', 'report.html'])}",
+        "model_arguments": opening,
+        "sha256": digests(model, model.rpartition(":")[0]) | report.settings["sha256"],
+    }
+    return replace(report, settings=report.settings | repeating)

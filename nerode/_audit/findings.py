@@ -8,7 +8,7 @@ from automata.alphabet import Word
 from automata.dfa import DFA
 from automata.languages import Dyck
 from extract import Extraction, Verification
-from extract._diagnostics import LengthBin, PairwiseShares, Projection, Pumping
+from extract._diagnostics import LengthBin, PairwiseShares, Projection, Pumping, Recording
 from extract._extraction import Candidate, Share
 from nerode._audit.shift import ShiftStudy
 
@@ -58,3 +58,4 @@ class Findings(Result):
     settings: dict[str, Any]
     versions: dict[str, str]
     seconds: float
+    _recording: Recording | None = None

@@ -3,14 +3,14 @@
 import hashlib
 import os
 import platform
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from importlib import metadata
 from typing import Any
 
 import numpy as np
 
-from automata.alphabet import Alphabet
+from automata.alphabet import Alphabet, Word, WordLike
 from automata.datasets import Dataset
 from automata.dfa import DFA
 from automata.errors import InputError, UnknownSymbolError
@@ -57,6 +57,14 @@ def samples_of(data: Any, alphabet: Alphabet) -> Samples | None:
     if not len(samples):
         raise InputError(f"{argument_name(data)} holds no words")
     return samples
+
+
+def words_of(words: Iterable[WordLike], alphabet: Alphabet) -> list[Word]:
+    if isinstance(words, str):
+        raise InputError(f"words must be a list of words, not {quoted(words)}; put a single word in a list")
+    return list(
+        Words.of([alphabet.parse(word) if isinstance(word, str) else word for word in words], alphabet)
+    )
 
 
 def model_name(network: Any) -> str:

@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 from html import escape
+from pathlib import Path
 from typing import Any
 
 from automata._shared.files import PathLike, write_atomically
 from automata._shared.results import plain
 from automata.dfa import DFA
 from automata.languages import Dyck
-from nerode._audit import page, wording
+from nerode._audit import wording
 from nerode._audit.findings import Findings
+from nerode._audit.page.downloads import downloads
+from nerode._audit.page.render import render
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -49,16 +52,23 @@ class Audit(Findings):
 
     def to_html(self) -> str:
         """The report: one page that loads nothing else."""
-        return page.render(self)
+        return render(self, downloads(self))
 
-    def save(self, path: PathLike) -> None:
-        """Write the report, atomically."""
-        write_atomically(path, self.to_html())
+    def save(self, path: PathLike) -> list[Path]:
+        """Write the report, atomically. Return the files that were too large to embed, and lie beside it."""
+        page = Path(path)
+        has_folder = page.is_file() or not page.exists()  # A pipe has none.
+        files = downloads(self, page.stem if has_folder else None)
+        beside = {page.with_name(file.name): file.text for file in files if file.is_beside}
+        for place, text in beside.items():
+            write_atomically(place, text)
+        write_atomically(path, render(self, files))
+        return list(beside)
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles and script apart from the notebook's, and "$" from its mathematics.
         return (
-            '<iframe title="Nerode audit" sandbox="allow-scripts" '
+            '<iframe title="Nerode audit" sandbox="allow-scripts allow-downloads" '
             'style="width:100%;height:760px;border:1px solid #ddd" '
             f'srcdoc="{escape(self.to_html())}"></iframe>'
         )

@@ -1,6 +1,6 @@
 """``audit``: each step in turn, with a share of the time that is left."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, TypeVar, get_args
@@ -10,13 +10,13 @@ import numpy as np
 from automata._shared.checks import real_number, whole_number
 from automata._shared.clock import Deadline
 from automata._shared.files import PathLike
-from automata.alphabet import Alphabet
+from automata.alphabet import Alphabet, WordLike
 from automata.dfa import DFA
 from automata.errors import InputError, NerodeError
 from automata.languages import Dyck
 from automata.markov._internal import ShiftKind
 from extract import extract_dfa
-from extract._diagnostics import Comparison, LengthBin
+from extract._diagnostics import Comparison, LengthBin, record
 from extract._extraction import SampleLength
 from extract._verification import hints_from_labels
 from nerode._audit import inputs, sections
@@ -32,6 +32,7 @@ _DOING = {
     "pumping": "pumping a word",
     "shift": "shifting the distribution",
     "exhaustive_length": "trying all short words",
+    "recording": "recording the network's steps",
     "projection": "projecting the hidden states",
 }
 
@@ -42,6 +43,7 @@ def audit(
     data: Any = None,
     *,
     name: str | None = None,
+    words: Iterable[WordLike] = (),
     max_states: int | None = None,
     max_length: int = 50,
     shift: ShiftKind = "loops",
@@ -61,6 +63,7 @@ def audit(
             Without one, the network is verified against its own extracted DFA.
         data: Words to score and to fit the chain to: a file, a list, or labelled words as for ``train``.
         name: What the page calls the network.
+        words: More words that the page can step the network through. Text is read by ``Alphabet.parse``.
         max_states: As for ``extract_dfa``.
         max_length: Of the words that the DFA is extracted from.
         shift: Where the shift moves probability: ``"loops"``, ``"random"``, ``"longer"`` or ``"shorter"``.
@@ -82,6 +85,7 @@ def audit(
     network = as_oracle(network)
     alphabet = Alphabet(network.alphabet)
     language, samples = inputs.language_of(spec, alphabet), inputs.samples_of(data, alphabet)
+    given = inputs.words_of(words, alphabet)
     settings = {
         "network": inputs.model_name(network) if name is None else str(name),
         "specification": inputs.argument_name(spec),
@@ -121,24 +125,26 @@ def audit(
     check = sections.verification(comparison, found, seed, deadline.share(0.5))
     proved = check is not None and check.verdict == "proved"
     difference = found.dfa.counterexample(language) if isinstance(language, DFA) else None
-    for word in (None if check is None else check.counterexample, found.disagreement, difference):
+    for word in (None if check is None else check.counterexample, found.disagreement, difference, *given):
         comparison.consider(word)
 
-    scored = words = None
+    scored = data_words = None
     if samples is not None:
-        words = samples.words
+        data_words = samples.words
         scored = attempt("data", lambda: sections.data_scores(comparison, samples, rng, deadline.share(0.2)))
     lengths: list[LengthBin] = []  # The bins that were finished stay, even if a later one fails.
     attempt("lengths", lambda: lengths.extend(comparison.by_length(rng, deadline.share(0.3))))
     pumping = attempt("pumping", lambda: sections.margin_curve(comparison, check, rng))
     study = attempt(
-        "shift", lambda: study_shift(comparison, words, shift, epsilon, seed, deadline.share(0.7))
+        "shift", lambda: study_shift(comparison, data_words, shift, epsilon, seed, deadline.share(0.7))
     )
     settled = sections.settled_length(found, check, difference)
     if not proved:
-        further = attempt("exhaustive_length", lambda: comparison.exhaust(settled, deadline.share(0.8)))
+        further = attempt("exhaustive_length", lambda: comparison.exhaust(settled, deadline.share(0.5)))
         settled = settled if further is None else further
-    projection = attempt("projection", lambda: sections.hidden_states(comparison, rng))
+    stepped = sections.stepped_words(comparison, [*given, difference])
+    recording = attempt("recording", lambda: record(comparison, stepped, deadline.share(0.6)))
+    projection = attempt("projection", lambda: sections.hidden_states(comparison, recording, rng))
 
     verdict: Literal["proved", "refuted", "unknown"] = "proved" if proved else "unknown"
     if comparison.counterexample is not None:
@@ -165,4 +171,5 @@ def audit(
         settings=settings,
         versions=inputs.versions(),
         seconds=deadline.elapsed,
+        _recording=recording,
     )

@@ -1,6 +1,6 @@
 """The sections of an audit. One that cannot be made raises a ``NerodeError`` with the reason."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from automata.errors import InputError
 from automata.formats import Samples
 from automata.formats._internal import UNLABELLED
 from extract import Extraction, Verification, verify
-from extract._diagnostics import LONGEST_WORD, BalancedWords, Comparison, Projection, Pumping, project, pump
+from extract._diagnostics import BalancedWords, Comparison, Projection, Pumping, Recording, project, pump
 from extract._extraction import Candidate, Share
 from nerode._audit.findings import DataScores
 from nerode._phrases import METHODS
@@ -19,6 +19,7 @@ from neural.protocols import Scorer
 
 _PROJECTED_WORDS = 160
 _PROJECTED_LENGTH = 40
+_SAMPLE_LENGTH = 20
 
 
 def other_methods(
@@ -90,11 +91,25 @@ def margin_curve(comparison: Comparison, check: Verification | None, rng: np.ran
     return pump(comparison, None if check is None else check.family, rng)
 
 
-def hidden_states(comparison: Comparison, rng: np.random.Generator) -> Projection:
-    """The states on random words, and along the counterexample if that is short enough."""
+def stepped_words(comparison: Comparison, others: Iterable[Word | None]) -> list[Word]:
+    """The words to step through: the witnesses and the given ones, or else a random one."""
+    known = comparison.counterexample, *others, comparison.disagreement
+    words = list(dict.fromkeys(word for word in known if word is not None))
+    if words:
+        return words
+    length = min(_SAMPLE_LENGTH, comparison.max_length)
+    return [BalancedWords(comparison.dfa, length).draw(1, length, length, np.random.default_rng(0))[0]]
+
+
+def hidden_states(
+    comparison: Comparison, recording: Recording | None, rng: np.random.Generator
+) -> Projection:
+    """The states on random words, and at the recorded prefixes."""
     source, dfa, wrong = comparison.observed.source, comparison.dfa, comparison.counterexample
     if source is None:
         raise InputError("this network only answers whole words, so it has no hidden state at each prefix")
     drawn = BalancedWords(dfa, _PROJECTED_LENGTH).draw(_PROJECTED_WORDS, 0, _PROJECTED_LENGTH, rng)
-    traced = wrong if wrong is not None and len(wrong) <= LONGEST_WORD else None
-    return project(source, dfa, drawn, traced, rng)
+    features = None if recording is None else recording.features
+    if recording is None or features is None or wrong is None:
+        return project(source, dfa, drawn, features, np.zeros(0, np.int64), rng)
+    return project(source, dfa, drawn, features, recording.along(wrong), rng)

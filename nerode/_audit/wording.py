@@ -2,8 +2,10 @@
 
 import math
 
+from automata._shared.notation import show_symbol
 from automata._shared.results import counted
-from automata.alphabet import brief
+from automata.alphabet import Word, brief
+from automata.dfa import DFA
 from automata.languages import Dyck
 from extract._extraction import Share
 from extract._verification import MISREAD
@@ -27,6 +29,17 @@ def percent(share: float) -> str:
 def interval(share: Share) -> str:
     lower, upper = math.floor(share.lower * 1e4 + 1e-6), math.ceil(share.upper * 1e4 - 1e-6)
     return f"{lower / 100:g}–{upper / 100:g}%"
+
+
+def answer(output: object) -> str:
+    """What a machine or a network says of a word, as a verb."""
+    if isinstance(output, bool):
+        return "accepts" if output else "rejects"
+    return f"outputs {show_symbol(str(output))}"
+
+
+def answer_of(machine: DFA | Dyck, word: Word) -> str:
+    return answer(machine.query([word]).item(0))
 
 
 def headline(audit: Findings) -> str:

@@ -15,6 +15,10 @@ def command(
     spec: Annotated[str | None, option("LANGUAGE", f"The intended language. {options.SPEC_HELP}")] = None,
     data: Annotated[Path | None, option("FILE", "Your words, to score and to fit the chain to.")] = None,
     output: Annotated[Path | None, option("FILE", "Write the report as HTML.", "--output", "-o")] = None,
+    words: Annotated[
+        list[str] | None,
+        option("WORD", f"One more word to step the network through. {options.WORD_HELP}", "--word"),
+    ] = None,
     max_states: Annotated[int | None, option("N", "The largest DFA to extract.", min=1)] = None,
     max_length: Annotated[int, option("N", "Of the words that the DFA is extracted from.", min=1)] = 50,
     shift: Annotated[str, option("KIND", "loops, random, longer or shorter.")] = "loops",
@@ -56,6 +60,7 @@ def command(
             device=device,
             spec=spec,
             data=data,
+            words=words or (),
             max_states=max_states,
             max_length=max_length,
             shift=shift,
@@ -63,8 +68,8 @@ def command(
             time_limit=time_limit,
             seed=seed,
         )
+        ending = "Write the full report with -o report.html."
         if output is not None:
             say("drawing the page")
-            report.save(output)
-    ending = "Write the full report with -o report.html." if output is None else f"Wrote {output}."
+            ending = f"Wrote {', '.join(map(str, [output, *report.save(output)]))}."
     emit(report, as_json, f"{report}\n\n{ending}")

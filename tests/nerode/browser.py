@@ -1,5 +1,6 @@
 """Headless Chromium, driven through a pipe with its DevTools protocol. It opens no port."""
 
+import base64
 import json
 import os
 import subprocess
@@ -39,7 +40,8 @@ class Browser:
             self._unread += part
         text, self._unread = self._unread.split(b"\0", 1)
         message = json.loads(text)
-        self.events += [message] * ("method" in message)
+        if "method" in message:
+            self.events.append(message)
         return message
 
     def call(self, method, **params):
@@ -54,7 +56,8 @@ class Browser:
     def seen(self, method):
         return [event["params"] for event in self.events if event["method"] == method]
 
-    def open(self, path, width=1200, scripts=True):
+    def open(self, path, width=1200, scripts=True, theme="light"):
+        self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": theme}])
         self.call("Emulation.setScriptExecutionDisabled", value=not scripts)
         self.call(
             "Emulation.setDeviceMetricsOverride", width=width, height=900, deviceScaleFactor=1, mobile=False
@@ -65,7 +68,8 @@ class Browser:
             self._receive()
 
     def value(self, expression):
-        reply = self.call("Runtime.evaluate", expression=expression, returnByValue=True)
+        """Evaluated as if the user had just clicked, which copying and saving require."""
+        reply = self.call("Runtime.evaluate", expression=expression, returnByValue=True, userGesture=True)
         assert "exceptionDetails" not in reply, reply
         return reply["result"].get("value")
 
@@ -78,6 +82,25 @@ class Browser:
     def type(self, selector, text):
         self.value(f"box = document.querySelector({selector!r}); box.focus(); box.select()")
         self.call("Input.insertText", text=text)
+
+    def paste(self):
+        """What the clipboard holds, by pasting it into a new field."""
+        self.value("field = document.body.appendChild(document.createElement('textarea')); field.focus()")
+        self.call("Input.dispatchKeyEvent", type="keyDown", commands=["paste"])
+        return self.value("field.remove(); field.value")
+
+    def download(self, selector, folder):
+        self.call("Page.setDownloadBehavior", behavior="allow", downloadPath=str(folder))
+        self.events.clear()
+        self.click(selector)
+        while not {event["state"] for event in self.seen("Page.downloadProgress")} - {"inProgress"}:
+            self._receive()
+        return folder / self.seen("Page.downloadWillBegin")[0]["suggestedFilename"]
+
+    def print(self):
+        """The text of the printed sheets, without what falls off them."""
+        sheets = base64.b64decode(self.call("Page.printToPDF")["data"])
+        return subprocess.check_output(["pdftotext", "-layout", "-", "-"], input=sheets).decode()
 
     def close(self):
         self.process.stdin.close()  # Chromium leaves when its pipe closes.

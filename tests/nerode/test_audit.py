@@ -5,6 +5,7 @@ import re
 import shlex
 import sys
 from dataclasses import replace
+from urllib.parse import quote
 
 import numpy as np
 import pytest
@@ -18,9 +19,11 @@ from automata.languages import Dyck, mod, parity, tomita, tomita3_adjacent
 from automata.markov import fit_chain
 from automata.oracles import FunctionOracle
 from automata.words import Words
+from extract import read_certificate
 from extract._diagnostics import Comparison
 from nerode import audit
-from nerode._audit import page, shift, wording
+from nerode._audit import shift, wording
+from nerode._audit.page import downloads
 from neural import o2rnn_from_dfa, save_network
 from neural.network import Network
 from tests.extract.toy_networks import OneHot
@@ -164,13 +167,21 @@ def test_extreme_languages(language, spec, wrong, words):
     assert words in prose(report)
 
 
-def test_past_their_limits_the_shift_and_the_box_are_left_out(monkeypatch):
+def test_past_its_limit_the_shift_is_left_out(monkeypatch):
     monkeypatch.setattr(shift, "MAX_TRANSITIONS", 7)
-    monkeypatch.setattr(page, "MAX_STEPPED_TRANSITIONS", 7)
     report = audit(tomita(4), tomita(4), time_limit=0.1)
     assert "Not shown: the chain would have 8 transitions" in prose(report)
-    assert "Not shown: there are too many transitions" in prose(report)
-    assert "<script" not in report.to_html()
+
+
+def test_a_large_certificate_is_written_beside_the_page(monkeypatch, tmp_path):
+    monkeypatch.setattr(downloads, "MAX_EMBEDDED_BYTES", 400)
+    report = audits.proved()
+    (beside,) = report.save(tmp_path / "my report.html")
+    assert read_certificate(beside).to_dict() == report.verification.certificate.to_dict()
+    text = (tmp_path / "my report.html").read_text(encoding="utf-8")
+    assert f'href="{quote(beside.name)}"' in text
+    assert f"--check {shlex.quote(beside.name)}" in html.unescape(text)
+    assert "save writes it beside the page" in prose(report)
 
 
 def test_without_the_plot_extra_the_diagrams_are_tables(monkeypatch):
@@ -181,7 +192,7 @@ def test_without_the_plot_extra_the_diagrams_are_tables(monkeypatch):
     assert "install the plot extra" in prose(report)
     assert report.to_html().count("<tr data-state") == 10
     assert "Path: 0 → 1 → 2 → 3 → 3 → 3 → 2" in prose(report)
-    assert report.to_html().count('<figure class="chart') == 7
+    assert report.to_html().count('<figure class="chart') == 8
 
 
 @pytest.mark.parametrize("data", [{"0": 0, "1": 1, "11": 0}, (["0", "1", "11"], [0, 1, 0])])

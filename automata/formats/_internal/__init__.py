@@ -5,6 +5,7 @@ from automata.formats._json import (
     check_document,
     check_version,
     dfa_from_dict,
+    laid_out,
     member,
     moore_from_dict,
     parse_json,

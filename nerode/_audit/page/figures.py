@@ -7,8 +7,8 @@ import numpy as np
 
 from extract._diagnostics import LengthBin, Projection, Pumping
 from extract._extraction import Candidate, Share
-from nerode._audit.charts import Axis, Chart, Series, doubling, linear, shares
 from nerode._audit.findings import Findings
+from nerode._audit.page.charts import Axis, Chart, Series, doubling, linear, shares
 from nerode._audit.shift import Stage
 from nerode._phrases import METHODS
 
@@ -76,11 +76,8 @@ def hidden_states(projection: Projection, path_name: str) -> Chart:
     if len(path := projection.path):
         if len(path) > _PATH_POINTS:
             path = path[np.linspace(0, len(path) - 1, _PATH_POINTS).astype(int)]
-        series += [
-            Series(f"path of the {path_name}", "trail", path.tolist(), radius=1.5),
-            Series("its end", "network hollow", path[-1:].tolist(), line=False, radius=7),
-        ]
-    everything = np.concatenate([points, path])
+        series.append(Series(f"path of the {path_name}", "trail", path.tolist(), radius=1.5))
+    everything = np.concatenate([points, projection._recorded])
     low, high = everything.min(axis=0), everything.max(axis=0)
     room = 0.05 * (high - low).max() or 1
     first, second = (f"{share:.0%} of the variance" for share in projection.variance)

@@ -1,0 +1,1 @@
+"""The audit as one HTML page: its templates, style and scripts, and the code that fills them."""

@@ -1,0 +1,99 @@
+"""The machines and the proof as files that a reader can save, and the commands that check them."""
+
+import base64
+import hashlib
+import json
+import shlex
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from automata.dfa import DFA
+from automata.formats._internal import laid_out
+from automata.moore import Moore
+from extract import Certificate
+from nerode._audit.findings import Findings
+
+MAX_EMBEDDED_BYTES = 4_000_000
+
+_WIDEST_ARGUMENT = 400
+
+
+@dataclass(frozen=True)
+class Download:
+    """A file in the page, or beside it, or neither if it is too large and the page has no folder."""
+
+    role: str
+    title: str
+    name: str
+    text: str
+    is_beside: bool
+
+    @property
+    def address(self) -> str | None:
+        if self.is_beside:
+            return quote(self.name, errors="surrogateescape")
+        if len(self.text) > MAX_EMBEDDED_BYTES:
+            return None
+        return f"data:application/json;base64,{base64.b64encode(self.text.encode()).decode()}"
+
+    @property
+    def size(self) -> str:
+        size = len(self.text)
+        return f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{max(size / 1e3, 1):.0f} kB"
+
+
+def downloads(audit: Findings, stem: str | None = None) -> list[Download]:
+    """``stem`` is that of the page's file, if it has one."""
+    texts = {"extracted": ("the extracted automaton", laid_out(audit.extraction.dfa.to_dict()))}
+    if isinstance(audit.specification, DFA | Moore):
+        texts["specification"] = "the specification", laid_out(audit.specification.to_dict())
+    if (proof := _proof(audit)) is not None:
+        texts["certificate"] = "the certificate", json.dumps(proof[0].to_dict())
+    files = []
+    for role, (title, text) in texts.items():
+        name, is_beside = f"{role}.json", stem is not None and len(text) >= MAX_EMBEDDED_BYTES
+        if is_beside:
+            # With the digest in its name, it replaces no other file, and no page finds a wrong one.
+            name = f"{stem}.{role}-{hashlib.sha256(text.encode()).hexdigest()[:8]}.json"
+        files.append(Download(role, title, name, text + "\n", is_beside))
+    return files
+
+
+def _proof(audit: Findings) -> tuple[Certificate, str] | None:
+    """The certificate that the page's claims rest on, and the role of the machine that it is about."""
+    verdict, earlier = audit.verification, audit.extraction.verification
+    if audit.verdict == "proved" and verdict is not None and verdict.certificate is not None:
+        return verdict.certificate, "extracted" if audit.specification is None else "specification"
+    if audit.disagreement is None and earlier is not None and earlier.certificate is not None:
+        return earlier.certificate, "extracted"
+    return None
+
+
+def checks(audit: Findings, files: list[Download]) -> list[tuple[str, str]]:
+    """What each command shows, and the command. A network that came from Python is ``MODEL``."""
+    names = {file.role: shlex.quote(file.name) for file in files}
+    titles = {file.role: file.title for file in files}
+    verify = f"nerode verify {audit.settings.get('model_arguments', 'MODEL')} --spec"
+    reference = names.get("extracted" if audit.specification is None else "specification")
+    found = []
+    if (proof := _proof(audit)) is not None:
+        about = proof[1]
+        found.append(
+            (
+                f"Check the proof that the network agrees with {titles[about]}, without any search",
+                f"{verify} {names[about]} --check {names['certificate']}",
+            )
+        )
+    if audit.verdict != "proved" and reference is not None:
+        found.append(("Search again for a wrong word, or a proof", f"{verify} {reference}"))
+    if "specification" in names:
+        found.append(
+            ("Compare the two automata", f"nerode dfa compare {names['extracted']} {names['specification']}")
+        )
+    if audit.counterexample is not None and reference is not None:
+        word = audit.extraction.dfa.alphabet.show(audit.counterexample, short=True)
+        if len(word) <= _WIDEST_ARGUMENT:
+            run = f"nerode dfa run {reference} {'-- ' if word.startswith('-') else ''}{shlex.quote(word)}"
+            found.append((f"Ask the {audit.against} about the word", run))
+    found.append(("Draw the extracted automaton", f"nerode dfa draw {names['extracted']} -o extracted.svg"))
+    return found
