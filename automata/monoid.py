@@ -84,6 +84,17 @@ def transition_monoid(table: IntArray, alphabet: Alphabet, max_size: int) -> Syn
     )
 
 
+def cycling_symbol(table: IntArray, alphabet: Alphabet) -> Word | None:
+    """A word of one symbol whose powers cycle, which shows a group without the monoid. O(k n log n) time."""
+    for symbol, column in zip(alphabet, table.T, strict=True):
+        power = column
+        for _ in range(len(table).bit_length()):  # After n steps every state is on its cycle.
+            power = power[power]
+        if np.any(column[power] != power):
+            return (symbol,)
+    return None
+
+
 class _Closure:
     """All the products of some maps of ``n`` points. A map that is already among them adds no work."""
 

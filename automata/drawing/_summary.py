@@ -10,6 +10,8 @@ from automata._shared.results import Result
 from automata._state_machine import StateMachine
 from automata.alphabet import Alphabet, Word, brief
 from automata.dfa import DFA
+from automata.errors import LimitError
+from automata.monoid import MAX_SIZE, SyntacticMonoid, cycling_symbol
 from automata.moore import Moore
 
 
@@ -85,6 +87,42 @@ class MooreFacts(Result):
             "minimal states": f"{self.minimal_states:,}",
         }
         return _aligned(rows)
+
+
+@dataclass(frozen=True)
+class Algebra(Result):
+    """What the syntactic monoid says of a machine. What its size limit leaves open is ``None``."""
+
+    star_free: bool | None
+    solvable: bool | None
+    cycling_word: Word | None
+    monoid: SyntacticMonoid | None
+    _alphabet: Alphabet
+
+    @classmethod
+    def of(cls, machine: StateMachine, max_size: int = MAX_SIZE) -> "Algebra":
+        alphabet = machine.alphabet
+        try:
+            monoid = machine.syntactic_monoid(max_size)
+        except LimitError:
+            word = cycling_symbol(machine.minimize().transitions, alphabet)
+            return cls(None if word is None else False, None, word, None, alphabet)
+        return cls(monoid.is_aperiodic, monoid.is_solvable, monoid.cycling_word, monoid, alphabet)
+
+    @property
+    def rows(self) -> dict[str, str]:
+        answers = {True: "yes", False: "no", None: "unknown"}
+        star_free = answers[self.star_free]
+        if self.cycling_word is not None:
+            star_free += f": it counts repeats of {brief(self.cycling_word, self._alphabet)}"
+        return {
+            "syntactic monoid": "too large to list" if self.monoid is None else str(self.monoid),
+            "star-free": star_free,
+            "solvable groups": answers[self.solvable],
+        }
+
+    def __str__(self) -> str:
+        return _aligned(self.rows)
 
 
 def _aligned(rows: Mapping[str, object]) -> str:

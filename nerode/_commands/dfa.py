@@ -73,19 +73,24 @@ def info(
     symbol_table: SymbolTable = None,
     max_bytes: MaxBytes = None,
     max_states: MaxStates = None,
+    max_monoid: Annotated[
+        int | None, option("N", "List a syntactic monoid of up to this size, in place of 100,000.", min=1)
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Show a machine's size, its minimal size, and its shortest words or its outputs.
+    """Show a machine's size, its shortest words or its outputs, and whether it is star-free or solvable.
 
     Example: nerode dfa info "(ab|ba)*"
     """
     from automata.dfa import DFA
-    from automata.drawing._internal import Facts, MooreFacts
+    from automata.drawing._internal import Algebra, Facts, MooreFacts
 
     with status("Reading"):
         machine = _read(language, alphabet, symbol_table, max_bytes, max_states)
         facts = Facts.of(machine) if isinstance(machine, DFA) else MooreFacts.of(machine)
-    emit(facts, as_json)
+        algebra = Algebra.of(machine, **_given(max_size=max_monoid))
+    hint = "\nA higher --max-monoid may settle what is unknown." if algebra.monoid is None else ""
+    emit(facts.to_dict() | algebra.to_dict(), as_json, f"{facts}\n{algebra}{hint}")
 
 
 @command.command()

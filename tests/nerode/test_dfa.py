@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from automata.dfa import DFA
 from automata.formats import Samples, read_dfa, read_machine, write_machine, write_samples
 from automata.languages import tomita
 from automata.moore import Moore
@@ -26,8 +27,30 @@ def test_info(cli):
         "finite": True,
         "shortest_accepted": ["a"],
         "shortest_rejected": [],
+        "star_free": True,
+        "solvable": True,
+        "cycling_word": None,
+        "monoid": DFA.from_regex("ab?").syntactic_monoid().to_dict(),
     }
     assert "infinite" in cli("dfa", "info", "parity").out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "star_free", "solvable"),
+    [
+        ("tomita4", "yes", "yes"),
+        ("parity", "no: it counts repeats of 0", "yes"),
+        ("a5", "no: it counts repeats of 1", "no"),
+        ("tomita4 --max-monoid 5", "unknown", "unknown"),
+        ("a{40}(a{7})* --max-monoid 5", "no: it counts repeats of a", "unknown"),
+        ("a{40}a* --max-monoid 5", "unknown", "unknown"),
+        ("(abab)* --max-monoid 5", "unknown", "unknown"),
+    ],
+)
+def test_info_says_what_the_monoid_settles(cli, arguments, star_free, solvable):
+    out = cli("dfa", "info", *arguments.split()).out
+    assert f"star-free          {star_free}\nsolvable groups    {solvable}\n" in out
+    assert ("--max-monoid" in out) == (solvable == "unknown")
 
 
 def test_convert_passes_through_every_format(cli):
