@@ -8,8 +8,9 @@ def main() -> int:
         from nerode._interrupts import exit_on_ctrl_c
 
         exit_on_ctrl_c(_INTERRUPTED)
-        from nerode import _cli
+        from nerode import _cli, _console
 
+        _console.accept_any_text()
         return _cli.main()
     except KeyboardInterrupt:
         return _INTERRUPTED

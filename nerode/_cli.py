@@ -58,7 +58,7 @@ def _application() -> typer.Typer:
     return app
 
 
-def _complaint(error: Exception) -> str | None:
+def _complaint(error: BaseException) -> str | None:
     """The line that tells a user what was wrong with their input, or None for a fault of ours."""
     if isinstance(error, NerodeError):
         return str(error)
@@ -83,12 +83,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings(action="default", category=InputWarning):
             warnings.showwarning = _show_warning  # type: ignore[assignment]
             status = _application()(list(arguments) or ["--help"], prog_name="nerode", standalone_mode=False)
-    except (KeyboardInterrupt, typer.Abort):
+    except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except Exception as error:
+    except Exception as raised:
+        # Typer takes any EOFError for the user's end of input, but no command asks for input.
+        error = (raised.__cause__ or raised) if isinstance(raised, typer.Abort) else raised
         complaint = _complaint(error)
         if complaint is None:
             sys.excepthook(type(error), error, error.__traceback__)

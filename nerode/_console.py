@@ -1,10 +1,21 @@
 """Where output goes: results on stdout, and progress on stderr when that is a terminal."""
 
+import io
 import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+
+
+def accept_any_text() -> None:
+    """Let no character fail a command, although Windows gives files and pipes a code page that lacks ε.
+
+    They get UTF-8, like every file that Nerode writes. A terminal gets escapes for what it cannot show.
+    """
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
 
 
 def emit(result: Any, as_json: bool, text: str | None = None) -> None:

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from nerode._console import accept_any_text
 from tests.conftest import ROOT
 
 COMMANDS = ["audit", "demo", "dfa", "extract", "shift", "sweep", "train", "verify"]
@@ -65,3 +66,31 @@ def test_a_first_run_says_that_it_is_compiling(tmp_path):
             shown += os.read(screen, 4096)  # This fails once the program has ended without saying so.
         process.kill()
     os.close(screen)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "ascii"])
+def test_a_pipe_gets_utf_8_whatever_the_code_page(tmp_path, encoding):
+    options = {"env": {"PYTHONIOENCODING": encoding}, "stdout": subprocess.PIPE, "encoding": "utf-8"}
+    with start("dfa", "run", "(é)*", "ε", "é", folder=tmp_path, **options) as process:
+        assert process.stdout.read().split()[2:] == ["ε", "accepted", "é", "accepted"]
+    assert process.returncode == 0
+
+
+def test_a_terminal_gets_escapes_for_what_it_cannot_show(monkeypatch):
+    screen, terminal = pty.openpty()
+    with open(terminal, "w", encoding="cp1252") as stream, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", stream)
+        patch.setattr(sys, "stderr", stream)
+        accept_any_text()
+        print("é ε \udcff")
+        assert os.read(screen, 99).strip() == b"\xe9 \\u03b5 \\udcff"
+    os.close(screen)
+
+
+def test_an_eof_error_is_not_taken_for_ctrl_c(cli, monkeypatch):
+    def fail(*arguments):
+        raise EOFError("Ran out of input")
+
+    monkeypatch.setattr("nerode._commands.dfa._read", fail)
+    run = cli("dfa", "info", "parity")
+    assert (run.status, run.err.splitlines()[-1]) == (70, "EOFError: Ran out of input")
