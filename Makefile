@@ -2,13 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint docs check-wheel
+OLDEST := .venv-oldest
+CORE_TESTS := tests/automata tests/bounds tests/nerode/test_dfa.py tests/nerode/test_shift.py
+
+.PHONY: demo test test-oldest lint docs check-wheel
 
 demo: .venv/.demo
 	$(BIN)/nerode demo --reports demo-output
 
 test: .venv/.dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+test-oldest: $(OLDEST)/.core
+	NUMBA_CACHE_DIR=$(CURDIR)/$(OLDEST)/kernels $(OLDEST)/bin/python -m pytest $(CORE_TESTS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -31,3 +37,11 @@ $(BIN)/python:
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) ".[dev]"
 	touch $@ .venv/.demo
+
+# Each lower bound in pyproject.toml becomes a pin. The tests' own tools are at their usual versions.
+$(OLDEST)/.core: pyproject.toml constraints.txt
+	$(PYTHON) -m venv --clear $(OLDEST)
+	grep -E '^(aalpy|automata-lib|hypothesis|pytest)==' constraints.txt > $(OLDEST)/tools.txt
+	sed '/^dev = /,$$d' pyproject.toml | grep -oE '[a-z0-9-]+>=[0-9.]+,' | sed 's/>=/==/; s/,//' > $(OLDEST)/pins.txt
+	$(OLDEST)/bin/python -m pip install --quiet -c $(OLDEST)/pins.txt -r $(OLDEST)/tools.txt --editable ".[plot]"
+	touch $@

@@ -172,7 +172,14 @@ def test_default_chains_draw_exactly_the_language_and_its_complement(dfa):
 
 
 @pytest.mark.parametrize(
-    ("pattern", "mean"), [("0*1", 50), ("[01]*1{30}", 100), ("[01]*", 0.5), ("1{9}1*", 10)]
+    ("pattern", "mean"),
+    [
+        ("0*1", 50),
+        ("[01]*1{30}", 100),
+        ("[01]*", 0.5),
+        ("1{9}1*", 10),
+        ("([01][01])*", 20),  # Its parallel edges can hang SciPy 1.13.0.
+    ],
 )
 def test_default_chains_reach_awkward_mean_lengths(pattern, mean):
     assert default_chain(DFA.from_regex(pattern, "01"), mean).mean_length == pytest.approx(mean, rel=1e-6)
