@@ -53,7 +53,7 @@ def command(
     Example: nerode sweep study.toml
     """
     from nerode._sweeps import runner
-    from nerode._sweeps.experiment import AXES, rows_of, run_experiment
+    from nerode._sweeps.experiment import AXES, is_whole, rows_of, run_experiment
     from nerode._sweeps.study import read_study
     from nerode._sweeps.tidy import write_csv
 
@@ -68,15 +68,21 @@ def command(
     folder = output.with_suffix(".jobs")
 
     if dry_run:
-        _preview(study, runner.collect(study.jobs, folder), as_json)
+        _preview(study, runner.collect(study.jobs, folder, is_whole), as_json)
         return 0
     if merge:
-        merged = sum(runner.merge(study.jobs, folder, source) for source in merge)
-        report = runner.collect(study.jobs, folder)
+        merged = sum(runner.merge(study.jobs, folder, source, is_whole) for source in merge)
+        report = runner.collect(study.jobs, folder, is_whole)
         deed = f"merged {merged:,}"
     else:
         report = runner.run_jobs(
-            run_experiment, study.jobs, folder, workers=workers, scheduler=scheduler, shard=part
+            run_experiment,
+            study.jobs,
+            folder,
+            workers=workers,
+            scheduler=scheduler,
+            shard=part,
+            is_whole=is_whole,
         )
         deed = f"did {report.ran:,}"
     # A table of part of the grid would pass for the whole.
@@ -122,6 +128,8 @@ def _summarize(report: Report, deed: str, output: Path, folder: Path, as_json: b
 
     total = len(report.records) + report.missing
     errors = Counter(record.error for record in report.failed)
+    hosts = Counter(record.host or "unknown" for record in report.failed)
+    releases = sorted({record.nerode or "unknown" for record in report.finished})
     lines = [f"{len(report.finished):,} of {counted(total, 'job')} finished; this run {deed}."]
     lines += [
         f"{counted(count, 'job')} failed: {error}" for error, count in errors.most_common(_SHOWN_ERRORS)
@@ -129,6 +137,11 @@ def _summarize(report: Report, deed: str, output: Path, folder: Path, as_json: b
     if errors:
         failed = counted(len(report.failed), "job")
         lines.append(f"A rerun tries the {failed} again. Tracebacks are in {folder}.")
+    if errors and len({record.host for record in report.records}) > 1:
+        listed = (f"{host} ({count:,})" for host, count in hosts.most_common(_SHOWN_ERRORS))
+        lines.append(f"Hosts with the most failures: {', '.join(listed)}.")
+    if len(releases) > 1:
+        lines.append(f"The results come from different releases of Nerode: {', '.join(releases)}.")
     if report.stale:
         stale = counted(report.stale, "job")
         lines.append(f"Left out: {stale} in {folder} with settings that the study no longer has.")
@@ -147,6 +160,8 @@ def _summarize(report: Report, deed: str, output: Path, folder: Path, as_json: b
         "ran": report.ran,
         "skipped": report.skipped,
         "errors": errors,
+        "failures_by_host": hosts,
+        "releases": releases,
         "csv": None if report.missing else output,
         "folder": folder,
     }

@@ -58,6 +58,15 @@ def run_experiment(settings: Settings) -> dict[str, Any]:
     return {"network": scores.of_network() | remarks, "extractions": extractions}
 
 
+def is_whole(settings: Settings, result: Any) -> bool:
+    """Whether a stored result has all the columns of its rows."""
+    try:
+        parts = [result["network"], *(result["extractions"][name]["columns"] for name in settings["methods"])]
+    except (KeyError, TypeError):
+        return False
+    return all(isinstance(part, dict) and part for part in parts)
+
+
 def registered(cell: str, source: str | None) -> str:
     """The name by which ``train`` knows a cell. That of ``file.py:function`` is run from its ``source``."""
     if source is None or (factory := split_factory(cell)) is None:

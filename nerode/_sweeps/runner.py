@@ -15,7 +15,7 @@ from typing import Any
 from automata._shared.files import PathLike
 from automata.errors import InputError
 from nerode._console import status
-from nerode._sweeps.store import Record, Settings, Store, key_of
+from nerode._sweeps.store import Record, ResultCheck, Settings, Store, has_result, key_of
 from nerode._sweeps.worker import Outcomes, Workers, perform
 
 
@@ -38,22 +38,24 @@ class Report:
         return [record for record in self.records if record.error is not None]
 
 
-def collect(jobs: Iterable[Settings], folder: PathLike) -> Report:
+def collect(jobs: Iterable[Settings], folder: PathLike, is_whole: ResultCheck = has_result) -> Report:
     """What the folder holds for these jobs. Nothing is run."""
-    store, keys = Store(folder), dict.fromkeys(map(key_of, jobs))
+    store, keys = Store(folder, is_whole), dict.fromkeys(map(key_of, jobs))
     records = [record for key in keys if (record := store.load(key))]
     return Report(records, len(keys) - len(records), len(store.stored_keys() - keys.keys()))
 
 
-def merge(jobs: Iterable[Settings], folder: PathLike, source: PathLike) -> int:
+def merge(
+    jobs: Iterable[Settings], folder: PathLike, source: PathLike, is_whole: ResultCheck = has_result
+) -> int:
     """Copy these jobs' records from another folder, never over a success. Returns how many."""
     if not os.path.isdir(source):
         raise InputError(f"there is no folder {source} to merge; name a shard's NAME.jobs folder")
-    theirs = collect(jobs, source)
+    theirs = collect(jobs, source, is_whole)
     if not theirs.records and os.listdir(source):  # An empty one is a shard that was dealt no job.
         cure = "every shard must read the same study" if theirs.stale else "name a shard's NAME.jobs folder"
         raise InputError(f"{source} holds no job of this study; {cure}")
-    store, copied = Store(folder), 0
+    store, copied = Store(folder, is_whole), 0
     store.prepare()
     for record in theirs.records:
         ours = store.load(key_of(record.settings))
@@ -79,6 +81,7 @@ def run_jobs(
     workers: int | None = None,
     scheduler: str | None = None,
     shard: tuple[int, int] = (1, 1),
+    is_whole: ResultCheck = has_result,
 ) -> Report:
     """Call a module-level ``function(settings)`` for each job that has no result in ``folder``.
 
@@ -88,11 +91,11 @@ def run_jobs(
     """
     task = f"{function.__module__}:{function.__qualname__}"
     unique = {key_of(settings): json.loads(json.dumps(settings)) for settings in jobs}
-    store = Store(folder)
+    store = Store(folder, is_whole)
     store.prepare()
     # Dealt in the order of the digests, no shard gets all the large networks of a regular grid.
     share = sorted(unique)[shard[0] - 1 :: shard[1]]
-    pending = [unique[key] for key in share if (record := store.load(key)) is None or record.error]
+    pending = [unique[key] for key in share if not store.has_success(key)]
     if pending:
         if scheduler is not None:
             from nerode._sweeps.cluster import on_cluster
@@ -103,7 +106,7 @@ def run_jobs(
         else:
             outcomes = _in_processes(task, pending, workers or _cores())
         _store_all(outcomes, store, len(share) - len(pending), len(share))
-    now = collect(unique.values(), folder)
+    now = collect(unique.values(), folder, is_whole)
     return Report(now.records, now.missing, now.stale, len(pending), len(share) - len(pending))
 
 
@@ -118,12 +121,17 @@ def progress_line(done: int, skipped: int, total: int, failed: int, seconds: flo
 
 
 def _store_all(outcomes: Outcomes, store: Store, skipped: int, total: int) -> None:
-    start, failed = time.monotonic(), 0
+    """Store each outcome as it comes. A job that failed can come again."""
+    start, done, failed = time.monotonic(), set(), set()
     with contextlib.closing(outcomes), status(progress_line(0, skipped, total, 0, 0)) as show:
-        for done, (settings, outcome) in enumerate(outcomes, 1):
+        for settings, outcome in outcomes:
             store.save(Record(settings, **outcome))
-            failed += "error" in outcome
-            show(progress_line(done, skipped, total, failed, time.monotonic() - start))
+            done.add(key := key_of(settings))
+            if "error" in outcome:
+                failed.add(key)
+            else:
+                failed.discard(key)
+            show(progress_line(len(done), skipped, total, len(failed), time.monotonic() - start))
 
 
 def _in_this_process(task: str, jobs: Sequence[Settings]) -> Outcomes:

@@ -11,12 +11,14 @@ import json
 import os
 import queue
 import signal
+import socket
 import subprocess
 import sys
 import threading
 import time
 import traceback
 from collections.abc import Generator, Mapping
+from importlib.metadata import version
 from typing import IO, Any, cast
 
 from automata._shared import compile_notice
@@ -49,7 +51,11 @@ def perform(task: str, settings: Mapping[str, Any]) -> Outcome:
     except (Exception, SystemExit) as error:
         message = " ".join(f"{type(error).__name__}: {error}".split())
         outcome = {"error": message, "traceback": traceback.format_exc()}
-    return {**outcome, "cpu_seconds": time.process_time() - start}
+    return {**outcome, "cpu_seconds": time.process_time() - start, **_stamp()}
+
+
+def _stamp() -> Outcome:
+    return {"nerode": version("nerode"), "host": socket.gethostname()}
 
 
 def serve() -> None:
@@ -73,7 +79,7 @@ def serve() -> None:
 
 
 class Workers:
-    """Child processes: one for each thread that is in `run`, kept from one job to the next."""
+    """Child processes: one for each thread that is in `run`, kept for as long as its jobs succeed."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -82,19 +88,23 @@ class Workers:
         self.closed = False
 
     def run(self, task: str, settings: Mapping[str, Any]) -> Outcome:
-        """Do one job, again in a new process if its process dies."""
+        """Do one job, and again in a new process if its own dies or an earlier job may have spoiled it."""
         request = json.dumps([task, settings]).encode() + b"\n"
         for attempt in range(1, ATTEMPTS + 1):
-            child = self._take()
+            child, is_new = self._take(may_reuse=attempt == 1)
             reply = _exchange(child, request)
+            outcome = {**json.loads(reply), "attempts": attempt} if reply.endswith(b"\n") else None
             with self._lock:
                 self._busy.remove(child)
-                if reply.endswith(b"\n") and not self.closed:
+                if outcome is not None and "error" not in outcome and not self.closed:
                     self._idle.append(child)
-                    return {**json.loads(reply), "attempts": attempt}
+                    return outcome
             status = _end(child)
+            if outcome is not None and is_new:
+                return outcome
         how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-        return {"error": f"the job's process died {ATTEMPTS} times; the last {how}", "attempts": ATTEMPTS}
+        error = f"the job's process died in the last of {ATTEMPTS} attempts: it {how}"
+        return {"error": error, "attempts": ATTEMPTS, **_stamp()}
 
     def release_idle(self) -> None:
         with self._lock:
@@ -110,13 +120,15 @@ class Workers:
                 child.kill()
         self.release_idle()
 
-    def _take(self) -> subprocess.Popen[bytes]:
+    def _take(self, may_reuse: bool) -> tuple[subprocess.Popen[bytes], bool]:
+        """A process, and whether it is new."""
         with self._lock:
             if self.closed:
                 raise InterruptedError("the sweep was stopped")
-            child = self._idle.pop() if self._idle else _start()
+            is_new = not (may_reuse and self._idle)
+            child = _start() if is_new else self._idle.pop()
             self._busy.add(child)
-            return child
+            return child, is_new
 
 
 def _start() -> subprocess.Popen[bytes]:

@@ -20,6 +20,10 @@ def square(settings):
     folder, x = Path(settings["marks"]), settings["x"]
     (folder / f"start-{x}-{os.getpid()}-{time.monotonic_ns()}").touch()
     print("chatter")
+    if "SPOILED" in os.environ:
+        raise RuntimeError("spoiled")
+    if settings.get("spoils"):
+        os.environ["SPOILED"] = "1"
     if settings.get("compiles"):
         compile_notice.compiling()
     while settings.get("held") and not (folder / "go").exists():

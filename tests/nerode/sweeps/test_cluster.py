@@ -7,11 +7,13 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 
 from automata.errors import InputError, NerodeError
+from nerode._sweeps.cluster import _round
 from nerode._sweeps.experiment import run_experiment
 from nerode._sweeps.runner import collect, run_jobs
 from nerode._sweeps.study import read_study
@@ -19,7 +21,7 @@ from tests.nerode.sweeps.jobs import ENVIRONMENT, gone, grid, square, squares, s
 
 dask = pytest.importorskip("dask")
 psutil = pytest.importorskip("psutil")
-pytest.importorskip("distributed")
+distributed = pytest.importorskip("distributed")
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -28,20 +30,24 @@ LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 def cluster(tmp_path_factory):
     processes = []
 
-    def start(program, *arguments):
+    def start(program, *arguments, **variables):
         home = tmp_path_factory.mktemp(program)
         with (home / "log").open("w") as log:
             command = [sys.executable, "-m", f"distributed.cli.dask_{program}", *LOOPBACK, *arguments]
-            processes.append(subprocess.Popen(command, cwd=home, env=ENVIRONMENT, stdout=log, stderr=log))
+            environment = ENVIRONMENT | variables
+            processes.append(subprocess.Popen(command, cwd=home, env=environment, stdout=log, stderr=log))
         return home
 
     try:
         announcement = start("scheduler", "--port", "0", "--scheduler-file", "at.json") / "at.json"
         until(lambda: announcement.exists() and announcement.read_text().endswith("}"))
         address = json.loads(announcement.read_text())["address"]
+        add_worker = partial(
+            start, "worker", address, "--nthreads", "1", "--no-nanny", "--local-directory", "."
+        )
         for _ in range(2):
-            start("worker", address, "--nthreads", "1", "--no-nanny", "--local-directory", ".")
-        yield SimpleNamespace(address=address, processes=processes)
+            add_worker()
+        yield SimpleNamespace(address=address, processes=processes, add_worker=add_worker)
     finally:
         for process in processes:
             process.kill()
@@ -60,11 +66,33 @@ def test_workers_need_none_of_the_studys_files(cluster, own_study, tmp_path):
 
 def test_a_crashing_job_takes_no_worker_with_it(cluster, tmp_path, marks):
     jobs = grid(marks, 4)
-    jobs[1]["crashes"], jobs[2]["failures"] = 3, 1
+    jobs[1]["crashes"], jobs[2]["failures"] = 99, 99
     report = run_jobs(square, jobs, tmp_path / "s", scheduler=cluster.address)
     assert (squares(report), len(report.failed)) == ([0, 9], 2)
     assert [process.poll() for process in cluster.processes] == [None] * 3
     until(lambda: all(map(gone, starts(marks))))
+
+
+@pytest.mark.parametrize("lacking", ["a library", "nerode"])
+def test_a_bad_worker_fails_no_job(cluster, tmp_path, marks, lacking):
+    (tmp_path / "nerode.py").touch()
+    cluster.add_worker(**{"SPOILED": "1"} if lacking == "a library" else {"PYTHONPATH": str(tmp_path)})
+    with distributed.Client(cluster.address, set_as_default=False) as client:
+        try:
+            until(lambda: len(client.nthreads()) == 3)
+            report = run_jobs(square, grid(marks, 12), tmp_path / "s", scheduler=cluster.address)
+        finally:
+            bad = cluster.processes.pop()
+            bad.terminate()
+            bad.wait()
+            until(lambda: len(client.nthreads()) == 2)
+    assert squares(report) == [x * x for x in range(12)]
+    assert max(record.attempts for record in report.records) == 2
+
+
+def test_a_second_round_does_not_wait_for_workers_that_left(cluster, marks):
+    with distributed.Client(cluster.address, set_as_default=False) as client:
+        assert list(_round(client, "no:task", grid(marks, 2), ["departed"], cluster.address)) == []
 
 
 def test_ctrl_c_ends_the_jobs_on_the_cluster(cluster, tmp_path, marks):

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -8,6 +9,7 @@ from automata.dfa import DFA
 from automata.formats import write_dfa
 from automata.formats._json import dfa_from_dict
 from automata.languages import tomita
+from nerode._sweeps.store import Record, Store
 from nerode._sweeps.study import read_study
 from nerode._sweeps.tidy import read_csv
 from tests.conftest import SAMPLES
@@ -120,6 +122,30 @@ def test_a_stored_sweep_needs_no_rerun_and_gives_its_table(cli, tmp_path):
     stored = SAMPLES / "sweep-1"
     sweep(cli, stored / "study.toml", "--merge", stored / "records", "-o", tmp_path / "study.csv")
     assert (tmp_path / "study.csv").read_text() == (stored / "study.csv").read_text()
+
+
+@pytest.mark.parametrize("result", [None, [], {"network": {"steps": 1}}, {"network": 1, "extractions": {}}])
+def test_a_record_that_lacks_its_result_is_still_to_do(cli, tmp_path, result):
+    stored = SAMPLES / "sweep-1"
+    first = min(shutil.copytree(stored / "records", tmp_path / "study.jobs").iterdir())
+    first.write_text(json.dumps(json.loads(first.read_text()) | {"result": result}))
+    (tmp_path / "empty").mkdir()
+    merge = stored / "study.toml", "-o", tmp_path / "study.csv", "--merge"
+    assert sweep(cli, *merge, tmp_path / "empty")["missing"] == 1
+    assert sweep(cli, *merge, stored / "records")["missing"] == 0
+
+
+def test_the_summary_names_failing_hosts_and_mixed_releases(cli, study, tmp_path):
+    study.write_text(study.read_text().replace("seeds = 2", "seeds = 3"))
+    jobs, store, columns = read_study(study).jobs, Store(tmp_path / "shard"), {"columns": {"states": 1}}
+    result = {"network": {"steps": 1}, "extractions": {"kmeans": columns, "lstar": columns}}
+    store.prepare()
+    store.save(Record(jobs[0], result, nerode="0.1.0", host="a"))
+    store.save(Record(jobs[1], result, nerode="0.2.0", host="a"))
+    store.save(Record(jobs[2], error="no torch", host="b"))
+    out = cli("sweep", study, "--merge", store.folder).out
+    assert "failures: b (1)." in out
+    assert "releases of Nerode: 0.1.0, 0.2.0." in out
 
 
 def test_each_test_bin_keeps_its_default_lengths(study):

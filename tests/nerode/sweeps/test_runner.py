@@ -1,8 +1,10 @@
 import csv
 import json
+import math
 import os
 import shutil
 import signal
+import socket
 
 import pytest
 from hypothesis import given
@@ -12,7 +14,7 @@ from automata._shared import compile_notice
 from automata.errors import FormatError, InputError
 from nerode._sweeps.devices import claim
 from nerode._sweeps.runner import collect, merge, parse_shard, progress_line, run_jobs
-from nerode._sweeps.store import Store, key_of
+from nerode._sweeps.store import Record, Store, key_of
 from nerode._sweeps.tidy import read_csv, write_csv
 from tests.conftest import SAMPLES
 from tests.nerode.sweeps.jobs import gone, grid, square, squares, start_sweep, starts, until
@@ -30,10 +32,11 @@ def test_a_rerun_does_only_new_and_changed_jobs(tmp_path, marks):
 
 def test_failures_and_crashes_cost_no_other_job(tmp_path, marks, capfd):
     jobs = grid(marks, 5)
-    jobs[1]["failures"], jobs[2]["crashes"], jobs[3]["crashes"] = 1, 1, 3
+    jobs[1]["failures"], jobs[2]["crashes"], jobs[3]["crashes"] = 2, 1, 3
     report = run_jobs(square, jobs, tmp_path / "s", workers=2)
     assert squares(report) == [0, 4, 16]
-    assert [record.attempts for record in report.records] == [1, 1, 2, 3, 1]
+    assert [record.attempts for record in report.records] == [1, len(starts(marks, 1)), 2, 3, 1]
+    assert {record.host for record in report.records} == {socket.gethostname()}
     raised, crashed = report.failed
     assert raised.error == "ValueError: not yet"
     assert "in square" in raised.traceback
@@ -41,8 +44,41 @@ def test_failures_and_crashes_cost_no_other_job(tmp_path, marks, capfd):
     assert all(map(gone, starts(marks)))
     assert capfd.readouterr().out == ""
 
+    (marks / "start-1-0-0").touch()  # Its failures are used up.
     report = run_jobs(square, jobs, tmp_path / "s", workers=1)
     assert (squares(report), report.ran) == ([0, 1, 4, 9, 16], 2)
+
+
+@pytest.mark.parametrize("failures", [0, 9])
+def test_a_job_that_spoils_its_process_fails_no_other(tmp_path, marks, failures):
+    jobs = [{**grid(marks, 1)[0], "spoils": True, "failures": failures, "salt": 0}, *grid(marks, 5)[1:]]
+    while key_of(jobs[0]) > min(map(key_of, jobs)):  # The order follows the digests.
+        jobs[0]["salt"] += 1
+    report = run_jobs(square, jobs, tmp_path / "s", workers=1)
+    assert (squares(report)[-4:], len(report.failed)) == ([1, 4, 9, 16], failures > 0)
+    assert len(set(starts(marks))) == 2
+
+
+def test_a_record_names_the_workers_release(tmp_path, marks, monkeypatch):
+    (tmp_path / "nerode-7.0.dist-info").mkdir()
+    (tmp_path / "nerode-7.0.dist-info" / "METADATA").write_text("Name: nerode\nVersion: 7.0\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("nerode._sweeps.worker.version", lambda name: "the client's")
+    assert run_jobs(square, grid(marks, 1), tmp_path / "s", workers=1).records[0].nerode == "7.0"
+
+
+@pytest.mark.parametrize("success_arrives", ["before", "between the look and the write"])
+def test_a_failure_never_replaces_a_success(tmp_path, monkeypatch, success_arrives):
+    ours, theirs, job = Store(tmp_path), Store(tmp_path), {"x": 3}
+    for error in ("a long first error", "another"):
+        ours.save(Record(job, error=error))
+        assert ours.load(key_of(job)).error == error
+    if success_arrives == "before":
+        theirs.save(Record(job, 9))
+    else:
+        monkeypatch.setattr(ours, "has_success", lambda key: theirs.save(Record(job, 9)))
+    ours.save(Record(job, error="late"))
+    assert ours.load(key_of(job)) == Record(job, 9)
 
 
 @pytest.mark.parametrize("how", ["ctrl-c", "kill"])
@@ -105,13 +141,21 @@ def test_bad_shards(text):
         parse_shard(text)
 
 
-@pytest.mark.parametrize("damage", ["cut", "empty", "list", "other job", "no result"])
+@pytest.mark.parametrize(
+    "damage", ["cut", "empty", "list", "other job", "no result", "null", "nan", "odd error"]
+)
 def test_a_damaged_record_is_run_again(damage, tmp_path, marks):
     jobs, folder = grid(marks, 3)[1:], tmp_path / "s"
     run_jobs(square, jobs, folder, workers=0)
     path, other = (folder / f"{key_of(job)}.json" for job in jobs)
     text = path.read_text()
     broken = {"cut": text[:50], "empty": "", "list": "[]", "other job": other.read_text()}
+    for name, fields in [
+        ("null", {"result": None}),
+        ("nan", {"result": math.nan}),
+        ("odd error", {"error": []}),
+    ]:
+        broken[name] = json.dumps(json.loads(text) | fields)
     path.write_text(broken.get(damage, text.replace('"result"', '"x"')))
     report = run_jobs(square, jobs, folder, workers=0)
     assert (squares(report), report.ran) == ([1, 4], 1)
