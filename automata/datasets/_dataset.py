@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from automata._shared.arrays import BoolArray, IntArray, flat_array, frozen
 from automata._shared.checks import whole_number
@@ -16,10 +17,15 @@ from automata.alphabet import Alphabet, Symbol, brief
 from automata.dfa import DFA
 from automata.errors import InputError
 from automata.languages import Dyck
+from automata.moore import Moore
 from automata.words import Words, WordsLike, generator
 
 if TYPE_CHECKING:
     from automata.markov import Distribution
+
+MAX_CLASSES = 10_000
+
+Labeller: TypeAlias = DFA | Dyck | Moore
 
 
 class Dataset:
@@ -27,7 +33,8 @@ class Dataset:
 
     The ``prefix_`` arrays are laid out like ``DFA.trace``: word ``i`` has one entry more than it has
     symbols, from ``words.offsets[i] + i`` on, and its first is for the empty prefix. They come from the
-    language, even where ``labels`` are noisy.
+    language, even where ``labels`` are noisy. With a Moore machine in place of a language, a label is a
+    class, and the machine's outputs must be classes too: whole numbers from 0.
 
     >>> from automata.languages import parity
     >>> data = Dataset.labelled(["01", "1"], parity())
@@ -35,13 +42,16 @@ class Dataset:
     ([True, False], [0, 1, 1, 0, 0])
     """
 
-    def __init__(self, words: WordsLike, labels: ArrayLike, language: DFA | Dyck | None = None) -> None:
+    def __init__(self, words: WordsLike, labels: ArrayLike, language: Labeller | None = None) -> None:
         self._language = None if language is None else checked_language(language)
         self._words = Words.of(words, None if language is None else language.alphabet)
-        self._labels = frozen(checked_labels(labels, len(self._words), (0, 1)).astype(np.bool_))
+        if self.n_classes is None:
+            self._labels = frozen(checked_labels(labels, len(self._words), (0, 1)).astype(np.bool_))
+        else:
+            self._labels = frozen(checked_labels(labels, len(self._words), range(self.n_classes)))
 
     @classmethod
-    def labelled(cls, words: WordsLike, language: DFA | Dyck) -> Dataset:
+    def labelled(cls, words: WordsLike, language: Labeller) -> Dataset:
         """The words, with the labels that the language gives them."""
         batch = Words.of(words, checked_language(language).alphabet)
         return cls(batch, language.query(batch), language)
@@ -51,11 +61,11 @@ class Dataset:
         return self._words
 
     @property
-    def labels(self) -> BoolArray:
+    def labels(self) -> NDArray[Any]:
         return self._labels
 
     @property
-    def language(self) -> DFA | Dyck | None:
+    def language(self) -> Labeller | None:
         return self._language
 
     @property
@@ -63,20 +73,27 @@ class Dataset:
         return self._words.alphabet
 
     @property
+    def n_classes(self) -> int | None:
+        """For a Moore machine, one more than its largest output, and at least 2. None for yes and no."""
+        return max(int(self._language.outputs.max()) + 1, 2) if isinstance(self._language, Moore) else None
+
+    @property
     def n_states(self) -> int:
         """How many values ``prefix_states`` can take."""
         language = self._known_language()
-        return language.n_states if isinstance(language, DFA) else language.k + 2
+        return language.k + 2 if isinstance(language, Dyck) else language.n_states
 
     @cached_property
     def prefix_states(self) -> IntArray:
-        """The DFA's state at each prefix. For Dyck it is the top of the stack, as in ``Dyck.trace``."""
+        """The machine's state at each prefix. For Dyck it is the top of the stack, as in ``Dyck.trace``."""
         return frozen(self._known_language().trace(self._words))
 
     @cached_property
-    def prefix_labels(self) -> BoolArray:
-        """Whether each prefix is in the language."""
+    def prefix_labels(self) -> NDArray[Any]:
+        """Whether each prefix is in the language or, for a Moore machine, its class."""
         language = self._known_language()
+        if isinstance(language, Moore):
+            return frozen(language.outputs[self.prefix_states])
         if isinstance(language, DFA):
             return frozen(language.accepting[self.prefix_states])
         return frozen(np.asarray(self.prefix_states == 0))
@@ -99,7 +116,7 @@ class Dataset:
         totals -= np.repeat(totals[starts + np.arange(len(starts))], self._words.lengths + 1)
         return totals
 
-    def _known_language(self) -> DFA | Dyck:
+    def _known_language(self) -> Labeller:
         if self._language is None:
             raise InputError(
                 "the labels and states of prefixes need the language, and these words came without one; "
@@ -133,6 +150,8 @@ class Dataset:
     def __str__(self) -> str:
         lengths = self._words.lengths
         span = f" of length {lengths.min():,} to {lengths.max():,}" if len(self) else ""
+        if self.n_classes is not None:
+            return f"{counted(len(self), 'word')}{span}, in {len(np.unique(self._labels)):,} of the classes"
         return f"{counted(len(self), 'word')}{span}, {int(self._labels.sum()):,} accepted"
 
     def __repr__(self) -> str:
@@ -149,7 +168,7 @@ class Splits(Result):
     notes: tuple[str, ...] = ()
 
     @property
-    def language(self) -> DFA | Dyck | None:
+    def language(self) -> Labeller | None:
         return self.train.language
 
     def __str__(self) -> str:
@@ -161,13 +180,21 @@ def split_names(n_tests: int) -> list[str]:
     return ["train", "validation", *(f"test {number}" for number in range(n_tests))]
 
 
-def checked_language(language: object) -> DFA | Dyck:
-    if not isinstance(language, DFA | Dyck):
-        raise InputError(f"the language must be a DFA or a Dyck, such as tomita(3), not {language!r}")
+def checked_language(language: object) -> Labeller:
+    if not isinstance(language, Labeller):
+        raise InputError(
+            f"the language must be a DFA or a Dyck, such as tomita(3), or a Moore machine, not {language!r}"
+        )
+    for output in language.output_alphabet if isinstance(language, Moore) else ():
+        if output not in range(MAX_CLASSES):
+            raise InputError(
+                f"the machine has the output {output!r}, but a class is a whole number from 0 to "
+                f"{MAX_CLASSES - 1:,}; give the machine such numbers as its outputs"
+            )
     return language
 
 
-def checked_labels(labels: ArrayLike, n: int, allowed: tuple[int, ...]) -> IntArray:
+def checked_labels(labels: ArrayLike, n: int, allowed: Sequence[int]) -> IntArray:
     values = flat_array("labels", labels)
     if values.shape != (n,):
         raise InputError(
@@ -176,10 +203,9 @@ def checked_labels(labels: ArrayLike, n: int, allowed: tuple[int, ...]) -> IntAr
     if values.dtype != np.bool_:
         wrong = np.flatnonzero(~np.isin(values, allowed)) if values.dtype.kind in "iufO" else np.arange(n)
         if len(wrong):
-            raise InputError(
-                f"word {wrong[0]} has the label {values.item(wrong[0])!r}; use True and False, or 1 and 0"
-            )
-    return values.astype(np.int8)
+            cure = "True and False, or 1 and 0" if allowed[-1] == 1 else f"a class from 0 to {allowed[-1]}"
+            raise InputError(f"word {wrong[0]} has the label {values.item(wrong[0])!r}; use {cure}")
+    return values.astype(np.int64)
 
 
 def from_chains(

@@ -7,22 +7,23 @@ from typing import Protocol
 import numpy as np
 
 from automata._algorithms.counting import UniformSampler
-from automata._shared.arrays import IntArray
+from automata._shared.arrays import BoolArray, IntArray
 from automata._shared.checks import whole_number
 from automata._shared.results import counted
-from automata.datasets._dataset import Dataset, Splits, checked_language, split_names
+from automata.datasets._dataset import Dataset, Labeller, Splits, checked_language, split_names
 from automata.datasets._dyck import Balanced, NearMisses
 from automata.datasets._partition import word_keys
 from automata.datasets._quotas import WordRequest, deal
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError
 from automata.languages import Dyck
+from automata.moore import Moore
 from automata.words import Words, generator
 
 MAX_LENGTH = 1_000_000
 MAX_SYMBOLS = 2**28
 _PLENTY = 2**40  # More words than any bin can ask for.
-_CLASSES = ("accepted", "rejected")
+_BALANCING_WORK = 2**22  # Classes, times transitions. Each class needs a sampler of its own.
 
 
 @dataclass(frozen=True)
@@ -62,8 +63,23 @@ def class_samplers(language: DFA | Dyck, max_length: int) -> list[_WordSampler]:
     return [balanced, NearMisses(balanced)]
 
 
+def _named_samplers(language: Labeller, max_length: int, notes: list[str]) -> dict[str, _WordSampler]:
+    """A source for each class, under what a note calls one of its words."""
+    if not isinstance(language, Moore):
+        return dict(
+            zip(("accepted word", "rejected word"), class_samplers(language, max_length), strict=True)
+        )
+    outputs = language.output_alphabet
+    if len(outputs) * language.transitions.size > _BALANCING_WORK:
+        notes.append(
+            f"the words are uniform, as the machine is too large to balance {len(outputs):,} classes"
+        )
+        return {"word": UniformSampler(~DFA.from_words([], language.alphabet), max_length)}
+    return {f"class-{output} word": UniformSampler(language.to_dfa(output), max_length) for output in outputs}
+
+
 def make_splits(
-    language: DFA | Dyck,
+    language: Labeller,
     train: Bin = _TRAIN,
     validation: Bin = _HELD_OUT,
     tests: Iterable[Bin] = (_HELD_OUT, _LONG),
@@ -71,11 +87,12 @@ def make_splits(
 ) -> Splits:
     """Draw shuffled bins that are half accepted and half rejected. The defaults are the stability paper's.
 
-    Each class is spread as evenly as possible over the lengths at which it has words. Within a length, a
-    DFA's words and Dyck's accepted words are uniform; Dyck's rejected words are one edit from balanced.
+    A Moore machine's classes get equal shares too. Each class is spread as evenly as possible over the
+    lengths at which it has words. Within a length, a machine's words and Dyck's accepted words are uniform;
+    Dyck's rejected words are one edit from balanced.
 
     No word is ever in two bins. Where a class has too few words, they are dealt among the bins and each
-    bin repeats its own; a bin that gets none is filled from the other class. ``notes`` reports both.
+    bin repeats its own; a bin that gets none is filled from other classes. ``notes`` reports both.
     A share is always kept for tests, so ``train`` and ``validation`` do not depend on ``tests``.
 
     >>> from automata.languages import tomita
@@ -92,15 +109,17 @@ def make_splits(
     reserve = Bin(validation.size, shortest, max(train.max_length, validation.max_length))
     longest = max(request.max_length for request in bins)
     rng = generator(seed)
-    urns = [_Urn(source, rng) for source in class_samplers(language, longest)]
-
     names, notes = split_names(len(bins) - 2), list[str]()
+    samplers = _named_samplers(language, longest, notes)
+    urns = [_Urn(source, rng) for source in samplers.values()]
+
     quotas = _quotas(urns, [train, validation, reserve], rng)[:2]
     data = []
     for index, (name, request) in enumerate(zip(names, bins, strict=True)):
         if index == 2:
             quotas += _quotas(urns, bins[2:], rng)
-        sizes = _class_sizes(name, request, [int(quota.sum()) for quota in quotas[index]], notes)
+        distinct = {kind: int(quota.sum()) for kind, quota in zip(samplers, quotas[index], strict=True)}
+        sizes = _class_sizes(name, request, distinct, notes)
         parts = [urn.take(quota) for urn, quota in zip(urns, quotas[index], strict=True)]
         data.append(_shuffled(parts, sizes, language, rng))
     return Splits(data[0], data[1], tuple(data[2:]), tuple(notes))
@@ -144,38 +163,48 @@ def _quotas(urns: Sequence[_Urn], bins: Sequence[Bin], rng: np.random.Generator)
         ]
         return deal(urns[label].left[:end], requests, rng)
 
-    halves = [[(b.size + 1) // 2 for b in bins], [b.size // 2 for b in bins]]
-    first = [dealt(label, halves[label]) for label in (0, 1)]
-    quotas = list(first)
-    for label in (0, 1):
-        alone = ~first[1 - label].any(axis=1)
-        if alone.any():
-            quotas[label] = dealt(label, np.where(alone, [b.size for b in bins], halves[label]).tolist())
-    return [list(pair) for pair in zip(*quotas, strict=True)]
+    everyone = np.ones(len(urns), np.bool_)
+    shares = np.transpose([_even_shares(b.size, everyone) for b in bins]).tolist()
+    quotas = [dealt(label, sizes) for label, sizes in enumerate(shares)]
+    present = np.array([quota.any(axis=1) for quota in quotas])
+    for label in range(len(urns)):
+        sharing = present.T | (np.arange(len(urns)) == label)
+        if not sharing.all():
+            sizes = [int(_even_shares(b.size, row)[label]) for b, row in zip(bins, sharing, strict=True)]
+            quotas[label] = dealt(label, sizes)
+    return [list(of_bin) for of_bin in zip(*quotas, strict=True)]
 
 
-def _class_sizes(name: str, request: Bin, distinct: Sequence[int], notes: list[str]) -> list[int]:
+def _even_shares(size: int, sharing: BoolArray) -> IntArray:
+    """Equal shares for some of the classes. The first ones get what is left over."""
+    n, shares = int(sharing.sum()), np.zeros(len(sharing), np.int64)
+    shares[sharing] = (size + np.arange(n)[::-1]) // n
+    return shares
+
+
+def _class_sizes(name: str, request: Bin, distinct: dict[str, int], notes: list[str]) -> IntArray:
     """How many rows each class fills. Any departure from the request is added to ``notes``."""
     span = f"of length {request.min_length} to {request.max_length}"
-    if not any(distinct):
+    present = np.array(list(distinct.values())) > 0
+    if not present.any():
         raise InputError(f"no word {span} is left for the {name} bin; give the bins a wider range of lengths")
-    sizes = [(request.size + 1) // 2, request.size // 2]
-    for label in (0, 1):
-        if sizes[label] and not distinct[label]:
-            sizes[label], sizes[1 - label] = 0, request.size
-            notes.append(f"{name} is not balanced: there is no {_CLASSES[label]} word {span} for it")
-            break
-    for label in (0, 1):
-        if distinct[label] < sizes[label]:
-            words = counted(distinct[label], f"distinct {_CLASSES[label]} word")
-            notes.append(f"{name} repeats {words} to fill {sizes[label]:,} rows: there are too few {span}")
+    wanted, sizes = _even_shares(request.size, np.ones_like(present)), _even_shares(request.size, present)
+    for kind, share in zip(distinct, wanted, strict=True):
+        if share and not distinct[kind]:
+            notes.append(f"{name} is not balanced: there is no {kind} {span} for it")
+    for kind, size in zip(distinct, sizes, strict=True):
+        if distinct[kind] < size:
+            words = counted(distinct[kind], f"distinct {kind}")
+            notes.append(f"{name} repeats {words} to fill {size:,} rows: there are too few {span}")
     return sizes
 
 
 def _shuffled(
-    parts: Sequence[Words], sizes: Sequence[int], language: DFA | Dyck, rng: np.random.Generator
+    parts: Sequence[Words], sizes: IntArray, language: Labeller, rng: np.random.Generator
 ) -> Dataset:
-    accepted = np.resize(rng.permutation(len(parts[0])), sizes[0])
-    rejected = np.resize(rng.permutation(len(parts[1])), sizes[1]) + len(parts[0])
-    rows = rng.permutation(np.concatenate([accepted, rejected]))
-    return Dataset(Words.stack(parts)[rows], rows < len(parts[0]), language)
+    firsts = np.cumsum([0, *map(len, parts[:-1])])
+    rows = [
+        first + np.resize(rng.permutation(len(part)), size)
+        for first, part, size in zip(firsts, parts, sizes, strict=True)
+    ]
+    return Dataset.labelled(Words.stack(parts)[rng.permutation(np.concatenate(rows))], language)

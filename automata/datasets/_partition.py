@@ -44,12 +44,13 @@ def split_words(
     data = _labelled(words, labels, alphabet, notes)
     first_row: dict[bytes, int] = {}
     leaders = np.array([first_row.setdefault(key, row) for row, key in enumerate(word_keys(data.words))])
+    both = "both labels" if data.n_classes is None else "two labels"
     if clashes := len(np.unique(leaders[data.labels != data.labels[leaders]])):
-        notes.append(f"words that occur with both labels, which no model can fit: {clashes:,}")
+        notes.append(f"words that occur with {both}, which no model can fit: {clashes:,}")
 
     homes = np.zeros(len(data), np.int64)
     distinct = np.array(list(first_row.values()))
-    for label in (True, False):
+    for label in np.unique(data.labels)[::-1]:
         rows = rng.permutation(distinct[data.labels[distinct] == label])
         homes[rows] = np.repeat([0, 1, 2], _sizes(len(rows), fractions))
     parts = [data[rng.permutation(np.flatnonzero(homes[leaders] == home))] for home in range(2 + (test > 0))]
@@ -59,7 +60,8 @@ def split_words(
                 f"{len(distinct)} distinct words leave none for the {name} split; give more words"
             )
         if fraction and part.labels.min() == part.labels.max():
-            notes.append(f"{name} has no {'rejected' if part.labels[0] else 'accepted'} word")
+            other = "rejected" if part.labels[0] else "accepted"
+            notes.append(f"{name} has no {other} word" if data.n_classes is None else f"{name} has one class")
     return Splits(parts[0], parts[1], tuple(parts[2:]), tuple(notes))
 
 
@@ -81,7 +83,7 @@ def _labelled(
     if labels is None:
         raise InputError("the words have no labels; give one True or False for each")
     batch = Words.of(getattr(words, "words", words), alphabet)  # type: ignore[arg-type]
-    values: IntArray = checked_labels(labels, len(batch), (-1, 0, 1))
+    values: IntArray = checked_labels(labels, len(batch), range(-1, getattr(words, "n_classes", None) or 2))
     known = values >= 0
     if not known.any():
         raise InputError("there is no labelled word to split")

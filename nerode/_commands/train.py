@@ -17,7 +17,8 @@ from nerode._models import open_cell, split_symbols
 
 def command(
     language: Annotated[
-        str | None, typer.Argument(metavar="LANGUAGE", help=f"{_options.SPEC_HELP} Also dyck2 and so on.")
+        str | None,
+        typer.Argument(metavar="LANGUAGE", help=f"{_options.SPEC_HELP} Also dyck2, sum-mod5, s3 and so on."),
     ] = None,
     spec: Annotated[str | None, option("LANGUAGE", "The language, as the other commands name it.")] = None,
     data: Annotated[Path | None, option("FILE", "Train on these labelled words.")] = None,
@@ -26,6 +27,9 @@ def command(
     output: Annotated[
         str | None,
         option("FILE", "By default network.safetensors. {seed} stands for the seed.", "--output", "-o"),
+    ] = None,
+    state_head: Annotated[
+        str | None, option("FILE", "With ssas, also save the network whose classes are the states.")
     ] = None,
     cell: Annotated[str, option("NAME", "elman, lstm, gru, o2rnn, mirnn, or file.py:function.")] = "gru",
     hidden_size: Annotated[int | None, option("N", "By default twice the minimal DFA's states.")] = None,
@@ -54,7 +58,7 @@ def command(
     seeds: Annotated[int, option("N", "Train N seeds, from --seed.", min=1, max=10**6)] = 1,
     as_json: _options.Json = False,
 ) -> int:
-    """Train a network on a language or on labelled words.
+    """Train a network on a language, a Moore machine or labelled words.
 
     With both a language and --data, the words come from the file, and the language labels their prefixes.
 
@@ -68,7 +72,14 @@ def command(
         raise InputError("name the language once, with or without --spec")
     paths = _paths(output, range(seed, seed + seeds))
     spec = spec if language is None else language
-    for path in paths.values():
+    state_paths = {} if state_head is None else _paths(state_head, range(seed, seed + seeds))
+    if state_paths and until_proved:
+        raise InputError("repair does not train the state head; give --state-head or --until-proved")
+    if state_paths and "ssas" not in (supervision or "").lower():
+        raise InputError("--state-head needs --supervision ssas, or prefix+ssas")
+    if {*map(Path.resolve, paths.values())} & {*map(Path.resolve, state_paths.values())}:
+        raise InputError("--state-head and --output name the same file; choose two")
+    for path in (*paths.values(), *state_paths.values()):
         protect_inputs(path, "network", spec, data, validation, cell if ":" in cell else None)
     source, options = _source(spec, data, validation, alphabet)
     changes = {"learning_rate": learning_rate, "batch_size": batch_size, "patience": patience}
@@ -101,6 +112,11 @@ def command(
             report, text, status = _proving.repair_and_save(run, goal, paths[run.seed], rounds, deadline)
             reports[row], texts[row] = reports[row] | report, f"{run}\n{text}"
             statuses.add(status)
+    for row, run in enumerate(runs if state_paths else ()):
+        if run.state_network is None:
+            raise InputError(f"{spec} has one state, so there is no state head to save")
+        neural.save_network(run.state_network, path := state_paths[run.seed])
+        reports[row]["state_head"], texts[row] = str(path), f"{texts[row]}\nits state head saved to {path}"
     _console.emit(reports[0] if seeds == 1 else reports, as_json, "\n\n".join(texts))
     return min(statuses - {0}, default=0)
 
@@ -129,7 +145,8 @@ def _source(
     from automata.alphabet import union_of
     from automata.datasets import Dataset
     from automata.formats import read_samples
-    from nerode._spec import read_language
+    from automata.moore import Moore
+    from nerode._spec import read_specification
 
     symbols: Any = split_symbols(alphabet)
     if data is None:
@@ -137,14 +154,21 @@ def _source(
             raise InputError("name a language, as in 'nerode train tomita3', or give words with --data")
         if validation is not None:
             raise InputError("--validation goes with --data; a language's words are drawn and split for you")
-        return read_language(spec, symbols), {}
+        return read_specification(spec, symbols), {}
     files = {path: read_samples(path, alphabet=symbols) for path in (data, validation) if path is not None}
+    language = None if spec is None else read_specification(spec, symbols)
+    if isinstance(language, Moore):
+        for path, samples in files.items():
+            if len(samples.labelled()):
+                raise InputError(f"{path} holds labels, but {spec} gives each word its class; leave them out")
+        labelled = {path: Dataset.labelled(samples.words, language) for path, samples in files.items()}
+        return labelled[data], {"validation": None if validation is None else labelled[validation]}
     for path, samples in files.items():
         if not len(samples.labelled()):
             raise InputError(f"{path} holds no labelled words; label each with 1 or 0")
     held_out = None if validation is None else files[validation]
-    if spec is None:
+    if language is None:
         symbols = union_of(*(samples.alphabet for samples in files.values()))
         return files[data], {"validation": held_out, "alphabet": symbols}
     known = files[data].labelled()
-    return Dataset(known.words, known.labels, read_language(spec, symbols)), {"validation": held_out}
+    return Dataset(known.words, known.labels, language), {"validation": held_out}

@@ -1,7 +1,8 @@
-"""The model that Nerode trains and saves: inputs, one recurrent cell, and one logit."""
+"""The model that Nerode trains and saves: inputs, one recurrent cell, and a linear head."""
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import math
 import threading
@@ -54,6 +55,7 @@ class Architecture:
     hidden_size: int
     embedding_size: int | None = None
     input_size: int | None = None
+    classes: int | None = None
 
     def build(self, alphabet: Alphabet, seed: int = 0) -> Classifier:
         """A new classifier, on the CPU."""
@@ -68,7 +70,8 @@ class Classifier(nn.Module):
     """A one-layer recurrent classifier of words, as an ordinary torch module.
 
     Symbols enter one-hot, or through a learned embedding of ``embedding_size``. ``input_size`` pads the
-    one-hot vectors with inputs that are never on, as the stability paper's parameter counts do.
+    one-hot vectors with inputs that are never on, as the stability paper's parameter counts do. The head has
+    one logit, which accepts above 0, or else one for each of ``classes``.
 
     >>> model = Classifier("01", "o2rnn", 2, input_size=4)
     >>> sum(tensor.numel() for tensor in model.parameters())
@@ -85,6 +88,7 @@ class Classifier(nn.Module):
         *,
         embedding_size: int | None = None,
         input_size: int | None = None,
+        classes: int | None = None,
     ) -> None:
         super().__init__()
         self.alphabet = Alphabet(alphabet)
@@ -98,7 +102,8 @@ class Classifier(nn.Module):
             width = embedding_size = whole_number("embedding_size", embedding_size, 1)
         else:
             raise InputError("input_size is the width of one-hot inputs; give it or embedding_size, not both")
-        self._architecture = Architecture(cell.lower(), hidden_size, embedding_size, input_size)
+        classes = None if classes is None else whole_number("classes", classes, 2)
+        self._architecture = Architecture(cell.lower(), hidden_size, embedding_size, input_size, classes)
         _check_size(self._architecture, k, width)
         self._state_parts = entry.state_parts
         if embedding_size is None:
@@ -108,7 +113,7 @@ class Classifier(nn.Module):
         self.cell = entry.factory(width, hidden_size)
         if not isinstance(self.cell, nn.Module):
             raise InputError(f"the factory of the cell {cell!r} must return a torch module")
-        self.head = nn.Linear(hidden_size, 1)
+        self.head = nn.Linear(hidden_size, classes or 1)
 
     @property
     def _built_in(self) -> bool:
@@ -127,12 +132,12 @@ class Classifier(nn.Module):
         return self.cell(self.inputs[tokens], state)
 
     def output(self, state: Any) -> Tensor:
-        """One logit a row. Above 0 accepts."""
-        logits: Tensor = self.head(parts_of(state)[0])[:, 0]
-        return logits
+        """One logit a row, which accepts above 0, or with ``classes`` a table of them."""
+        logits: Tensor = self.head(parts_of(state)[0])
+        return logits if self._architecture.classes else logits[:, 0]
 
     def forward(self, tokens: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """The logit of each word of ``tokens[batch, time]``, whose row ``i`` holds ``lengths[i]`` columns."""
+        """The ``output`` for each word of ``tokens[batch, time]``. Row ``i`` holds ``lengths[i]`` columns."""
         hidden = self._unroll(tokens)
         ends = -1 if lengths is None else torch.as_tensor(lengths, device=hidden.device).long()
         return self.output(hidden[torch.arange(len(tokens), device=hidden.device), ends])
@@ -201,7 +206,7 @@ def _try_a_step(model: Classifier) -> None:
 def _check_size(architecture: Architecture, n_symbols: int, width: int) -> None:
     h = architecture.hidden_size
     in_cell = h * h * width if architecture.cell == "o2rnn" else 4 * h * (h + width)
-    if in_cell + n_symbols * width > MAX_WEIGHTS:
+    if in_cell + n_symbols * width + h * (architecture.classes or 0) > MAX_WEIGHTS:
         raise LimitError(
             f"a network with {h:,} hidden units and {width:,} inputs would hold more than {MAX_WEIGHTS:,} "
             "numbers; choose a smaller hidden size, or an embedding for a large alphabet"
@@ -211,9 +216,19 @@ def _check_size(architecture: Architecture, n_symbols: int, width: int) -> None:
 def network_of(model: Classifier) -> Network:
     """A finished model as a network."""
     model.eval()
+    task = "classes" if model._architecture.classes else "accept"
     if model._built_in:
-        return wrap(model, model.alphabet)
-    return wrap(model, model.alphabet, start=model.start, step=model.step, output=model.output)
+        return wrap(model, model.alphabet, task=task)
+    return wrap(model, model.alphabet, task=task, start=model.start, step=model.step, output=model.output)
+
+
+def with_head(model: Classifier, weight: Tensor, bias: Tensor) -> Classifier:
+    """A copy of a model that has these classes' logits in place of its own."""
+    twin = copy.deepcopy(model)
+    twin._architecture = dataclasses.replace(model._architecture, classes=len(bias))
+    twin.head.weight, twin.head.bias = (nn.Parameter(tensor.detach().clone()) for tensor in (weight, bias))
+    twin.head.out_features = len(bias)
+    return twin
 
 
 def o2rnn_from_dfa(dfa: DFA, strength: float | None = None) -> Network:

@@ -3,6 +3,8 @@
 A checkpoint is a safetensors file that holds a ``Classifier``'s ``state_dict``. Its one metadata entry,
 ``nerode``, is a JSON object with the format's ``version``, the ``architecture`` and the ``alphabet``.
 One entry, because safetensors writes several in no fixed order, and equal networks should give equal files.
+
+Version 2 adds ``classes`` to the architecture. A network of one logit is still written as version 1.
 """
 
 from __future__ import annotations
@@ -25,7 +27,7 @@ from neural._running.devices import resolve_device
 if TYPE_CHECKING:
     from neural.network import Network
 
-VERSION = 1
+VERSION = 2
 _KEY = "nerode"
 
 
@@ -37,11 +39,11 @@ def save_network(network: Network | Classifier, path: PathLike) -> None:
             "save_network takes a network that Nerode made, such as train(...).network; "
             "save any other module's state_dict with safetensors"
         )
-    header = {
-        "version": VERSION,
-        "architecture": dataclasses.asdict(model._architecture),
-        "alphabet": list(model.alphabet),
-    }
+    version, architecture = VERSION, dataclasses.asdict(model._architecture)
+    if architecture["classes"] is None:
+        version = 1
+        del architecture["classes"]
+    header = {"version": version, "architecture": architecture, "alphabet": list(model.alphabet)}
     tensors = {name: tensor.cpu().contiguous().clone() for name, tensor in model.state_dict().items()}
     write_atomically(path, safetensors.torch.save(tensors, {_KEY: json.dumps(header)}))
 

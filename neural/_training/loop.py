@@ -23,6 +23,7 @@ from neural._training.supervision import Task, ends_of
 _PROGRESS = 0.01
 # No working classifier has a loss near this. Bounded activations can keep it finite however far weights fly.
 _HOPELESS_LOSS = 1e6
+_NEGLIGIBLE = 40  # A logit this far behind adds nothing to a sum of exponentials.
 
 
 class DivergenceError(NerodeError, ArithmeticError):
@@ -39,7 +40,8 @@ class Validation(Result):
         train_loss: The mean loss of the steps since the last entry, with every head's share.
         loss: The labels' loss on the validation words.
         accuracy: The share of the validation words that the network gets right.
-        margin: The least distance of a labelled validation logit from 0, negative if one is wrong.
+        margin: The least distance of a labelled validation logit from 0, negative if one is wrong. With
+            many classes, it is the least lead of the right class's logit over any other.
         watched: The accuracy on each data set of ``train``'s ``watch``.
     """
 
@@ -75,10 +77,10 @@ class Engine(Protocol):
         """
 
     def logits(self, run: int, words: Words) -> FloatArray:
-        """The logit at every prefix of every word."""
+        """The label's logits, with a row for every prefix of every word."""
 
     def state(self, run: int) -> dict[str, Tensor]:
-        """A copy of the classifier's ``state_dict``."""
+        """A copy of the ``state_dict`` of the classifier and its auxiliary heads."""
 
 
 @dataclass
@@ -163,29 +165,35 @@ def _divergence(run: SeedRun, step: int, recipe: Recipe) -> DivergenceError:
     )
 
 
-def _signed(engine: Engine, index: int, task: Task) -> FloatArray:
-    """Each prefix's logit, turned so that above 0 is right. A logit of exactly 0 rejects."""
-    logits = engine.logits(index, task.words)
-    signed: FloatArray = (logits - np.float32(1e-30)) * (2 * task.targets[0] - 1)
-    return signed
+@np.errstate(all="ignore")
+def _scored(engine: Engine, index: int, task: Task) -> tuple[FloatArray, FloatArray]:
+    """At each prefix, the right answer's lead over the best other, and the cross-entropy."""
+    logits, right = engine.logits(index, task.words), task.targets[0].astype(np.int64)
+    if logits.shape[1] == 1:  # A logit of exactly 0 rejects.
+        lead = log_odds = (logits[:, 0] - np.float32(1e-30)) * (2 * task.targets[0] - 1)
+    else:
+        rows = np.arange(len(right))
+        own = logits[rows, right]
+        logits[rows, right] = -np.inf
+        best = logits.max(axis=1)
+        lead = own - best
+        log_odds = lead - np.log(np.exp(np.maximum(logits - best[:, None], -_NEGLIGIBLE)).sum(axis=1))
+    return lead, np.maximum(-log_odds, 0) + np.log1p(np.exp(-np.minimum(np.abs(log_odds), _NEGLIGIBLE)))
 
 
-def _accuracy(signed: FloatArray, task: Task) -> float:
-    return float(np.mean(signed[ends_of(task.words)] > 0))
+def _accuracy(leads: FloatArray, task: Task) -> float:
+    return float(np.mean(leads[ends_of(task.words)] > 0))
 
 
 def _validate(engine: Engine, index: int, run: SeedRun, step: int, epoch: float) -> Validation:
     task = run.validation
-    signed = _signed(engine, index, task)
+    leads, losses = _scored(engine, index, task)
     labelled = task.weights[0] > 0
-    margins = signed[labelled]
-    with np.errstate(all="ignore"):
-        losses = np.maximum(-margins, 0) + np.log1p(np.exp(-np.minimum(np.abs(margins), 40)))
-        loss = float((losses * task.weights[0][labelled]).sum(dtype=np.float64)) / len(task.words)
-    margin = margins.min()
+    loss = float((losses[labelled] * task.weights[0][labelled]).sum(dtype=np.float64)) / len(task.words)
+    margin = leads[labelled].min()
     if run.extra is not None:
-        margin = min(margin, _signed(engine, index, run.extra)[run.extra.weights[0] > 0].min())
-    watched = {name: _accuracy(_signed(engine, index, other), other) for name, other in run.watch.items()}
+        margin = min(margin, _scored(engine, index, run.extra)[0][run.extra.weights[0] > 0].min())
+    watched = {name: _accuracy(_scored(engine, index, other)[0], other) for name, other in run.watch.items()}
     train_loss = float(np.concatenate(run.losses).mean(dtype=np.float64))
     run.losses.clear()
     return Validation(
@@ -194,7 +202,7 @@ def _validate(engine: Engine, index: int, run: SeedRun, step: int, epoch: float)
         epoch=epoch,
         train_loss=train_loss,
         loss=loss,
-        accuracy=_accuracy(signed, task),
+        accuracy=_accuracy(leads, task),
         margin=float(margin),
         watched=watched,
     )

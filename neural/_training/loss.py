@@ -27,6 +27,12 @@ class TrainingLoss(nn.Module):
         self.centres = nn.Parameter(_mean_states(model, task))
         self.float()
 
+    def auxiliary_head(self, index: int) -> tuple[Tensor, Tensor]:
+        """The weight and the bias of ``heads[index]``."""
+        first = sum(head.outputs for head in self.heads[1:index])
+        rows = slice(first, first + self.heads[index].outputs)
+        return self.weight[rows], self.bias[rows]
+
     def forward(self, tokens: Tensor, targets: Tensor, weights: Tensor, stepwise: bool = False) -> Tensor:
         """The loss of ``tokens[batch, time]``, given targets and weights ``[heads, batch, time + 1]``."""
         states = self.model._unroll(tokens, whole_state=len(self.centres) > 0, stepwise=stepwise)

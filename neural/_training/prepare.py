@@ -10,12 +10,14 @@ import torch
 from torch import nn
 
 from automata import languages
-from automata.alphabet import Alphabet, Symbol
+from automata._shared.arrays import flat_array
+from automata.alphabet import Symbol
 from automata.datasets import Dataset, Splits, make_splits, split_words
+from automata.datasets._internal import Labeller
 from automata.dfa import DFA
 from automata.errors import InputError
 from automata.formats import Samples
-from automata.languages import Dyck
+from automata.moore import Moore
 from automata.words import Words
 from neural._models.classifier import Architecture, Classifier
 from neural._running.devices import CPU
@@ -26,15 +28,18 @@ _SIZE_WITHOUT_A_DFA = 32
 _VALIDATION_SHARE = 0.1
 
 
-def _labelled(given: Any, alphabet: Iterable[Symbol] | None, argument: str) -> Dataset:
+def _labelled(
+    given: Any, alphabet: Iterable[Symbol] | None, argument: str, language: Labeller | None = None
+) -> Dataset:
     """A data set from any of the ways to give labelled words."""
     if isinstance(given, Dataset):
         return given
     if isinstance(given, Mapping):
         given = list(given), list(given.values())
     if isinstance(given, tuple) and len(given) == 2:
-        # Not as Samples, in which -1 would drop the word as unlabelled.
-        return Dataset(Samples(*given, alphabet).words, given[1])
+        # Not as Samples, in which -1 would drop the word as unlabelled, and there are no classes.
+        labels = flat_array("labels", given[1])
+        return Dataset(Samples(given[0], np.zeros(labels.shape), alphabet).words, labels, language)
     if not isinstance(given, Samples):
         raise InputError(
             f"{argument} must be a Dataset, Samples, a pair (words, labels) or a dict from words to labels, "
@@ -53,9 +58,9 @@ def splits_of(given: Any, alphabet: Iterable[Symbol] | None, validation: Any, se
         except InputError as error:
             cure = "for a pattern pass DFA.from_regex(...), and for a file read_dfa(...) or read_samples(...)"
             raise type(error)(f"{error}; {cure}") from None
-    if isinstance(given, DFA) and alphabet is not None:
+    if isinstance(given, DFA | Moore) and alphabet is not None:
         given = given.with_alphabet(alphabet)
-    if isinstance(given, DFA | Dyck):
+    if isinstance(given, Labeller):
         if validation is not None:
             raise InputError(
                 "words drawn from a language could repeat your validation words; "
@@ -65,7 +70,9 @@ def splits_of(given: Any, alphabet: Iterable[Symbol] | None, validation: Any, se
     if isinstance(given, Splits):
         splits = given
     else:
-        data = _labelled(given, alphabet, "language, unless it is a DFA, a Dyck language or a built-in name,")
+        data = _labelled(
+            given, alphabet, "language, unless it is a machine, a Dyck language or a built-in name,"
+        )
         if validation is None:
             splits = split_words(data, validation=_VALIDATION_SHARE, test=0.0, seed=seed)
         else:
@@ -89,11 +96,13 @@ def beside(train: Dataset, given: Any, argument: str) -> Dataset:
         if train.language is None:
             raise InputError(f"no language is known that could label {argument}; give a pair (words, labels)")
         return Dataset.labelled(Words.of(given, train.alphabet), train.language)
-    data = _labelled(given, train.alphabet, argument)
+    data = _labelled(given, train.alphabet, argument, train.language)
     return Dataset(Words.of(data.words, train.alphabet), data.labels, train.language)
 
 
 def default_hidden_size(language: object) -> int:
+    if isinstance(language, Moore):
+        return min(max(2 * language.minimize().n_states, _SIZE_WITHOUT_A_DFA), _MAX_DEFAULT_SIZE)
     if isinstance(language, DFA):
         return min(2 * language.minimize().n_states, _MAX_DEFAULT_SIZE)
     return _SIZE_WITHOUT_A_DFA
@@ -115,11 +124,14 @@ def initialize(model: Classifier, scheme: str, generator: torch.Generator) -> No
             tensor.fill_(1.0)
 
 
-def continued(initial: Any, alphabet: Alphabet) -> Classifier:
+def continued(initial: Any, data: Dataset) -> Classifier:
     """A float32 copy of a network on the CPU, as a classifier that can be trained further."""
     module = getattr(initial, "module", initial)
     model = copy.deepcopy(module) if isinstance(module, Classifier) else _converted(initial)
-    alphabet.columns_in(model.alphabet)
+    data.alphabet.columns_in(model.alphabet)
+    if (own := model._architecture.classes) != data.n_classes:
+        gives, needed = (f"{n:,} classes" if n else "yes or no" for n in (own, data.n_classes))
+        raise InputError(f"the initial network gives {gives}, but the labels are {needed}")
     return model.to(CPU, torch.float32).requires_grad_()
 
 
@@ -139,8 +151,12 @@ def _converted(network: Any) -> Classifier:
     if any(obstacles.values()):
         raise InputError(f"{advice}, and this one has {next(name for name in obstacles if obstacles[name])}")
     cell, hidden = "elman" if layer.kind == "tanh" else layer.kind, len(layer.h0)
-    model = Architecture(cell, hidden, weights.inputs.shape[1]).build(weights.alphabet)
-    signs = np.array([[1.0]] if len(weights.head_bias) == 1 else [[-1.0, 1.0]])
+    task, logits = getattr(network, "task", "accept"), len(weights.head_bias)
+    if task == "next_symbol":
+        raise InputError("the initial network is a language model, and only classifiers can be trained")
+    classes = logits if task == "classes" else None
+    model = Architecture(cell, hidden, weights.inputs.shape[1], classes=classes).build(weights.alphabet)
+    signs = np.eye(logits) if classes or logits == 1 else np.array([[-1.0, 1.0]])
     start = network.features(network.start(1)).reshape(-1, hidden)
     arrays = {f"cell.{name}": array for name, array in layer.tensors.items()}
     arrays |= zip(("cell.h0", "cell.c0"), start, strict=False)

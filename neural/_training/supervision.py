@@ -15,12 +15,12 @@ from automata._shared.arrays import FloatArray, IntArray
 from automata._shared.checks import real_number, whole_number
 from automata.alphabet import Alphabet
 from automata.datasets import Dataset
+from automata.datasets._internal import MAX_CLASSES
 from automata.errors import InputError, LimitError
 from automata.words import Words
 from neural._training.constants import BINARY, CLASSES, CLUSTER, VALUE
 
 COUNT_CLASSES = 10
-MAX_CLASSES = 10_000
 _NAMES = ("end", "prefix", "ssas", "count")
 
 
@@ -74,6 +74,8 @@ class Task:
     heads: tuple[Head, ...]
     targets: NDArray[np.float32]
     weights: NDArray[np.float32]
+    state_head: int | None = None
+    """Which head predicts the machine's state, if one does."""
 
 
 def starts_of(words: Words) -> IntArray:
@@ -122,12 +124,15 @@ def make_task(
     if "prefix" in kinds:
         labels[:] = data.prefix_labels
     labels[ends_of(words)] = data.labels
-    rows: list[tuple[Head, Any, float]] = [(Head(BINARY), labels, 1.0)]
+    label_head = Head(BINARY) if data.n_classes is None else Head(CLASSES, data.n_classes)
+    rows: list[tuple[Head, Any, float]] = [(label_head, labels, 1.0)]
+    state_head = None
     for kind in kinds:
         if isinstance(kind, Auxiliary):
             head = Head(VALUE) if kind.classes is None else Head(CLASSES, kind.classes)
             rows.append((head, _own_targets(kind, words), kind.weight))
         elif kind == "ssas":
+            state_head = len(rows)
             rows.append((Head(CLASSES, data.n_states), data.prefix_states, 1.0))
         elif kind == "count":
             rows.append(
@@ -147,7 +152,7 @@ def make_task(
         weights[0] = decay[np.arange(len(labels)) - np.repeat(starts, sizes)]
     sums = np.maximum(np.add.reduceat(weights, starts, axis=1), 1)
     weights *= np.repeat(np.array(scales, np.float32)[:, None] / sums, sizes, axis=1)
-    return Task(words, heads, targets, weights)
+    return Task(words, heads, targets, weights, state_head)
 
 
 def _own_targets(auxiliary: Auxiliary, words: Words) -> FloatArray:

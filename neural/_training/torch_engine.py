@@ -106,16 +106,18 @@ class TorchEngine:
     @torch.no_grad()
     def logits(self, run: int, words: Words) -> FloatArray:
         model, lengths, starts = self._objectives[run].model.eval(), words.lengths, starts_of(words)
-        logits = np.empty(len(words.symbols) + len(words), np.float32)
+        logits = np.empty((len(words.symbols) + len(words), model.head.out_features), np.float32)
         waiting = np.argsort(-lengths, kind="stable")
         while len(waiting):
             time = int(lengths[waiting[0]])
-            rows, waiting = np.split(waiting, [1 + _STATES_AT_ONCE // ((time + 1) * model.head.in_features)])
+            rows, waiting = np.split(
+                waiting, [1 + _STATES_AT_ONCE // ((time + 1) * max(model.head.weight.shape))]
+            )
             scores = model.head(model._unroll(padded_tokens(words, rows, time).to(self._device)))
             live = np.arange(time + 1) <= lengths[rows, None]
-            logits[(starts[rows, None] + np.arange(time + 1))[live]] = scores[..., 0].cpu().numpy()[live]
+            logits[(starts[rows, None] + np.arange(time + 1))[live]] = scores.cpu().numpy()[live]
         model.train()
         return logits
 
     def state(self, run: int) -> dict[str, Tensor]:
-        return {name: tensor.clone() for name, tensor in self._objectives[run].model.state_dict().items()}
+        return {name: tensor.clone() for name, tensor in self._objectives[run].state_dict().items()}

@@ -15,7 +15,7 @@ from automata.alphabet import Alphabet, Symbol
 from automata.datasets import Dataset, Splits
 from automata.errors import InputError
 from automata.words import Words
-from neural._models.classifier import Architecture, Classifier, network_of, seeded
+from neural._models.classifier import Architecture, Classifier, network_of, seeded, with_head
 from neural._running.devices import CPU, resolve_device
 from neural._training import prepare
 from neural._training.fused.engine import FusedEngine
@@ -53,6 +53,8 @@ class Training(Result):
         history: One entry for each validation.
         notes: How the data depart from the request, as they must for a sparse language.
         data: The training and validation words.
+        state_network: With the supervision ``"ssas"``, the same recurrence under its state head: a network
+            whose classes are the states of ``data.language``. Otherwise None.
     """
 
     network: Network = field(metadata={"json": False})
@@ -69,6 +71,7 @@ class Training(Result):
     history: tuple[Validation, ...] = field(repr=False)
     notes: tuple[str, ...]
     data: Splits = field(repr=False, metadata={"json": False})
+    state_network: Network | None = field(default=None, repr=False, metadata={"json": False})
 
     def __str__(self) -> str:
         kept = f" (kept step {self.kept_step:,})" if self.kept_step != self.steps else ""
@@ -106,11 +109,12 @@ def train(
     A step costs O(symbols in the batch × parameters). The first call on a machine compiles the kernel.
 
     Args:
-        language: A DFA, a Dyck language or a built-in name, from which the seed draws the words; ``Splits``;
-            or labelled words, of which a tenth are held out: a ``Dataset``, ``Samples``, a pair
-            ``(words, labels)`` or a dict.
+        language: A DFA, a Dyck language, a Moore machine or a built-in name, from which the seed draws the
+            words; ``Splits``; or labelled words, of which a tenth are held out: a ``Dataset``, ``Samples``,
+            a pair ``(words, labels)`` or a dict. A Moore machine gives a network with many classes.
         cell: ``"elman"``, ``"lstm"``, ``"gru"``, ``"o2rnn"``, ``"mirnn"``, or a registered name.
         hidden_size: By default twice the states of the minimal DFA, at most 128; with no DFA, 32.
+            A Moore machine gets twice its states too, but at least 32.
         seed: Fixes the words, the first weights and the order of the batches.
         supervision: ``"end"`` or ``"prefix"``, ``"ssas"``, ``"count"``, an ``Auxiliary``, or a list of
             these. The labels count only at the end of a word unless ``"prefix"`` is among them. By default
@@ -298,11 +302,11 @@ class _Request:
             size = (
                 prepare.default_hidden_size(data.language) if self.hidden_size is None else self.hidden_size
             )
-            architecture = Architecture(self.cell, size, self.embedding_size, self.input_size)
+            architecture = Architecture(self.cell, size, self.embedding_size, self.input_size, data.n_classes)
             model = architecture.build(Alphabet(self.alphabet or data.alphabet), seed).to(CPU, torch.float32)
             prepare.initialize(model, self._recipe.initialization, generator)
             return model
-        model = prepare.continued(self.initial, data.alphabet)
+        model = prepare.continued(self.initial, data)
         if str(self.cell).lower() not in ("gru", model._architecture.cell):  # "gru" may be the default.
             raise InputError("the initial network has its own cell; leave that argument out")
         for name in ("hidden_size", "embedding_size", "input_size"):
@@ -315,8 +319,11 @@ class _Request:
         assert run.kept is not None
         assert run.stop_reason is not None
         entry, state = run.kept
-        model.load_state_dict(state, assign=True)
+        trainee.objective.load_state_dict(state, assign=True)
         model.zero_grad()
+        state_network, head = None, run.task.state_head
+        if head is not None and run.task.heads[head].size > 1:
+            state_network = network_of(with_head(model, *trainee.objective.auxiliary_head(head)))
         return Training(
             network=network_of(model),
             cell=model._architecture.cell,
@@ -332,6 +339,7 @@ class _Request:
             history=tuple(run.history),
             notes=trainee.data.notes,
             data=trainee.data,
+            state_network=state_network,
         )
 
 

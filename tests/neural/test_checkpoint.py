@@ -56,7 +56,7 @@ def test_a_registered_cell_must_be_registered_again(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda header, tensors: header.update(version=2), "version 2.*upgrade"),
+        (lambda header, tensors: header.update(version=3), "version 3.*upgrade"),
         (lambda header, tensors: header.update(version="1"), "damaged"),
         (lambda header, tensors: header.pop("alphabet"), "damaged"),
         (lambda header, tensors: header.update(alphabet=["0", "0"]), "twice"),

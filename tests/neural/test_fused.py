@@ -107,7 +107,7 @@ def test_logits_are_those_of_the_module(cell):
         for i in range(len(prefixes))
     ]
     for engine in FusedEngine(learner, task, Recipe(), 12), TorchEngine([learner], [task], Recipe(), "cpu"):
-        np.testing.assert_allclose(engine.logits(0, task.words), expected, atol=1e-5)
+        np.testing.assert_allclose(engine.logits(0, task.words)[:, 0], expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("cell", CELLS)

@@ -38,6 +38,7 @@ class FusedEngine:
         model = objective.model
         self._cell, self._blocks, self._saved, self._biases, self._gains = _CELLS[model._architecture.cell]
         self._hidden, self._pitch = model.head.in_features, padded(model.head.in_features)
+        self._logits = model.head.out_features
         self._parts = 2 if self._cell == layout.LSTM else 1
         self._net, self._gradient = self._allocate(), self._allocate()
         self._views = self._name(self._net)
@@ -67,7 +68,7 @@ class FusedEngine:
     def _allocate(self) -> Tensors:
         model, h, p = self._objective.model, self._hidden, self._pitch
         symbols, n_inputs = model.inputs.shape
-        second_order, outputs = self._cell == layout.O2RNN, 1 + len(self._objective.bias)
+        second_order, outputs = self._cell == layout.O2RNN, self._logits + len(self._objective.bias)
         columns = (h if second_order else self._blocks) * p
         shapes = [
             (0 if model._architecture.embedding_size is None else symbols, padded(n_inputs)),
@@ -99,10 +100,10 @@ class FusedEngine:
             cell["weight_hh"] = blocks(tensors.weight_hidden).transpose(1, 2, 0)
         return {f"model.cell.{name}": view for name, view in cell.items()} | {
             "model.inputs": tensors.embedding[:, :n_inputs],
-            "model.head.weight": tensors.heads[:1, :h],
-            "model.head.bias": tensors.head_biases[0, :1],
-            "weight": tensors.heads[1:, :h],
-            "bias": tensors.head_biases[0, 1 : len(tensors.heads)],
+            "model.head.weight": tensors.heads[: self._logits, :h],
+            "model.head.bias": tensors.head_biases[0, : self._logits],
+            "weight": tensors.heads[self._logits :, :h],
+            "bias": tensors.head_biases[0, self._logits : len(tensors.heads)],
             "centres": blocks(tensors.centres),
         }
 
@@ -164,11 +165,11 @@ class FusedEngine:
             symbols=words.symbols, offsets=words.offsets, losses=np.empty(0, np.int64)
         )
         order, cuts = np.argsort(-lengths), np.array([0, len(words)], np.int64)
-        return self._run(examples, order, cuts, np.empty(0), len(words.symbols) + len(words))
+        prefixes = len(words.symbols) + len(words)
+        return self._run(examples, order, cuts, np.empty(0), prefixes * self._logits).reshape(prefixes, -1)
 
     def state(self, run: int) -> dict[str, torch.Tensor]:
-        model = self._objective.model
-        return model.state_dict() | {
-            name: torch.from_numpy(self._views[f"model.{name}"].copy()).reshape(tensor.shape)
-            for name, tensor in model.named_parameters()
+        return self._objective.state_dict() | {
+            name: torch.from_numpy(self._views[name].copy()).reshape(tensor.shape)
+            for name, tensor in self._objective.named_parameters()
         }

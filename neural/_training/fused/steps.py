@@ -46,10 +46,10 @@ def run(
     """Take one optimizer step for each rate, and put each step's loss in ``out``.
 
     Batch ``i`` is the words ``order[cuts[i]:cuts[i + 1]]``, longest first. With no rates nothing is
-    learned, and ``out`` gets the logit of each prefix of those words. One kernel does both jobs because a
+    learned, and ``out`` gets the logits of each prefix of those words. One kernel does both jobs because a
     second would compile the forward pass again.
     """
-    learning = len(rates) > 0
+    learning, logits = len(rates) > 0, examples.first_outputs[1]
     for batch in range(len(cuts) - 1):
         _tabulate(tape, net, learning)
         if learning:
@@ -63,7 +63,7 @@ def run(
             rows = width * (length + 1)
             _gather(tape, examples, order[at : at + width], rows, 1.0 / (end - cuts[batch]))
             _forward(tape, net, width, length)
-            heads.read_out(tape, net, rows, len(net.heads) if learning else 1)
+            heads.read_out(tape, net, rows, len(net.heads) if learning else logits)
             if learning:
                 out[batch] += heads.start_backward(tape, net, gradient, examples, rows)
                 _backward(tape, net, gradient, width, length)
@@ -71,7 +71,9 @@ def run(
                 for w in range(width):
                     word = order[at + w]
                     for t in range(examples.offsets[word + 1] - examples.offsets[word] + 1):
-                        out[examples.offsets[word] + word + t] = tape.scores[0, t * width + w]
+                        prefix = examples.offsets[word] + word + t
+                        for logit in range(logits):
+                            out[prefix * logits + logit] = tape.scores[logit, t * width + w]
             at += width
         if learning:
             _tabulate_back(tape, net, gradient)
