@@ -24,6 +24,7 @@ def open_network(
     ignore: list[str] | None = None,
     eos: int | None = None,
     accept_class: int = 1,
+    task: str = "accept",
 ) -> Any:
     """The network in a checkpoint, or the one that ``file.py:factory`` makes."""
     import neural
@@ -31,7 +32,7 @@ def open_network(
     symbols = split_symbols(alphabet)
     ids = None if token_ids is None else _split_ids(token_ids)
     tokens: dict[str, Any] = {"token_ids": ids, "bos": bos, "eos": eos, "empty_token": empty_token}
-    shared = {**tokens, "accept_class": accept_class, "device": device}
+    shared = {**tokens, "accept_class": accept_class, "task": task, "device": device}
     if (factory := split_factory(model)) is None:
         if model.endswith(".py"):
             raise InputError(f"name the function that makes the model too, as in {model}:make_model")
@@ -49,6 +50,9 @@ def open_network(
     network = require("neural.network").as_oracle(made)
     if any(option is not None for option in (*tokens.values(), device)) or accept_class != 1:
         raise InputError(f"{model} gives a finished network, so set its tokens, classes and device there")
+    own_task = getattr(network, "task", "classes" if getattr(network, "output_alphabet", None) else "accept")
+    if task not in ("accept", own_task):
+        raise InputError(f"{model} gives a finished network, so set its task or its output_alphabet there")
     if symbols is not None and sorted(symbols) != sorted(map(str, network.alphabet)):
         raise InputError(f"{model} has the alphabet {list(network.alphabet)}, not {symbols}")
     return network

@@ -30,6 +30,13 @@ TokenIds = Annotated[
 Bos = Annotated[int | None, typer.Option(metavar="ID", help="A token that is fed before every word.")]
 Eos = Annotated[int | None, typer.Option(metavar="ID", help="A token that is fed after every word.")]
 AcceptClass = Annotated[int, typer.Option(min=0, max=1, metavar="0|1", help="The class that means a member.")]
+Task = Annotated[
+    str,
+    typer.Option(
+        metavar="accept|classes|next_symbol",
+        help="What the logits mean. Nerode's own checkpoints know theirs.",
+    ),
+]
 EmptyToken = Annotated[
     int | None, typer.Option(metavar="ID", help="A token that is fed in place of the empty word.")
 ]

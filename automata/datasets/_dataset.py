@@ -45,10 +45,8 @@ class Dataset:
     def __init__(self, words: WordsLike, labels: ArrayLike, language: Labeller | None = None) -> None:
         self._language = None if language is None else checked_language(language)
         self._words = Words.of(words, None if language is None else language.alphabet)
-        if self.n_classes is None:
-            self._labels = frozen(checked_labels(labels, len(self._words), (0, 1)).astype(np.bool_))
-        else:
-            self._labels = frozen(checked_labels(labels, len(self._words), range(self.n_classes)))
+        checked = checked_labels(labels, len(self._words), range(self.n_classes or 2))
+        self._labels: NDArray[Any] = frozen(checked.astype(np.int64 if self.n_classes else np.bool_))
 
     @classmethod
     def labelled(cls, words: WordsLike, language: Labeller) -> Dataset:

@@ -56,6 +56,7 @@ def command(
     eos: options.Eos = None,
     empty_token: options.EmptyToken = None,
     accept_class: options.AcceptClass = 1,
+    task: options.Task = "accept",
     nonlinearity: options.Nonlinearity = "tanh",
     ignore: options.Ignore = None,
     device: options.Device = None,
@@ -66,7 +67,7 @@ def command(
 
     Example: nerode extract model.pt --alphabet a,b,c -o model.dot
     """
-    from automata.formats import read_samples
+    from automata.formats import read_samples, write_dfa, write_machine
     from extract import extract_dfa, extract_moore, stability
     from extract._extraction import SampleLength, has_many_classes
     from extract._verification import hints_from_labels
@@ -79,7 +80,17 @@ def command(
         max_length = SampleLength(max_length)
     with status("loading the network") as say:
         network = open_network(
-            model, alphabet, token_ids, bos, empty_token, nonlinearity, device, ignore, eos, accept_class
+            model,
+            alphabet,
+            token_ids,
+            bos,
+            empty_token,
+            nonlinearity,
+            device,
+            ignore,
+            eos,
+            accept_class,
+            task,
         )
         many_classes = has_many_classes(network)
         if many_classes and output is not None and output.suffix.lower() not in (*_PICTURES, *_MOORE_FILES):
@@ -108,18 +119,9 @@ def command(
     if output is not None and is_picture:
         machine.draw(output)
     elif output is not None:
-        _save(machine, output)
+        write: Any = write_machine if many_classes else write_dfa
+        write(machine, output)
     emit(result, as_json, f"{result}\n\n{_transitions(machine) if output is None else f'Wrote {output}.'}")
-
-
-def _save(machine: DFA | Moore, path: Path) -> None:
-    from automata.dfa import DFA
-    from automata.formats import write_dfa, write_machine
-
-    if isinstance(machine, DFA):
-        write_dfa(machine, path)
-    else:
-        write_machine(machine, path)
 
 
 def _transitions(machine: DFA | Moore) -> str:

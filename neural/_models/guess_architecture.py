@@ -7,14 +7,17 @@ from dataclasses import replace
 from functools import reduce
 from itertools import groupby, pairwise
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from automata._shared.results import counted
 from automata.alphabet import Alphabet
 from automata.errors import FormatError
+from neural._graph import Task
 from neural._models.other_readings import FileOptions
 from neural._running.devices import CPU, precision_of
+from neural._running.outputs import TASK_CHOICES
 from neural._running.tokens import Tokens
 from neural.weights import Kind, Layer, Weights
 
@@ -40,13 +43,13 @@ class Layout:
     Elman layers have the kind ``tanh`` here, and get their real one in ``weights``.
     """
 
-    def __init__(self, tensors: dict[str, Tensor], place: str, in_order: bool) -> None:
+    def __init__(self, tensors: dict[str, Tensor], place: str, in_order: bool, task: Task = "accept") -> None:
         self.place = place
         self.unused = dict(tensors)
         self.assumptions: list[str] = []
         self.layers = self._layers(in_order)
         self._take_start_states()
-        self.head_weight, self.head_bias = self._head()
+        self.head_weight, self.head_bias = self._head(task)
         self.embedding = self._embedding()
         self.rows: int | None = self._input_width if self.embedding is None else len(self.embedding)
         """How many tokens the network tells apart, unless it is fed numbers."""
@@ -92,7 +95,10 @@ class Layout:
             replace(layer, kind=options.nonlinearity) if layer.kind == "tanh" else layer
             for layer in self.layers
         )
-        head = [self.head_weight, self.head_bias]
+        readout = options.readout(tokens)
+        readout.check_width(len(self.head_bias))
+        rows = readout.chosen(np.arange(len(self.head_bias))).tolist()
+        head = [self.head_weight[rows], self.head_bias[rows]]
         if options.accept_class == 0:
             head = [tensor.flip(0) if len(tensor) == 2 else -tensor for tensor in head]
         types = [inputs.dtype, self.head_weight.dtype, self.layers[0].tensors["weight_hh"].dtype]
@@ -233,11 +239,11 @@ class Layout:
     def _matrices(self, width: int) -> list[str]:
         return [name for name, tensor in self.unused.items() if tensor.ndim == 2 and tensor.shape[1] == width]
 
-    def _head(self) -> tuple[Tensor, Tensor]:
+    def _head(self, task: Task) -> tuple[Tensor, Tensor]:
         width = len(self.layers[-1].h0)
         linear = [name for name in self._matrices(width) if name.endswith("weight")]
-        names = [name for name in linear if len(self.unused[name]) in (1, 2)]
-        # An embedding of two rows looks like a head, but has no bias, and its name may tell.
+        names = [name for name in linear if task != "accept" or len(self.unused[name]) in (1, 2)]
+        # An embedding may look like a head, but has no bias, and its name may tell.
         for likely in (
             lambda name: _bias_of(name) in self.unused or len(self.unused[name]) == 1,
             lambda name: _HEAD.search(name.lower()) and not _EMBEDDING.search(name.lower()),
@@ -248,8 +254,11 @@ class Layout:
                 ", ".join(f"{name} {list(self.unused[name].shape)}" for name in names or linear) or "none"
             )
             cure = "name the others in ignore" if names else _WRAP_IT
+            if linear and not names:
+                cure = f"if those are its logits, {TASK_CHOICES}; otherwise {cure}"
+            logits = "one or two logits" if task == "accept" else "its logits"
             raise self._error(
-                f"it needs one linear head from {width} units to one or two logits, and has {shapes}; {cure}"
+                f"it needs one linear head from {width} units to {logits}, and has {shapes}; {cure}"
             )
         weight = self._take(names[0], None, width)
         if _bias_of(names[0]) not in self.unused:

@@ -17,11 +17,13 @@ from automata._shared.files import PathLike
 from automata.alphabet import Alphabet, Symbol
 from automata.errors import FormatError, InputError
 from automata.words import Words
+from neural._graph import Task
 from neural._models.guess_architecture import Layout, start_state_name
 from neural._models.other_readings import FileOptions, OtherReadings
 from neural._models.own_checkpoint import is_native, read_native
 from neural._models.stored_weights import effective_weights
 from neural._models.tensor_files import kind_of_file, read_tensors
+from neural._running.outputs import checked_task
 from neural._running.tokens import TokenIds, Tokens, checked_alphabet
 from neural._wrapping.from_forward import described_network
 from neural._wrapping.rebuilt import from_weights
@@ -41,6 +43,7 @@ def load_network(
     *,
     eos: int | None = None,
     accept_class: int = 1,
+    task: str = "accept",
     device: Any = None,
     ignore: Iterable[str] = (),
 ) -> Network:
@@ -59,6 +62,7 @@ def load_network(
         eos: A token to feed after every word.
         empty_token: A token to feed in place of the empty word.
         accept_class: The class that means a member. With 0, a single logit accepts when it is below 0.
+        task: What the logits mean, as in ``wrap``. Nerode's own checkpoints know theirs.
         nonlinearity: ``tanh`` or ``relu``, for Elman layers.
         device: Where to run; the CPU by default.
         ignore: Names, or patterns such as ``aux.*``, of tensors that play no part in classifying.
@@ -68,7 +72,9 @@ def load_network(
         raise InputError(f"nonlinearity must be 'tanh' or 'relu', not {nonlinearity!r}")
     if isinstance(token_ids, Iterator):
         token_ids = list(token_ids)
-    options = FileOptions(token_ids, bos, eos, empty_token, _NONLINEARITIES[nonlinearity], accept_class)
+    options = FileOptions(
+        token_ids, bos, eos, empty_token, _NONLINEARITIES[nonlinearity], accept_class, checked_task(task)
+    )
     patterns = [ignore] if isinstance(ignore, str) else list(ignore)
     if is_native(path):
         if any(option is not None for option in (token_ids, bos, eos, empty_token)) or accept_class != 1:
@@ -76,7 +82,10 @@ def load_network(
                 f"{path} knows its own tokens and classes; "
                 "leave out token_ids, bos, eos, empty_token and accept_class"
             )
-        return _over(read_native(path, device), alphabet, path)
+        network = read_native(path, device)
+        if task not in ("accept", network.task):
+            raise InputError(f"{path} has the task {network.task!r}, not {task!r}; leave out task")
+        return _over(network, alphabet, path)
     if kind_of_file(path) != "onnx":
         return _checkpoint_network(path, alphabet, options, patterns, device)
     if patterns or nonlinearity != "tanh":
@@ -90,7 +99,7 @@ def load_network(
 def _checkpoint_network(
     path: Path, alphabet: Alphabet | None, options: FileOptions, ignore: list[str], device: Any
 ) -> Network:
-    layout, assumed = _layout_of(path, ignore)
+    layout, assumed = _layout_of(path, ignore, options.task)
     if alphabet is None:
         raise InputError(
             f"{path} does not hold its alphabet; give the symbols (it has {layout.rows} input rows)"
@@ -98,7 +107,6 @@ def _checkpoint_network(
     if layout.rows == 1 and len(alphabet) > 1:
         layout.feed_numbers()
     tokens = options.tokens(alphabet, layout.rows)
-    options.readout(tokens)
     wiring = layout.wiring(tokens, options)
     assumed = [
         f"the wiring is {wiring}; weights cannot show pooling, or anything else between the layers",
@@ -108,19 +116,22 @@ def _checkpoint_network(
         *assumed,
     ]
     weights = layout.weights(alphabet, tokens, options)
-    network = from_weights(weights, device, subject=f"the assumed wiring ({wiring})")
+    network = from_weights(weights, device, subject=f"the assumed wiring ({wiring})", task=options.task)
     network.assumptions = (*assumed, *_empty_word(network, layout, tokens, options))
-    margins = partial(_margins, layout, alphabet)
-    network._other_readings = OtherReadings(margins, options, tokens, layout.rows, layout.has_elman_layers)
+    if options.task == "accept":
+        margins = partial(_margins, layout, alphabet)
+        network._other_readings = OtherReadings(
+            margins, options, tokens, layout.rows, layout.has_elman_layers
+        )
     return network
 
 
-def _layout_of(path: Path, ignore: list[str]) -> tuple[Layout, list[str]]:
+def _layout_of(path: Path, ignore: list[str], task: Task) -> tuple[Layout, list[str]]:
     """The parts in a checkpoint, and what was assumed about the tensors that are none of them."""
     stored, ignored = _without(read_tensors(path), ignore)
     effective, assumed = effective_weights(stored, str(path))
     tensors = _without_bookkeeping(effective)
-    layout = Layout(tensors, str(path), in_order=kind_of_file(path) != "safetensors")
+    layout = Layout(tensors, str(path), in_order=kind_of_file(path) != "safetensors", task=task)
     if layout.unused:
         raise FormatError(
             f"{path}: cannot tell what part {_listed(layout.unused)} would play; build the module "
@@ -132,7 +143,9 @@ def _layout_of(path: Path, ignore: list[str]) -> tuple[Layout, list[str]]:
 
 
 def _open_choices(layout: Layout, tokens: Tokens, options: FileOptions) -> Iterator[str]:
-    if len(layout.head_bias) == 2:
+    if options.task != "accept":
+        yield from options.readout(tokens).assumptions(len(layout.head_bias))
+    elif len(layout.head_bias) == 2:
         yield f"the {'second' if options.accept_class else 'first'} of the two logits means accept"
     elif options.accept_class == 0:
         yield "a logit below 0 means accept"
@@ -155,7 +168,11 @@ def _over(network: Network, wanted: Alphabet | None, path: Path) -> Network:
         wanted.columns_in(network.alphabet)
     except InputError:
         raise InputError(f"{path} has the alphabet {network.alphabet}, not {wanted}; leave it out") from None
-    return described_network(network.module, wanted) if hasattr(network, "weights") else network
+    return (
+        described_network(network.module, wanted, task=network.task)
+        if hasattr(network, "weights")
+        else network
+    )
 
 
 def _without(tensors: dict[str, Tensor], ignore: list[str]) -> tuple[dict[str, Tensor], list[str]]:
@@ -210,7 +227,7 @@ def _empty_word(network: Network, layout: Layout, tokens: Tokens, options: FileO
     if tokens.before(0) or tokens.after:
         return []
     sentence = "there is no begin token, and the empty word is judged from the start state"
-    if layout.rows == len(tokens.ids) + 1:
+    if options.task == "accept" and layout.rows == len(tokens.ids) + 1:
         (spare,) = set(range(len(tokens.ids) + 1)) - set(tokens.ids)
         padded = from_weights(layout.weights(network.alphabet, replace(tokens, empty=spare), options))
         if padded.accepts(()) != network.accepts(()):

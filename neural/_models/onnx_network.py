@@ -37,7 +37,7 @@ def onnx_network(path: Path, alphabet: Alphabet | None, options: FileOptions, de
     tokens = options.tokens(alphabet, module.rows)
     readout = options.readout(tokens)
     try:
-        assumed = module.settle(tokens)
+        assumed = module.settle(tokens, options.task)
         module.to(where).eval()
         forward = Forward(module, module, alphabet, tokens, where, readout)
         forward = check_batches(forward.calibrated(None))
@@ -45,9 +45,9 @@ def onnx_network(path: Path, alphabet: Alphabet | None, options: FileOptions, de
         raise FormatError(f"{path}: {error}") from None
     network = network_of(forward, None)
     network.assumptions = (_THE_FILE_ALONE, *assumed, *network.assumptions)
-    network._other_readings = OtherReadings(
-        partial(_margins, forward, module.rows), options, tokens, module.rows
-    )
+    if options.task == "accept":
+        margins = partial(_margins, forward, module.rows)
+        network._other_readings = OtherReadings(margins, options, tokens, module.rows)
     if isinstance(network, ModuleNetwork):
         network._subject = f"the recurrence in {path.name} (the file alone, not the model that was exported)"
     return network

@@ -12,6 +12,7 @@ from automata._shared.arrays import BoolArray, FloatArray
 from automata.alphabet import Alphabet
 from automata.errors import InputError, OracleError
 from automata.words import Words
+from neural._graph import Task
 from neural._running.outputs import Readout
 from neural._running.tokens import TokenIds, Tokens, resolve_tokens
 from neural.weights import Kind
@@ -32,10 +33,19 @@ class FileOptions:
     empty_token: int | None = None
     nonlinearity: Kind = "tanh"
     accept_class: int = 1
+    task: Task = "accept"
 
     def tokens(self, alphabet: Alphabet, rows: int | None) -> Tokens:
-        tokens = resolve_tokens(alphabet, rows, self.token_ids, self.bos, self.empty_token, eos=self.eos)
-        spare = set(range(rows or 0)) - {*tokens.ids, *tokens.before(0), *tokens.after}
+        tokens = resolve_tokens(
+            alphabet,
+            rows,
+            self.token_ids,
+            self.bos,
+            self.empty_token,
+            eos=self.eos,
+            feeds_eos=self.task != "next_symbol",
+        )
+        spare = set(range(rows or 0)) - {*tokens.ids, *tokens.before(0), *tokens.after, tokens.stop}
         if not tokens.guessed or not spare:
             return tokens
         padding = (
@@ -45,7 +55,7 @@ class FileOptions:
         return replace(tokens, assumptions=(*tokens.assumptions, padding))
 
     def readout(self, tokens: Tokens) -> Readout:
-        return Readout.of("accept", self.accept_class, tokens)
+        return Readout.of(self.task, self.accept_class, tokens)
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,12 @@ from torch import Tensor, nn
 
 from automata._shared.arrays import IntArray
 from automata.errors import InputError
+from neural._graph import Task
 from neural._onnx.interpreter import NodeFailure, OnnxGraph, OnnxNode, OnnxPass, run
 from neural._onnx.lengths import NO_BOUND, WATCHED_LENGTHS, WatchedPass, length_doubt
 from neural._onnx.limits import MAX_ROWS, TooLarge, check_size
 from neural._onnx.read import OnnxFile, Port
+from neural._running.outputs import TASK_CHOICES
 from neural._running.tokens import Tokens
 
 _LENGTHS = re.compile("len(s|gths?)?($|[^a-z])", re.IGNORECASE)
@@ -118,21 +120,21 @@ class OnnxModule(nn.Module):
             output = output.select(axis, -1)
         return output.reshape(len(ids), -1)
 
-    def settle(self, tokens: Tokens) -> list[str]:
+    def settle(self, tokens: Tokens, task: Task) -> list[str]:
         """Find the time axis and the logits by running words of these tokens, and say what is assumed."""
         sizes, faults = self._words.shape[:2], []
         for axis in reversed(range(len(sizes))):
             self._time_first = axis == 0
             if sizes[axis] is not None:
                 faults.append(f"its input {self._words} takes words of one length only; {_FREE_THE_LENGTH}")
-            elif fault := self._try_axis(tokens):
+            elif fault := self._try_axis(tokens, task):
                 faults.append(fault)
             else:
                 self.length_doubt = self._watch_lengths(tokens)
                 return list(self._assumptions())
         raise InputError(faults[0])
 
-    def _try_axis(self, tokens: Tokens) -> str | None:
+    def _try_axis(self, tokens: Tokens, task: Task) -> str | None:
         """Choose the output to read, or say why the file does not run along the chosen axis."""
         rng, batch = np.random.default_rng(0), self._fixed_batch or _PROBE_BATCH
         probes = [_framed(rng.choice(tokens.ids, (batch, length)), tokens) for length in _PROBE_LENGTHS]
@@ -158,9 +160,12 @@ class OnnxModule(nn.Module):
                 f"for {batch} words of {lengths[0]} tokens its outputs have the shapes {shapes}, and none is "
                 "floating-point scores for each word; export the model with its logits as an output"
             )
-        self._outlet, width = min(outlets, key=lambda found: max(found[1], 2))
-        if width > 2:
-            return f"it gives {width} numbers a word, and a classifier of words has one logit or two"
+        # Any other outputs are most often hidden states, which are wider than two logits and come later.
+        self._outlet, width = (
+            min(outlets, key=lambda found: max(found[1], 2)) if task == "accept" else outlets[0]
+        )
+        if task == "accept" and width > 2:
+            return f"it gives {width} numbers a word, and not one logit or two; {TASK_CHOICES}"
         if steps == {0} and self._positions_read(tokens.ids, lengths[0]) == 1:
             return f"it is unrolled to one step, and reads one token of any word; {_FREE_THE_LENGTH}"
         return None

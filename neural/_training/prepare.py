@@ -151,12 +151,8 @@ def _converted(network: Any) -> Classifier:
     if any(obstacles.values()):
         raise InputError(f"{advice}, and this one has {next(name for name in obstacles if obstacles[name])}")
     cell, hidden = "elman" if layer.kind == "tanh" else layer.kind, len(layer.h0)
-    task, logits = getattr(network, "task", "accept"), len(weights.head_bias)
-    if task == "next_symbol":
-        raise InputError("the initial network is a language model, and only classifiers can be trained")
-    classes = logits if task == "classes" else None
-    model = Architecture(cell, hidden, weights.inputs.shape[1], classes=classes).build(weights.alphabet)
-    signs = np.eye(logits) if classes or logits == 1 else np.array([[-1.0, 1.0]])
+    model = Architecture(cell, hidden, weights.inputs.shape[1]).build(weights.alphabet)
+    signs = np.array([[1.0]] if len(weights.head_bias) == 1 else [[-1.0, 1.0]])
     start = network.features(network.start(1)).reshape(-1, hidden)
     arrays = {f"cell.{name}": array for name, array in layer.tensors.items()}
     arrays |= zip(("cell.h0", "cell.c0"), start, strict=False)

@@ -6,7 +6,7 @@ import torch
 from automata.formats import read_dfa
 from automata.languages import tomita
 from neural import load_network, o2rnn_from_dfa, save_network
-from tests.neural.user_models import Classifier, seeded
+from tests.neural.user_models import Classifier, Tagger, seeded
 
 FACTORIES = """
 from automata.oracles import FunctionOracle
@@ -129,3 +129,14 @@ def test_demo(cli, tmp_path, monkeypatch):
         assert f": {verdict}</title>" in (tmp_path / "out" / f"{verdict}.html").read_text(encoding="utf-8")
     word = reports["refuted"]["audit"]["counterexample"]
     assert load_network("out/refuted.safetensors").accepts(word) != tomita(3).accepts(word)
+
+
+def test_a_checkpoint_with_many_logits_needs_its_task(cli, folder):
+    torch.save(seeded(Tagger).state_dict(), "tagger.pt")
+    options = "extract", "tagger.pt", "--alphabet", "a,b,c,d", "--method", "merge", "--max-states", 3
+    assert "the task 'classes'" in " ".join(cli(*options).err.split())
+    result = json.loads(
+        cli(*options, "--task", "classes", "--within", "a.*", "--min-length", 2, "--json").out
+    )
+    assert result["machine"]["format"] == "nerode-moore"
+    assert result["domain"] == "words in the domain of length 2 or more"

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from automata.languages import tomita
+from automata.formats import read_machine
+from automata.languages import language, tomita
 from automata.words import Words
 from neural import cells, load_network
 
@@ -91,3 +92,28 @@ def test_bad_input_gets_one_line(cli, folder, arguments, message):
     assert (run.status, run.out, run.err.count("\n")) == (2, "", 1)
     assert message in run.err
     assert not list(folder.glob("*.safetensors"))
+
+
+def test_a_moore_machine_is_learned_and_extracted_again(cli):
+    assert "converged" in cli("train", "sum-mod3", "--cell", "lstm", "-o", "sum.safetensors").out
+    assert (
+        cli("extract", "sum.safetensors", "--method", "merge", "--max-length", 8, "-o", "sum.dot").status == 0
+    )
+    assert read_machine("sum.dot") == language("sum-mod3")
+    assert "saved as .dot or .json" in cli("extract", "sum.safetensors", "-o", "sum.att").err
+
+
+def test_a_moore_machine_labels_the_words_of_a_file(cli, folder):
+    (folder / "digits.txt").write_text(
+        "".join(f"{''.join(w)}\n" for w in Words.up_to(4, "012", min_length=1))
+    )
+    assert cli("train", "sum-mod3", "--data", "digits.txt", "--max-steps", 1, "-o", "sum").status == 0
+    assert load_network("sum").output_alphabet == range(3)
+
+
+def test_the_state_head_is_saved_beside_the_network(cli):
+    options = "train", "tomita4", "--max-steps", 1, "-o", "labels", "--state-head"
+    assert "needs --supervision ssas" in cli(*options, "states").err
+    assert "the same file" in cli(*options, "labels", "--supervision", "ssas").err
+    assert cli(*options, "states", "--supervision", "ssas").status == 0
+    assert (load_network("labels").task, load_network("states").output_alphabet) == ("accept", range(4))

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from automata.datasets import Dataset
 from automata.dfa import DFA
+from automata.moore import Moore
 from automata.words import Words
 from neural import Auxiliary, Recipe
 from neural._models.classifier import Architecture
@@ -34,15 +35,17 @@ HEADS = {
     "own classes": ([OWN_CLASSES], 0),
     "own value": ([OWN_VALUE], 0),
     "tighten": (["end"], 0.5),
+    "classes": (["prefix", "ssas"], 0.5),
     "all": (["prefix", "ssas", OWN_VALUE, "count", OWN_CLASSES], 0.5),
 }
 
 
 def problem(cell, heads, lengths, hidden=5, inputs=None, k=2, seed=0):
-    dfa = DFA.random(4, "abcde"[:k], seed=seed)
+    symbols = "abcde"[:k]
+    dfa = Moore.random(6, symbols, 19, seed) if heads == "classes" else DFA.random(4, symbols, seed=seed)
     data = Dataset.labelled(Words.random(lengths, dfa.alphabet, seed=seed), dfa)
     task = make_task(data, dfa.alphabet, *HEADS[heads])
-    model = Architecture(cell, hidden, **(inputs or {})).build(dfa.alphabet, seed)
+    model = Architecture(cell, hidden, classes=data.n_classes, **(inputs or {})).build(dfa.alphabet, seed)
     generator = torch.Generator().manual_seed(seed)
     learner = TrainingLoss(model, task, generator)
     with torch.no_grad():
@@ -98,16 +101,16 @@ def test_groups_narrow_when_words_are_too_long_for_the_tape(monkeypatch):
     assert_same_gradients(*problem("lstm", "all", [40, 40, 21, 13, 13, 9, 3, 3, 2, 0]))
 
 
-@pytest.mark.parametrize("cell", CELLS)
-def test_logits_are_those_of_the_module(cell):
-    learner, task = problem(cell, "end", [3, 0, 12, 1, 7, 7, 0, 2, 9, 4])
+@pytest.mark.parametrize(("cell", "heads"), [*((cell, "end") for cell in CELLS), ("gru", "classes")])
+def test_logits_are_those_of_the_module(cell, heads):
+    learner, task = problem(cell, heads, [3, 0, 12, 1, 7, 7, 0, 2, 9, 4])
     prefixes = Words.of([word[:n] for word in task.words for n in range(len(word) + 1)], task.words.alphabet)
     expected = [
-        learner.model(torch.tensor(prefixes[i : i + 1].symbols).long()[None]).item()
+        learner.model(torch.tensor(prefixes[i : i + 1].symbols).long()[None]).flatten().tolist()
         for i in range(len(prefixes))
     ]
     for engine in FusedEngine(learner, task, Recipe(), 12), TorchEngine([learner], [task], Recipe(), "cpu"):
-        np.testing.assert_allclose(engine.logits(0, task.words)[:, 0], expected, atol=1e-5)
+        np.testing.assert_allclose(engine.logits(0, task.words), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("cell", CELLS)

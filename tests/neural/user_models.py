@@ -86,3 +86,18 @@ def own_margin(module, ids, call=None):
         tokens = torch.tensor([ids], dtype=torch.long)
         logits = (module(tokens) if call is None else call(tokens)).reshape(-1).double()
     return float(logits[0] if len(logits) == 1 else logits[1] - logits[0])
+
+
+class Tagger(nn.Module):
+    """Four logits at each position, for four tokens."""
+
+    def __init__(self):
+        super().__init__()
+        self.embedding, self.rnn, self.head = (
+            nn.Embedding(4, 5),
+            nn.GRU(5, 5, batch_first=True),
+            nn.Linear(5, 4),
+        )
+
+    def forward(self, ids):
+        return self.head(self.rnn(self.embedding(ids))[0])
