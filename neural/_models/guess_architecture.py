@@ -6,18 +6,16 @@ import re
 from dataclasses import replace
 from functools import reduce
 from itertools import groupby, pairwise
+from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from automata._shared.results import counted
 from automata.alphabet import Alphabet
-from automata.errors import FormatError
-from neural._graph import Task
-from neural._models.other_readings import FileOptions
+from automata.errors import FormatError, InputError
+from neural._models.guess_head import EMBEDDING, WRAP_IT, bias_of, head_names
 from neural._running.devices import CPU, precision_of
-from neural._running.outputs import TASK_CHOICES
 from neural._running.tokens import Tokens
 from neural.weights import Kind, Layer, Weights
 
@@ -30,10 +28,13 @@ _START = re.compile(
     r"(?P<after>_?(?:0s?|zero|init|initial|start))?(?:_(?:param|rnn|lstm|gru))?(?:[._]l?(?P<layer>[0-9]+))?"
 )
 _BACKWARD = re.compile(r"(^|[._])(reverse|backward|bwd?)([._]|$)")
-_EMBEDDING = re.compile("emb|encoder|lookup|wte|tok")
-_HEAD = re.compile("fc|out|head|class|cls|lin|decoder|dense|proj|pred")
 _ONE_HOT = "tokens are fed as one-hot vectors"
-_WRAP_IT = "build the module yourself and pass it to wrap, or name it as file.py:factory"
+
+
+class HeadLayer(NamedTuple):
+    name: str
+    weight: Tensor
+    bias: Tensor
 
 
 class Layout:
@@ -43,13 +44,13 @@ class Layout:
     Elman layers have the kind ``tanh`` here, and get their real one in ``weights``.
     """
 
-    def __init__(self, tensors: dict[str, Tensor], place: str, in_order: bool, task: Task = "accept") -> None:
+    def __init__(self, tensors: dict[str, Tensor], place: str, in_order: bool) -> None:
         self.place = place
         self.unused = dict(tensors)
         self.assumptions: list[str] = []
         self.layers = self._layers(in_order)
         self._take_start_states()
-        self.head_weight, self.head_bias = self._head(task)
+        self.head = self._head()
         self.embedding = self._embedding()
         self.rows: int | None = self._input_width if self.embedding is None else len(self.embedding)
         """How many tokens the network tells apart, unless it is fed numbers."""
@@ -72,8 +73,8 @@ class Layout:
     def has_elman_layers(self) -> bool:
         return any(layer.kind == "tanh" for layer in self.layers)
 
-    def wiring(self, tokens: Tokens, options: FileOptions) -> str:
-        """How the parts are taken to be put together."""
+    def parts(self, tokens: Tokens, nonlinearity: Kind) -> list[str]:
+        """What lies below the head, in words."""
         if self.embedding is not None:
             parts = ["embedding"]
         else:
@@ -81,37 +82,33 @@ class Layout:
         special = {"begin": tokens.bos, "end": tokens.eos}
         parts += [f"{name} token {token}" for name, token in special.items() if token is not None]
         for kind, layers in groupby(layer.kind for layer in self.layers):
-            name = f"{options.nonlinearity} RNN" if kind == "tanh" else kind.upper()
+            name = f"{nonlinearity} RNN" if kind == "tanh" else kind.upper()
             parts.append(counted(len(list(layers)), f"{name} layer"))
-        return ", ".join([*parts, "a linear head on the last state"])
+        return parts
 
-    def weights(self, alphabet: Alphabet, tokens: Tokens, options: FileOptions) -> Weights[Tensor]:
+    def weights(
+        self, alphabet: Alphabet, tokens: Tokens, nonlinearity: Kind, weight: Tensor, bias: Tensor
+    ) -> Weights[Tensor]:
+        """The network under one linear layer."""
         begin, empty, end = (
             None if token is None else self._vectors([token])[0]
             for token in (tokens.bos, tokens.empty, tokens.eos)
         )
         inputs = self._vectors(list(tokens.ids))
         layers = tuple(
-            replace(layer, kind=options.nonlinearity) if layer.kind == "tanh" else layer
-            for layer in self.layers
+            replace(layer, kind=nonlinearity) if layer.kind == "tanh" else layer for layer in self.layers
         )
-        readout = options.readout(tokens)
-        readout.check_width(len(self.head_bias))
-        rows = readout.chosen(np.arange(len(self.head_bias))).tolist()
-        head = [self.head_weight[rows], self.head_bias[rows]]
-        if options.accept_class == 0:
-            head = [tensor.flip(0) if len(tensor) == 2 else -tensor for tensor in head]
-        types = [inputs.dtype, self.head_weight.dtype, self.layers[0].tensors["weight_hh"].dtype]
+        types = [inputs.dtype, weight.dtype, self.layers[0].tensors["weight_hh"].dtype]
         precision = precision_of(inputs.to(reduce(torch.promote_types, types)))
-        return Weights(alphabet, inputs, layers, head[0], head[1], begin, empty, precision, end)
+        return Weights(alphabet, inputs, layers, weight, bias, begin, empty, precision, end)
 
     def _vectors(self, ids: list[int]) -> Tensor:
         if self.embedding is not None:
             return self.embedding[ids]
         if self.rows is None:
-            return self.head_weight.new_tensor(ids)[:, None]
+            return self.head[0].weight.new_tensor(ids)[:, None]
         hot = torch.nn.functional.one_hot(torch.tensor(ids, device=CPU), self.rows)
-        return hot.to(self.head_weight.dtype)
+        return hot.to(self.head[0].weight.dtype)
 
     def _error(self, message: str) -> FormatError:
         return FormatError(f"{self.place}: {message}")
@@ -130,7 +127,7 @@ class Layout:
                 f"{name} has the shape {list(tensor.shape)}, which does not fit the other tensors"
             )
         if not tensor.is_floating_point() or tensor.element_size() < 2 or tensor.layout != torch.strided:
-            raise self._error(f"{name} is not a dense tensor of floating-point numbers; {_WRAP_IT}")
+            raise self._error(f"{name} is not a dense tensor of floating-point numbers; {WRAP_IT}")
         if not torch.isfinite(tensor).all():
             raise self._error(
                 f"{name} holds NaN or infinity, so the outputs would be NaN; did training diverge?"
@@ -141,22 +138,22 @@ class Layout:
     def _layers(self, in_order: bool) -> list[Layer[Tensor]]:
         if any(_BACKWARD.search(name.lower()) for name in self.unused if "weight_hh" in name):
             raise self._error(
-                f"the network is bidirectional, and its weights do not tell how it is read; {_WRAP_IT}"
+                f"the network is bidirectional, and its weights do not tell how it is read; {WRAP_IT}"
             )
         found = [match for name in self.unused if (match := _RECURRENT.fullmatch(name))]
         if not found:
             raise self._error(
-                f"it holds no weights of nn.RNN, nn.GRU, nn.LSTM or their Cell forms; {_WRAP_IT}"
+                f"it holds no weights of nn.RNN, nn.GRU, nn.LSTM or their Cell forms; {WRAP_IT}"
             )
         owners = list(dict.fromkeys(match["owner"] for match in found))
         if not in_order and len({re.sub("[0-9]+", "", owner) for owner in owners}) > 1:
-            raise self._error(f"the file does not tell the order of {' and '.join(owners)}; {_WRAP_IT}")
+            raise self._error(f"the file does not tell the order of {' and '.join(owners)}; {WRAP_IT}")
         found.sort(key=lambda match: (owners.index(match["owner"]), int((match["layer"] or "_l0")[2:])))
         self._owners = [match["owner"] for match in found]
         layers = [self._layer(match["owner"], match["layer"] or "") for match in found]
         for (below, above), match in zip(pairwise(layers), found[1:], strict=True):
             if above.tensors["weight_ih"].shape[1] != len(below.h0):
-                raise self._error(f"the layer of {match[0]} does not fit on the one before it; {_WRAP_IT}")
+                raise self._error(f"the layer of {match[0]} does not fit on the one before it; {WRAP_IT}")
         if len(owners) > 1:
             self.assumptions.append(
                 f"the layers are stacked in the order {', '.join(o.rstrip('.') for o in owners)}"
@@ -202,7 +199,7 @@ class Layout:
             for depth, row in zip(depths, rows, strict=True):
                 layer = self.layers[depth]
                 if getattr(layer, part) is None or getattr(layer, part).shape != row.shape:
-                    raise self._error(f"the start state {name} does not fit layer {depth}; {_WRAP_IT}")
+                    raise self._error(f"the start state {name} does not fit layer {depth}; {WRAP_IT}")
                 self.layers[depth] = replace(layer, h0=row) if part == "h0" else replace(layer, c0=row)
                 taken[depth, part] = name
         names = list(dict.fromkeys(taken.values()))
@@ -236,40 +233,25 @@ class Layout:
             f"the start state {name} has the shape {list(tensor.shape)}, not [{depth}, 1, {width}]"
         )
 
-    def _matrices(self, width: int) -> list[str]:
-        return [name for name, tensor in self.unused.items() if tensor.ndim == 2 and tensor.shape[1] == width]
-
-    def _head(self, task: Task) -> tuple[Tensor, Tensor]:
-        width = len(self.layers[-1].h0)
-        linear = [name for name in self._matrices(width) if name.endswith("weight")]
-        names = [name for name in linear if task != "accept" or len(self.unused[name]) in (1, 2)]
-        # An embedding may look like a head, but has no bias, and its name may tell.
-        for likely in (
-            lambda name: _bias_of(name) in self.unused or len(self.unused[name]) == 1,
-            lambda name: _HEAD.search(name.lower()) and not _EMBEDDING.search(name.lower()),
-        ):
-            names = list(filter(likely, names)) or names
-        if len(names) != 1:
-            shapes = (
-                ", ".join(f"{name} {list(self.unused[name].shape)}" for name in names or linear) or "none"
-            )
-            cure = "name the others in ignore" if names else _WRAP_IT
-            if linear and not names:
-                cure = f"if those are its logits, {TASK_CHOICES}; otherwise {cure}"
-            logits = "one or two logits" if task == "accept" else "its logits"
-            raise self._error(
-                f"it needs one linear head from {width} units to {logits}, and has {shapes}; {cure}"
-            )
-        weight = self._take(names[0], None, width)
-        if _bias_of(names[0]) not in self.unused:
-            return weight, weight.new_zeros(len(weight))
-        return weight, self._take(_bias_of(names[0]), len(weight))
+    def _head(self) -> list[HeadLayer]:
+        try:
+            names = head_names(self.unused, len(self.layers[-1].h0), self._input_width)
+        except InputError as error:
+            raise self._error(str(error)) from None
+        layers = []
+        for name in names:
+            weight = self._take(name, None, None)
+            is_biased = bias_of(name) in self.unused
+            bias = self._take(bias_of(name), len(weight)) if is_biased else weight.new_zeros(len(weight))
+            layers.append(HeadLayer(name, weight, bias))
+        return layers
 
     def _embedding(self) -> Tensor | None:
-        names = [name for name in self._matrices(self._input_width) if _bias_of(name) not in self.unused]
+        names = [name for name, tensor in self.unused.items() if tensor.shape[1:] == (self._input_width,)]
+        names = [name for name in names if bias_of(name) not in self.unused]
         names = [name for name in names if name.endswith("weight") or "emb" in name.lower()]
         if len(names) == 1:
-            if not _EMBEDDING.search(names[0].lower()):
+            if not EMBEDDING.search(names[0]):
                 self.assumptions.append(f"{names[0]} is an embedding, with one row a token")
             return self._take(names[0], None, self._input_width)
         self.assumptions.append(_ONE_HOT)
@@ -282,7 +264,3 @@ def start_state_name(name: str) -> re.Match[str] | None:
     member = pieces[-1].isdigit() or pieces[-1] in ("h", "c")
     match = _START.fullmatch(".".join(pieces[-2:] if member else pieces[-1:]))
     return match if match and (match["before"] or match["after"]) else None
-
-
-def _bias_of(name: str) -> str:
-    return name.removesuffix("weight") + "bias"

@@ -18,7 +18,6 @@ from neural._running.devices import resolve_device
 from neural._running.forward import Forward
 from neural._wrapping.agreement import check_batches
 from neural._wrapping.from_forward import ForwardScores, network_of
-from neural._wrapping.module_source import ModuleNetwork
 from neural.network import Network
 
 _THE_FILE_ALONE = (
@@ -37,19 +36,18 @@ def onnx_network(path: Path, alphabet: Alphabet | None, options: FileOptions, de
     tokens = options.tokens(alphabet, module.rows)
     readout = options.readout(tokens)
     try:
-        assumed = module.settle(tokens, options.task)
+        assumed = module.settle(tokens, readout)
         module.to(where).eval()
         forward = Forward(module, module, alphabet, tokens, where, readout)
         forward = check_batches(forward.calibrated(None))
     except (InputError, OracleError) as error:
         raise FormatError(f"{path}: {error}") from None
-    network = network_of(forward, None)
+    subject = f"the recurrence in {path.name} (the file alone, not the model that was exported)"
+    network = network_of(forward, None, subject)
     network.assumptions = (_THE_FILE_ALONE, *assumed, *network.assumptions)
     if options.task == "accept":
         margins = partial(_margins, forward, module.rows)
         network._other_readings = OtherReadings(margins, options, tokens, module.rows)
-    if isinstance(network, ModuleNetwork):
-        network._subject = f"the recurrence in {path.name} (the file alone, not the model that was exported)"
     return network
 
 

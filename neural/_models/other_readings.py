@@ -34,6 +34,7 @@ class FileOptions:
     nonlinearity: Kind = "tanh"
     accept_class: int = 1
     task: Task = "accept"
+    activations: tuple[str, ...] = ()
 
     def tokens(self, alphabet: Alphabet, rows: int | None) -> Tokens:
         tokens = resolve_tokens(
@@ -45,7 +46,7 @@ class FileOptions:
             eos=self.eos,
             feeds_eos=self.task != "next_symbol",
         )
-        spare = set(range(rows or 0)) - {*tokens.ids, *tokens.before(0), *tokens.after, tokens.stop}
+        spare = set(range(rows or 0)) - {*tokens.ids, *tokens.before(0), self.eos}
         if not tokens.guessed or not spare:
             return tokens
         padding = (
@@ -57,6 +58,13 @@ class FileOptions:
     def readout(self, tokens: Tokens) -> Readout:
         return Readout.of(self.task, self.accept_class, tokens)
 
+    def require_task(self, logits: int, place: str) -> None:
+        """Refuse many logits with no task. It comes first, as the task decides what the tokens mean."""
+        try:
+            Readout(self.task).check_width(logits)
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None
+
 
 @dataclass(frozen=True)
 class OtherReadings:
@@ -67,6 +75,7 @@ class OtherReadings:
     tokens: Tokens
     rows: int | None
     has_elman_layers: bool = False
+    head_depth: int = 1
 
     def hint(self, words: Words, labels: BoolArray, source: str) -> str | None:
         """The flags to try, if they fit the labels far better. ``source`` says where those come from."""
@@ -104,14 +113,18 @@ class OtherReadings:
         special = [None, *(spare if len(spare) <= _SPARE_ROWS_TRIED else spare[:half] + spare[-half:])]
         kinds: list[Kind] = ["tanh", "relu"] if self.has_elman_layers else [options.nonlinearity]
         begins, ends = (special if given is None else [given] for given in (options.bos, options.eos))
-        for kind, bos, eos in product(kinds, begins, ends):
-            other = replace(options, nonlinearity=kind, bos=bos, eos=eos)
+        heads = [options.activations]
+        if self.head_depth > 1:
+            heads += [(name,) * (self.head_depth - 1) for name in ("relu", "tanh")]
+        for kind, bos, eos, head in product(kinds, begins, ends, dict.fromkeys(heads)):
+            other = replace(options, nonlinearity=kind, bos=bos, eos=eos, activations=head)
             yield options if not self._flags(other) else other
 
     def _flags(self, other: FileOptions) -> str:
         names = [field.name for field in fields(other) if field.name != "token_ids"]
         changed = [name for name in names if getattr(other, name) != getattr(self.options, name)]
-        return " ".join(f"--{name.replace('_', '-')} {getattr(other, name)}" for name in changed)
+        values = vars(other) | {"activations": ",".join(other.activations)}
+        return " ".join(f"--{name.replace('_', '-')} {values[name]}" for name in changed)
 
 
 def _few(words: Words) -> Words:

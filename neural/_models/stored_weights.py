@@ -1,13 +1,19 @@
-"""Weights that a checkpoint holds in parts, because the module computes them before each forward pass."""
+"""From the tensors that a checkpoint stores to those that its model uses.
+
+Some are no part of the model. Others are parts of a weight that is computed before each forward pass.
+"""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from automata.errors import FormatError
+from automata.errors import FormatError, InputError
+from neural._models.guess_architecture import start_state_name
+from neural._models.guess_head import WRAP_IT
 
 
 def _weight_norm(length: Tensor, direction: Tensor) -> Tensor:
@@ -45,7 +51,19 @@ _SCHEMES = (
 )
 
 
-def effective_weights(stored: dict[str, Tensor], place: str) -> tuple[dict[str, Tensor], list[str]]:
+def model_tensors(
+    stored: dict[str, Tensor], ignore: list[str], place: str
+) -> tuple[dict[str, Tensor], list[str]]:
+    """The tensors that the forward pass uses, and what was assumed about the others."""
+    kept, ignored = _without(stored, ignore)
+    effective, assumed = _effective_weights(kept, place)
+    tensors = _without_bookkeeping(effective)
+    if left_out := [*ignored, *(name for name in effective if name not in tensors)]:
+        assumed.append(f"{listed(left_out)} {'plays' if len(left_out) == 1 else 'play'} no part")
+    return tensors, assumed
+
+
+def _effective_weights(stored: dict[str, Tensor], place: str) -> tuple[dict[str, Tensor], list[str]]:
     """The tensors as the forward pass uses them in evaluation mode, and what was assumed for that."""
     tensors, assumed = stored, []
     for scheme in _SCHEMES:
@@ -63,8 +81,7 @@ def effective_weights(stored: dict[str, Tensor], place: str) -> tuple[dict[str, 
             assumed.append(f"{name} comes from {' and '.join(parts)} by {scheme.meaning}")
     if unknown := [name for name in tensors if "parametrizations." in name]:
         raise FormatError(
-            f"{place}: the file does not tell which function makes a weight from {unknown[0]}; "
-            "build the module yourself and pass it to wrap, or name it as file.py:factory"
+            f"{place}: the file does not tell which function makes a weight from {unknown[0]}; {WRAP_IT}"
         )
     return tensors, assumed
 
@@ -85,3 +102,50 @@ def _matches(scheme: _Scheme, tensors: dict[str, Tensor]) -> Iterator[tuple[str,
 
 def _widened(tensor: Tensor) -> Tensor:
     return tensor.float() if tensor.dtype in (torch.float16, torch.bfloat16) else tensor
+
+
+def _without(tensors: dict[str, Tensor], ignore: list[str]) -> tuple[dict[str, Tensor], list[str]]:
+    """The tensors that are not ignored, and the names of those that are."""
+    for pattern in ignore:
+        if not any(_is_called(name, pattern) for name in tensors):
+            raise InputError(f"no tensor is called {pattern!r}; the names are {listed(tensors)}")
+    kept = {name: tensor for name, tensor in tensors.items() if not any(_is_called(name, p) for p in ignore)}
+    return kept, [name for name in tensors if name not in kept]
+
+
+def _without_bookkeeping(kept: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The model's tensors, without the counters and scores that were saved beside it."""
+    homes = {name.partition(".")[0] for name in kept if "weight_hh" in name}
+    whole = sorted(
+        home for home in homes if any(n.startswith(f"{home}.") and n.endswith("weight") for n in kept)
+    )
+    if len(whole) > 1:
+        raise FormatError(
+            f"the file holds several models ({listed(whole)}); ignore all but one, as in '{whole[-1]}.*'"
+        )
+
+    # Only where one key holds every weight is there a "beside the model".
+    learned = {name for name, tensor in kept.items() if _is_learned(name, tensor)}
+    nested = bool(whole) and all(n.startswith(f"{whole[0]}.") or start_state_name(n) for n in learned)
+
+    def bookkeeping(name: str, tensor: Tensor) -> bool:
+        if nested and name not in learned and not name.startswith(f"{whole[0]}."):
+            return tensor.ndim < 2
+        return tensor.ndim == 0 and not tensor.is_floating_point()
+
+    return {name: tensor for name, tensor in kept.items() if not bookkeeping(name, tensor)}
+
+
+def _is_learned(name: str, tensor: Tensor) -> bool:
+    """A vector such as ``class_weights`` belongs to the loss, but a norm's ``weight`` is the model's."""
+    weight = "weight" in name and (tensor.ndim > 1 or name.rpartition(".")[2] == "weight")
+    return weight or "bias" in name or start_state_name(name) is not None
+
+
+def _is_called(name: str, pattern: str) -> bool:
+    return fnmatchcase(name, pattern) or fnmatchcase(name, f"*.{pattern}")
+
+
+def listed(names: Iterable[str]) -> str:
+    found = list(names)
+    return ", ".join(found[:8]) + (f" and {len(found) - 8} more" if len(found) > 8 else "")

@@ -100,9 +100,18 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
     kind = kind_of_file(path)
     with _reading(path):
         if kind == "safetensors":
-            with safe_open(path, "pt") as file:
-                return {name: file.get_tensor(name) for name in sorted(file.keys(), key=_natural)}
+            return _safetensors(path)
         return dict(_arrays(path) if kind == "npz" else _stored_tensors(path))
+
+
+def _safetensors(path: Path) -> dict[str, Tensor]:
+    with safe_open(path, "pt") as file:
+        stored = {name: name for name in file.keys()}  # noqa: SIM118
+        # ``save_model`` stores tied weights once, and notes each other name in the metadata.
+        notes = (file.metadata() or {}).items()
+        tied = {name: kept for name, kept in notes if name.endswith("weight") and kept in stored}
+        sources = tied | stored
+        return {name: file.get_tensor(sources[name]) for name in sorted(sources, key=_natural)}
 
 
 def _natural(name: str) -> list[Any]:

@@ -13,12 +13,13 @@ from torch import Tensor, nn
 
 from automata._shared.arrays import IntArray
 from automata.errors import InputError
-from neural._graph import Task
+from neural._onnx import shapes
 from neural._onnx.interpreter import NodeFailure, OnnxGraph, OnnxNode, OnnxPass, run
+from neural._onnx.layers import GATE_ORDERS
 from neural._onnx.lengths import NO_BOUND, WATCHED_LENGTHS, WatchedPass, length_doubt
 from neural._onnx.limits import MAX_ROWS, TooLarge, check_size
 from neural._onnx.read import OnnxFile, Port
-from neural._running.outputs import TASK_CHOICES
+from neural._running.outputs import Readout
 from neural._running.tokens import Tokens
 
 _LENGTHS = re.compile("len(s|gths?)?($|[^a-z])", re.IGNORECASE)
@@ -120,21 +121,21 @@ class OnnxModule(nn.Module):
             output = output.select(axis, -1)
         return output.reshape(len(ids), -1)
 
-    def settle(self, tokens: Tokens, task: Task) -> list[str]:
+    def settle(self, tokens: Tokens, readout: Readout) -> list[str]:
         """Find the time axis and the logits by running words of these tokens, and say what is assumed."""
         sizes, faults = self._words.shape[:2], []
         for axis in reversed(range(len(sizes))):
             self._time_first = axis == 0
             if sizes[axis] is not None:
                 faults.append(f"its input {self._words} takes words of one length only; {_FREE_THE_LENGTH}")
-            elif fault := self._try_axis(tokens, task):
+            elif fault := self._try_axis(tokens, readout):
                 faults.append(fault)
             else:
                 self.length_doubt = self._watch_lengths(tokens)
                 return list(self._assumptions())
         raise InputError(faults[0])
 
-    def _try_axis(self, tokens: Tokens, task: Task) -> str | None:
+    def _try_axis(self, tokens: Tokens, readout: Readout) -> str | None:
         """Choose the output to read, or say why the file does not run along the chosen axis."""
         rng, batch = np.random.default_rng(0), self._fixed_batch or _PROBE_BATCH
         probes = [_framed(rng.choice(tokens.ids, (batch, length)), tokens) for length in _PROBE_LENGTHS]
@@ -155,17 +156,25 @@ class OnnxModule(nn.Module):
             if (found := _outlet_of(place, results, batch, lengths))
         ]
         if not outlets:
-            shapes = ", ".join(str(list(x.shape)) for x in outputs[0] if isinstance(x, Tensor))
+            sizes = ", ".join(str(list(x.shape)) for x in outputs[0] if isinstance(x, Tensor))
             return (
-                f"for {batch} words of {lengths[0]} tokens its outputs have the shapes {shapes}, and none is "
+                f"for {batch} words of {lengths[0]} tokens its outputs have the shapes {sizes}, and none is "
                 "floating-point scores for each word; export the model with its logits as an output"
             )
-        # Any other outputs are most often hidden states, which are wider than two logits and come later.
-        self._outlet, width = (
-            min(outlets, key=lambda found: max(found[1], 2)) if task == "accept" else outlets[0]
-        )
-        if task == "accept" and width > 2:
-            return f"it gives {width} numbers a word, and not one logit or two; {TASK_CHOICES}"
+        states = _states_of(self._graph)
+
+        def unlikeliness(found: tuple[_Outlet, int]) -> tuple[bool, bool, bool, int]:
+            name = self._graph.outputs[found[0].output]
+            return (
+                name in states,
+                bool(_misfit(readout, found[1])),
+                bool(_STATE.search(name)),
+                max(found[1], 2),
+            )
+
+        self._outlet, width = min(outlets, key=unlikeliness)
+        if misfit := _misfit(readout, width):
+            return misfit
         if steps == {0} and self._positions_read(tokens.ids, lengths[0]) == 1:
             return f"it is unrolled to one step, and reads one token of any word; {_FREE_THE_LENGTH}"
         return None
@@ -237,6 +246,25 @@ def _port_of_words(ports: Sequence[Port]) -> Port:
             f"its input {port} is neither token ids [batch, time] nor vectors [batch, time, width]"
         )
     return port
+
+
+def _misfit(readout: Readout, width: int) -> str | None:
+    try:
+        readout.check_width(width)
+    except InputError as error:
+        return str(error)
+    return None
+
+
+def _states_of(graph: OnnxGraph) -> set[str]:
+    """The values that only rearrange the states of recurrent layers, and so are no logits."""
+    states: set[str] = set()
+    for node in graph.nodes:
+        if node.operator in GATE_ORDERS or (
+            node.operator in shapes.RULES and node.inputs[:1] and node.inputs[0] in states
+        ):
+            states.update(node.outputs)
+    return states
 
 
 def _outlet_of(

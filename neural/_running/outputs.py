@@ -19,8 +19,8 @@ Scale: TypeAlias = Literal["logits", "probabilities", "log-probabilities"]
 LEAST_PROBABILITY = float(np.finfo(np.float32).tiny)
 
 TASK_CHOICES = (
-    "say what they are: the task 'classes' for a classifier with many classes, "
-    "or 'next_symbol' for a language model"
+    "give task='classes' (--task classes) for a classifier with many classes, "
+    "or task='next_symbol' (--task next_symbol) for a language model"
 )
 
 

@@ -63,13 +63,13 @@ def checked_function(forward: Forward, probabilities: bool | None) -> Forward:
         ) from error
 
 
-def network_of(forward: Forward, accepts_empty: bool | None) -> Network:
+def network_of(forward: Forward, accepts_empty: bool | None, subject: str | None = None) -> Network:
     """A recurrent network if the recurrence can be recovered, and otherwise an oracle that says why not."""
     try:
         if forward.module is None:  # Nothing would tell when the function's weights change.
             raise NotRecurrent("it is a function with no module; pass the module that it calls too")
         with torch.random.fork_rng(devices=[]):
-            network = module_network(forward, accepts_empty)
+            network = module_network(forward, accepts_empty, subject=subject)
     except NotRecurrent as reason:
         assumed = (*forward.assumptions, f"{NO_STATES}{reason}")
         return Network(

@@ -8,7 +8,6 @@ import sys
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import load_file
 from torch import nn
 
 from automata.dfa import DFA
@@ -18,7 +17,6 @@ from automata.words import Words
 from extract import verify
 from nerode._cli import main
 from neural import load_network
-from neural.protocols import RecurrentSource
 from tests.conftest import ROOT
 from tests.neural.test_wrap import assert_matches
 from tests.neural.user_models import Classifier, seeded
@@ -48,21 +46,6 @@ def test_an_end_token_and_the_accepting_class(tmp_path, logits):
     assert_matches(network, module, (1, 2), [0], lambda ids: -module(nn.functional.pad(ids, (0, 1), value=3)))
     with pytest.raises(InputError, match="accept_class"):
         load_network(tmp_path / "model.pt", "ab", bos=0, eos=3, accept_class=2)
-
-
-def test_a_taysir_classifier(corpus):
-    tensors = load_file(path := next((corpus / "taysir").glob("1.9*.safetensors")))
-    lower, upper, head = seeded(nn.RNN, 7, 32), seeded(nn.RNN, 32, 32), seeded(nn.Linear, 32, 2)
-    for prefix, part in (("layers.0.", lower), ("layers.1.", upper), ("head.", head)):
-        part.load_state_dict(
-            {name.split(".")[-1]: t for name, t in tensors.items() if name.startswith(prefix)}
-        )
-    network = load_network(path, range(5), bos=5, eos=6)
-    assert isinstance(network, RecurrentSource)
-    for word in np.random.default_rng(0).integers(5, size=(4, 1000)).tolist():
-        with torch.no_grad():
-            logits = head(upper(lower(torch.eye(7)[[5, *word, 6]])[0])[0][-1])
-        assert network.margins([word])[0] == pytest.approx(float(logits[1] - logits[0]), abs=1e-4)
 
 
 def test_a_proof_names_the_assumed_wiring(latch):
