@@ -25,6 +25,7 @@ def open_network(
     eos: int | None = None,
     accept_class: int = 1,
     task: str = "accept",
+    activations: str | None = None,
 ) -> Any:
     """The network in a checkpoint, or the one that ``file.py:factory`` makes."""
     import neural
@@ -37,10 +38,15 @@ def open_network(
         if model.endswith(".py"):
             raise InputError(f"name the function that makes the model too, as in {model}:make_model")
         Path(model).stat()  # A mistyped name should not wait for torch to load.
-        return neural.load_network(model, symbols, nonlinearity=nonlinearity, ignore=ignore or (), **shared)
+        functions = [] if activations is None else [name.strip() for name in activations.split(",")]
+        return neural.load_network(
+            model, symbols, nonlinearity=nonlinearity, activations=functions, ignore=ignore or (), **shared
+        )
 
-    if ignore or nonlinearity != "tanh":
-        raise InputError(f"--ignore and --nonlinearity describe a checkpoint, and {model} is a program")
+    if ignore or activations or nonlinearity != "tanh":
+        raise InputError(
+            f"--ignore, --nonlinearity and --activations describe a checkpoint, and {model} is a program"
+        )
     made = _call_factory(*factory)
     if hasattr(made, "state_dict"):
         known = symbols or getattr(made, "alphabet", None)

@@ -28,14 +28,21 @@ TokenIds = Annotated[
     str | None, typer.Option(metavar="1,2,3", help="The id of each symbol, in the alphabet's order.")
 ]
 Bos = Annotated[int | None, typer.Option(metavar="ID", help="A token that is fed before every word.")]
-Eos = Annotated[int | None, typer.Option(metavar="ID", help="A token that is fed after every word.")]
+Eos = Annotated[
+    int | None,
+    typer.Option(metavar="ID", help="A token that is fed after every word, or a language model's stop."),
+]
 AcceptClass = Annotated[int, typer.Option(min=0, max=1, metavar="0|1", help="The class that means a member.")]
 Task = Annotated[
     str,
     typer.Option(
         metavar="accept|classes|next_symbol",
-        help="What the logits mean. Nerode's own checkpoints know theirs.",
+        help="What the logits mean: yes or no, one of many classes, or a language model's next token.",
     ),
+]
+Activations = Annotated[
+    str | None,
+    typer.Option(metavar="relu,none", help="What follows each linear layer of a checkpoint's head."),
 ]
 EmptyToken = Annotated[
     int | None, typer.Option(metavar="ID", help="A token that is fed in place of the empty word.")

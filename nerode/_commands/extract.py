@@ -58,6 +58,7 @@ def command(
     accept_class: options.AcceptClass = 1,
     task: options.Task = "accept",
     nonlinearity: options.Nonlinearity = "tanh",
+    activations: options.Activations = None,
     ignore: options.Ignore = None,
     device: options.Device = None,
     seed: options.Seed = 0,
@@ -91,6 +92,7 @@ def command(
             eos,
             accept_class,
             task,
+            activations,
         )
         many_classes = has_many_classes(network)
         if many_classes and output is not None and output.suffix.lower() not in (*_PICTURES, *_MOORE_FILES):

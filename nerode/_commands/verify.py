@@ -14,7 +14,9 @@ from nerode._models import open_network
 
 def command(
     model: _options.Model,
-    spec: Annotated[str, option("LANGUAGE", _options.SPEC_HELP)],
+    spec: Annotated[
+        str, option("SPEC", f"{_options.SPEC_HELP} With --task classes, a Moore machine's name (s3) or file.")
+    ],
     relation: Annotated[
         str,
         option(
@@ -22,6 +24,12 @@ def command(
             "subset: no word outside the language is accepted. superset: none inside is rejected.",
         ),
     ] = "equal",
+    within: Annotated[str | None, option("LANGUAGE", f"Only its words count. {_options.SPEC_HELP}")] = None,
+    min_length: Annotated[int, option("N", "Shorter words do not count.", min=0)] = 0,
+    max_length: Annotated[int | None, option("N", "Longer words do not count.", min=0)] = None,
+    threshold: Annotated[
+        float | None, option("P", "A language model allows what is likelier than this. By default 0.01.")
+    ] = None,
     skip_empty_word: Annotated[
         bool, typer.Option("--skip-empty-word", help="Take the network's answer for the empty word as right.")
     ] = False,
@@ -40,14 +48,17 @@ def command(
     eos: _options.Eos = None,
     empty_token: _options.EmptyToken = None,
     accept_class: _options.AcceptClass = 1,
+    task: _options.Task = "accept",
     nonlinearity: _options.Nonlinearity = "tanh",
+    activations: _options.Activations = None,
     device: _options.Device = None,
     ignore: _options.Ignore = None,
     as_json: _options.Json = False,
 ) -> int:
-    """Prove or refute that a network matches a language.
+    """Prove or refute that a network matches a language or a Moore machine.
 
-    The language must be regular, and a verdict covers every word, at every length.
+    The language must be regular. A verdict covers every word, at every length, unless --within, --min-length
+    or --max-length narrows it.
     The exit status is 0 if proved, 1 if refuted, and 3 if unknown or if --check refuses the certificate.
 
     Example: nerode verify network.safetensors --spec tomita4 --certificate proof.json
@@ -55,29 +66,49 @@ def command(
     import extract
     from automata.dfa import DFA
     from nerode._proving import STATUS
-    from nerode._spec import read_regular
+    from nerode._spec import read_finite, read_regular
 
     if relation not in ("equal", "subset", "superset"):
         raise InputError(f"--relation is equal, subset or superset, not {relation!r}")
-    claim: Any = relation
     if certificate is not None and check is not None:
         raise InputError("--certificate saves a new proof and --check checks a saved one; give one of them")
     check_destination(certificate)
-    protect_inputs(certificate, "certificate", model, spec)
+    protect_inputs(certificate, "certificate", model, spec, within)
     saved = None if check is None else extract.read_certificate(check)
     network = open_network(
-        model, alphabet, token_ids, bos, empty_token, nonlinearity, device, ignore, eos, accept_class
+        model,
+        alphabet,
+        token_ids,
+        bos,
+        empty_token,
+        nonlinearity,
+        device,
+        ignore,
+        eos,
+        accept_class,
+        task,
+        activations,
     )
-    dfa = read_regular(spec, network.alphabet)
+    machine = read_finite(spec, network.alphabet)
     assumptions = list(getattr(network, "assumptions", ()))
-    if skip_empty_word and network.accepts(()) != dfa.accepts(()):
-        dfa ^= DFA.from_words([()], dfa.alphabet)
-        assumptions.append(f"the empty word {'is' if dfa.accepts(()) else 'is not'} in the language")
+    if skip_empty_word and not min_length:
+        if not isinstance(machine, DFA) or not _judges_the_empty_word(network):
+            min_length = 1
+        elif network.accepts(()) != machine.accepts(()):
+            machine ^= DFA.from_words([()], machine.alphabet)
+            assumptions.append(f"the empty word {'is' if machine.accepts(()) else 'is not'} in the language")
+    claim: dict[str, Any] = {
+        "relation": relation,
+        "within": None if within is None else read_regular(within, network.alphabet),
+        "min_length": min_length,
+        "max_length": max_length,
+        "threshold": threshold,
+    }
     assumed = "".join(f"\nassumed: {sentence}" for sentence in assumptions)
 
     if saved is not None:
         with _console.status("Checking the certificate"):
-            outcome = extract.check_certificate(saved, network, dfa, relation=claim)
+            outcome = extract.check_certificate(saved, network, machine, **claim)
         verdict = "proved" if outcome else "unknown"
         report: dict[str, Any] = {"verdict": verdict, "relation": relation, **outcome.to_dict()}
         _console.emit({**report, "assumptions": assumptions}, as_json, f"certificate {outcome}{assumed}")
@@ -85,7 +116,7 @@ def command(
 
     limit = 30 if time_limit is None and effort is None else time_limit
     with _console.status("Verifying") as update:
-        result = extract.verify(network, dfa, limit, seed, relation=claim, effort=effort, progress=update)
+        result = extract.verify(network, machine, limit, seed, effort=effort, progress=update, **claim)
     report, text = {**result.to_dict(), "assumptions": assumptions, "certificate": None}, str(result)
     if result.counterexample == () and not skip_empty_word:
         text += "\n--skip-empty-word looks past this one"
@@ -96,3 +127,7 @@ def command(
         text += f"\nthere is no proof, so {certificate} was not written"
     _console.emit(report, as_json, text + assumed)
     return STATUS[result.verdict]
+
+
+def _judges_the_empty_word(network: Any) -> bool:
+    return getattr(network, "task", "accept") == "accept" and not getattr(network, "min_length", 0)
