@@ -79,15 +79,18 @@ class _Wiring:
     def __init__(self, layout: Layout, alphabet: Alphabet, options: FileOptions) -> None:
         self._layout, self._alphabet, self._options = layout, alphabet, options
         self._width = len(layout.head[-1].bias)
-        options.require_task(self._width, layout.place)
+        self._check_logits(Readout(options.task))  # First, as the task decides what the tokens mean.
         self.tokens = options.tokens(alphabet, layout.rows)
         self._readout = options.readout(self.tokens)
-        try:
-            self._readout.check_width(self._width)
-        except InputError as error:
-            raise InputError(f"{layout.place}: {error}") from None
+        self._check_logits(self._readout)
         self._activations = self._settled_activations()
         self._is_plain = self._activations == ("none",)
+
+    def _check_logits(self, readout: Readout) -> None:
+        try:
+            readout.check_width(self._width)
+        except InputError as error:
+            raise FormatError(f"{self._layout.place}: {error}") from None
 
     def _settled_activations(self) -> tuple[str, ...]:
         """One for each layer of the head."""

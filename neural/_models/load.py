@@ -96,7 +96,7 @@ def _native_network(path: Path, wanted: Alphabet | None, options: FileOptions, d
         )
     network = read_native(path, device)
     if options.task not in ("accept", network.task):
-        raise InputError(f"{path} knows its own task, which is {network.task!r}; leave out task")
+        raise InputError(f"{path} has the task {network.task!r}, not {options.task!r}; leave out task")
     if wanted is None or wanted == network.alphabet:
         return network
     try:

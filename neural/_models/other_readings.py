@@ -58,13 +58,6 @@ class FileOptions:
     def readout(self, tokens: Tokens) -> Readout:
         return Readout.of(self.task, self.accept_class, tokens)
 
-    def require_task(self, logits: int, place: str) -> None:
-        """Refuse many logits with no task. It comes first, as the task decides what the tokens mean."""
-        try:
-            Readout(self.task).check_width(logits)
-        except InputError as error:
-            raise InputError(f"{place}: {error}") from None
-
 
 @dataclass(frozen=True)
 class OtherReadings:

@@ -124,7 +124,7 @@ def test_other_peoples_files_take_a_task(tmp_path, options):
         np.testing.assert_allclose(
             load_network(path, "012", [3, 1, 2], **options).logits(WORDS), expected, atol=1e-5
         )
-        with pytest.raises(FormatError, match="the task 'classes'"):
+        with pytest.raises(FormatError, match="task='classes'"):
             load_network(path, "012", [3, 1, 2], bos=0)
 
 

@@ -61,7 +61,7 @@ def test_many_classes(tmp_path, name):
     network = load_network(path, "ab", task="classes")
     assert network.output_alphabet == range(5)
     assert_logits(network, module, (0, 1), [], slice(None))
-    with pytest.raises(NerodeError, match=r"5 logits.*task='classes'.*task='next_symbol'"):
+    with pytest.raises(FormatError, match=r"5 logits.*task='classes'.*task='next_symbol'"):
         load_network(path, "ab")
 
 

@@ -56,5 +56,5 @@ def test_a_language_model(corpus, activations):
 def test_what_cannot_be_read_names_the_cause(corpus):
     with pytest.raises(FormatError, match="bidirectional"):
         load_network(corpus / "taysir/1.2.safetensors", range(16), bos=16, eos=17)
-    with pytest.raises(ValueError, match=r"22 logits.*next_symbol"):
+    with pytest.raises(FormatError, match=r"22 logits.*next_symbol"):
         load_network(corpus / "taysir/2.4.safetensors", range(20), bos=20, eos=21)
