@@ -173,14 +173,14 @@ class StateMachine:
         outputs = self._outputs[self._after(suffix)]
         return self._adopt(self._transitions, outputs, self._alphabet, self._start).minimize()
 
-    def preimage(self, mapping: Mapping[Any, WordLike]) -> Self:
+    def preimage(self, mapping: Mapping[Any, WordLike | int]) -> Self:
         """The inverse image under a homomorphism, which maps each new symbol to a word over this alphabet.
 
         The result is minimal, over the mapping's keys. It answers a word as this one answers its image.
         """
-        alphabet = symbols_of_mapping(mapping)
+        alphabet, words = homomorphism(mapping)
         table = np.empty((self.n_states, len(alphabet)), np.int32)
-        for column, word in enumerate(mapping.values()):
+        for column, word in enumerate(words):
             table[:, column] = self._after(word)
         return self._adopt(table, self._outputs, alphabet, self._start).minimize()
 
@@ -246,12 +246,14 @@ def require_machine(value: object) -> None:
         raise InputError(f"expected a DFA or a Moore machine, not a value of type {type(value).__name__}")
 
 
-def symbols_of_mapping(mapping: object) -> Alphabet:
+def homomorphism(mapping: object) -> tuple[Alphabet, list[WordLike]]:
+    """A mapping's symbols, and the word for each. An integer is the word of that one symbol."""
     if not isinstance(mapping, Mapping):
         raise InputError(
             f"a homomorphism is a dict from symbols to words, such as {{'a': '01'}}, not {mapping!r:.60}"
         )
-    return Alphabet(list(mapping))
+    words = [(word,) if isinstance(word, int | np.integer) else word for word in mapping.values()]
+    return Alphabet(list(mapping)), words
 
 
 def checked_table(transitions: ArrayLike, alphabet: Alphabet) -> IntArray:

@@ -23,7 +23,7 @@ from automata._algorithms.tables import NFATables
 from automata._shared.arrays import BoolArray, IntArray
 from automata._shared.checks import whole_number
 from automata._shared.results import counted
-from automata._state_machine import StateMachine, checked_state, checked_table, symbols_of_mapping
+from automata._state_machine import StateMachine, checked_state, checked_table, homomorphism
 from automata.alphabet import Alphabet, Symbol, Word, WordLike, union_of
 from automata.errors import InputError
 from automata.words import Words, WordsLike, checked_lengths, generator
@@ -205,7 +205,7 @@ class DFA(StateMachine):
 
     def image(
         self,
-        mapping: Mapping[Any, WordLike],
+        mapping: Mapping[Any, WordLike | int],
         alphabet: Iterable[Symbol] | None = None,
         *,
         max_states: int | None = None,
@@ -217,7 +217,7 @@ class DFA(StateMachine):
         >>> DFA.from_regex("a*b").image({"a": "xy", "b": ""}).to_regex()
         '(xy)*'
         """
-        keys, words = symbols_of_mapping(mapping), list(mapping.values())
+        keys, words = homomorphism(mapping)
         for symbol in self._alphabet:
             if symbol not in keys._columns:
                 raise InputError(f"the mapping lacks the symbol {symbol!r}; map it to itself to keep it")

@@ -91,6 +91,12 @@ def test_an_image_can_erase_everything_or_spell_longer_symbols():
     assert DFA.from_regex("ab").image({"a": "open", "b": "shut"}, ["open", "shut"]).accepts("open shut")
 
 
+def test_symbols_can_be_renamed_to_token_ids_and_back():
+    dfa, ids = DFA.from_regex("ab*"), {"a": 7, "b": np.int64(10)}
+    assert list(dfa.image(ids).words(2)) == [(7,), (7, 10)]
+    assert dfa.image(ids).preimage(ids) == dfa
+
+
 @pytest.mark.parametrize(
     ("call", "error", "cause"),
     [
