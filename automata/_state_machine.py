@@ -252,7 +252,9 @@ def homomorphism(mapping: object) -> tuple[Alphabet, list[WordLike]]:
         raise InputError(
             f"a homomorphism is a dict from symbols to words, such as {{'a': '01'}}, not {mapping!r:.60}"
         )
-    words = [(word,) if isinstance(word, int | np.integer) else word for word in mapping.values()]
+    words: list[WordLike] = [
+        (int(word),) if isinstance(word, int | np.integer) else word for word in mapping.values()
+    ]
     return Alphabet(list(mapping)), words
 
 

@@ -146,7 +146,8 @@ def _version_7(document: _Document, given: Alphabet | None) -> ParsedAutomaton:
     body = next(root.iterfind("automaton"), root)  # Version 4 has no <automaton>.
     if (declared := body.get("nerode_alphabet")) is not None:
         reader.machine.alphabet = declared_alphabet(declared, document.source)
-        reader.machine.is_ours, reader.machine.default_prefix = True, "q"
+        reader.machine.is_ours = True
+        reader.machine.numbering = None if "nerode_named" in body.attrib else "q"
     for element in body:
         if element.tag in ("state", "block"):  # Version 6 wrote some states as blocks.
             name = reader.declare(element.get("id"), element)
@@ -233,11 +234,12 @@ def to_jflap(dfa: DFA) -> str:
                 f"JFLAP's symbols are single printable characters, not {label!r}; write JSON or DOT"
             )
     radius = max(100.0, 20.0 * dfa.n_states)
+    named = "" if dfa.state_names is None else ' nerode_named="true"'
     lines = [
         '<?xml version="1.0" encoding="UTF-8" standalone="no"?>',
         "<structure>",
         "\t<type>fa</type>",
-        f"\t<automaton nerode_alphabet={quoteattr(declare_alphabet(dfa.alphabet))}>",
+        f"\t<automaton nerode_alphabet={quoteattr(declare_alphabet(dfa.alphabet))}{named}>",
     ]
     for state, accepts in enumerate(dfa.accepting.tolist()):
         angle = 2 * math.pi * (state - dfa.start) / dfa.n_states

@@ -28,7 +28,8 @@ class ParsedAutomaton:
     An edge is (source, symbol, target), and the symbol ``None`` is the empty move. ``states`` holds every
     state, in the order in which they are to be numbered. ``alphabet`` is the one that the file declares.
     ``is_ours`` says that Nerode wrote the file, so that what looks like a slip is meant. ``captions`` holds
-    what the file calls a state, where that is not its id.
+    what the file calls a state, where that is not its id. ``numbering`` is the letter that our writer put
+    before the numbers of states without names.
     """
 
     states: list[Hashable] = field(default_factory=list)
@@ -38,7 +39,7 @@ class ParsedAutomaton:
     alphabet: Alphabet | None = None
     is_ours: bool = False
     captions: dict[Hashable, str] = field(default_factory=dict)
-    default_prefix: str = "s"  # Our writer of this format calls unnamed states s0, s1 and so on.
+    numbering: str | None = None
 
     def to_dfa(self, source: Source, max_states: int) -> DFA:
         """A deterministic machine keeps its states, and gains a dead one if it is partial."""
@@ -55,7 +56,7 @@ class ParsedAutomaton:
     def names(self, n_states: int) -> Names | None:
         """The captions if they are distinct, and otherwise the ids. Our own numbering names nothing."""
         captions = [self.captions.get(state) or str(state) for state in self.states]
-        if self.is_ours and captions == [f"{self.default_prefix}{state}" for state in range(n_states)]:
+        if self.numbering and captions == [f"{self.numbering}{state}" for state in range(n_states)]:
             return None
         return names_of(captions if len(set(captions)) == len(captions) else self.states, n_states)
 

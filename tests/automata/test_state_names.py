@@ -4,7 +4,7 @@ import re
 
 import pytest
 from aalpy.utils import load_automaton_from_file
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from automata.dfa import DFA
@@ -62,6 +62,8 @@ def test_each_state_needs_a_name_of_its_own(names):
     st.lists(st.lists(st.sampled_from(PIECES), max_size=3).map("".join), min_size=2, max_size=2, unique=True),
     st.booleans(),
 )
+@example(names=["q0", "q1"], accepts=True)  # What the writers call states that have no names.
+@example(names=["s0", "s1"], accepts=True)
 def test_any_names_survive_our_files_and_mislead_no_reader(tmp_path_factory, names, accepts):
     folder = tmp_path_factory.mktemp("names")
     dfa = DFA([[1], [0]], [accepts, False], "a").with_state_names(names)
@@ -78,7 +80,7 @@ def test_any_names_survive_our_files_and_mislead_no_reader(tmp_path_factory, nam
 
 @pytest.mark.parametrize("suffix", ["json", "dot", "jff", "att"])
 def test_unnamed_states_stay_so(tmp_path, suffix):
-    write_dfa(DOOR.minimize(), tmp_path / f"dfa.{suffix}")
+    write_dfa(DOOR.minimize().with_start(1), tmp_path / f"dfa.{suffix}")
     assert read_dfa(tmp_path / f"dfa.{suffix}").state_names is None
 
 

@@ -31,6 +31,11 @@ class StateDiagram:
     labels: list[str]  # One for each move.
     lines: dict[str, int]  # Where each label first stands.
 
+    @property
+    def numbering(self) -> str | None:
+        """The letter before each state's number, if we wrote the file for a machine without names."""
+        return None if self.declared is None or "nerode_named" in self.graph.attributes else "s"
+
 
 def read_diagram(source: Source, given: Alphabet | None) -> StateDiagram:
     graph = parse_dot(source)

@@ -60,7 +60,7 @@ def _moore(diagram: StateDiagram) -> Moore:
     else:
         diagram.source.warn("no state is labelled name/output, so each whole label is read as an output")
         pairs = list(zip(diagram.states, captions, strict=True))
-    named = ParsedAutomaton([*diagram.states], is_ours=diagram.declared is not None)
+    named = ParsedAutomaton([*diagram.states], numbering=diagram.numbering)
     named.captions = {state: name for state, (name, _) in zip(diagram.states, pairs, strict=True)}
     outputs = _typed([output for _, output in pairs], diagram)
     return Moore(table, outputs, nfa.alphabet, int(nfa.starts[0]))._named(named.names(len(table)))

@@ -38,7 +38,9 @@ def read_acceptor(diagram: StateDiagram) -> ParsedAutomaton:
     captions: dict[Hashable, str] = (
         {} if counted else {name: marks.title(name, node) for name, node in states.items()}
     )
-    return ParsedAutomaton([*states], [*edges], [*starts], {*accepting}, diagram.declared, is_ours, captions)
+    return ParsedAutomaton(
+        [*states], [*edges], [*starts], {*accepting}, diagram.declared, is_ours, captions, diagram.numbering
+    )
 
 
 def _inputs(labels: Collection[str], by_openfst: bool) -> dict[str, str]:

@@ -36,8 +36,11 @@ def to_dot(dfa: DFA | Moore, name: str = "dfa") -> str:
     require_machine(dfa)
     labels = [quote(text) for text in spellings(dfa.alphabet, "DOT")]
     attributes = f"nerode_version={DOT_VERSION}, nerode_alphabet={quote(declare_alphabet(dfa.alphabet))}"
-    names = [_MISLEADING.sub(_entity, name) for name in dfa.state_names or ()]
-    names = names or [f"s{state}" for state in range(dfa.n_states)]
+    if dfa.state_names is None:
+        names = [f"s{state}" for state in range(dfa.n_states)]
+    else:
+        names = [_MISLEADING.sub(_entity, name) for name in dfa.state_names]
+        attributes += ", nerode_named=true"
     if isinstance(dfa, Moore):
         outputs = Alphabet(dfa.output_alphabet)
         attributes += f", nerode_outputs={quote(declare_alphabet(outputs))}"
