@@ -61,6 +61,8 @@ def read_counted(source: Source, alphabet: Alphabet | None, format: str | None) 
             lines[at][0],
         )
     _drop_annotations(rows, int(header[4]), bool(header[5]), alphabet)
+    if alphabet is not None and not labelled and int(header[4]) == len(alphabet) + 2:
+        _drop_frames(rows, alphabet)
     return rows
 
 
@@ -107,6 +109,15 @@ def _drop_annotations(rows: Rows, size: int, announced: bool, alphabet: Alphabet
         raise rows.source.error(
             f"{quoted(token)} may be a symbol, or a symbol with data; give the alphabet", line
         )
+
+
+def _drop_frames(rows: Rows, alphabet: Alphabet) -> None:
+    """With k symbols, TAYSIR writes the token k before each word and k + 1 after it."""
+    begin, end = str(len(alphabet)), str(len(alphabet) + 1)
+    is_framed = all(word[:1] == [begin] and word[-1:] == [end] for word in rows.words)
+    if rows.words and is_framed and texts_of(alphabet).isdisjoint((begin, end)):
+        rows.source.warn(f"the tokens {begin} and {end}, which begin and end every word, are left out")
+        rows.words = [word[1:-1] for word in rows.words]
 
 
 def looks_signed(source: Source) -> bool:

@@ -6,7 +6,8 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
-from automata.errors import FormatError
+from automata.errors import FormatError, InputWarning
+from automata.formats import read_samples
 from neural import load_network
 from tests.neural.user_models import seeded
 
@@ -58,3 +59,10 @@ def test_what_cannot_be_read_names_the_cause(corpus):
         load_network(corpus / "taysir/1.2.safetensors", range(16), bos=16, eos=17)
     with pytest.raises(FormatError, match=r"22 logits.*next_symbol"):
         load_network(corpus / "taysir/2.4.safetensors", range(20), bos=20, eos=21)
+
+
+def test_the_words_of_a_network_lose_their_begin_and_end_tokens(corpus):
+    with pytest.warns(InputWarning, match="the tokens 5 and 6"):
+        bare = read_samples(corpus / "taysir/1.9.words", alphabet="01234").words
+    framed = read_samples(corpus / "taysir/1.9.words").words
+    assert list(bare) == [word[1:-1] for word in framed]
