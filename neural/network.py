@@ -24,6 +24,9 @@ __all__ = ["Network", "RecurrentNetwork"]
 NO_STATES = "it has no hidden states, because "
 """The start of the assumption in which a wrapped model says so."""
 
+ASSUMED_WIRING = "the assumed wiring"
+"""The start of the subject of a verdict on a checkpoint, whose forward pass is our guess."""
+
 _INSTEAD = {
     "classes": "gives classes and not yes or no; use query, logits or extract_moore",
     "next_symbol": "predicts symbols and does not judge words; use logits or extract_chain",

@@ -15,7 +15,7 @@ from extract._checker.certificate import Certificate
 from extract._checker.claim import Relation
 from extract._classes import ask_outputs
 from extract._refutation import ClaimTester, Family
-from neural.network import Network
+from neural.network import ASSUMED_WIRING, Network
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,8 @@ class Verification(Result):
             if self.link:
                 lines.append(f"tested, not proved: {self.link}")
         elif self.counterexample is not None:
-            lines = [f"refuted: {self.mistake}"]
+            proviso = f", under {self.subject}" if self.subject.startswith(ASSUMED_WIRING) else ""
+            lines = [f"refuted: {self.mistake}{proviso}"]
             if self.family is not None:
                 lines.append(f"it is wrong on {self.family}")
         else:

@@ -10,6 +10,7 @@ from automata.languages import Dyck
 from extract._extraction import Share
 from extract._verification import MISREAD
 from nerode._audit.findings import Findings
+from neural.network import ASSUMED_WIRING
 
 _FAITHFUL = 0.99
 _UNFINISHED = {
@@ -42,7 +43,17 @@ def answer_of(machine: DFA | Dyck, word: Word) -> str:
     return answer(machine.query([word]).item(0))
 
 
+def _assumed_wiring(audit: Findings) -> str | None:
+    subject = "" if audit.verification is None else audit.verification.subject
+    return subject if subject.startswith(ASSUMED_WIRING) else None
+
+
 def headline(audit: Findings) -> str:
+    said = _conclusion(audit)
+    return f"Under {ASSUMED_WIRING}, {said[0].lower()}{said[1:]}" if _assumed_wiring(audit) else said
+
+
+def _conclusion(audit: Findings) -> str:
     found = audit.extraction
     size, close = f"{found.dfa.n_states:,}-state automaton", found.fidelity >= _FAITHFUL
     if audit.specification is None:
@@ -93,6 +104,11 @@ def learned(audit: Findings) -> str:
 
 def grounds(audit: Findings) -> str:
     """What the verdict rests on."""
+    wiring = _assumed_wiring(audit)
+    return f"This is about {wiring}. {_evidence(audit)}" if wiring else _evidence(audit)
+
+
+def _evidence(audit: Findings) -> str:
     check = audit.verification
     if audit.verdict == "proved" and check is not None:
         return (

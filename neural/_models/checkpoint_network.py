@@ -27,7 +27,7 @@ from neural._running.outputs import Readout
 from neural._running.tokens import Tokens
 from neural._wrapping.from_forward import ForwardScores, network_of
 from neural._wrapping.rebuilt import from_weights
-from neural.network import Network
+from neural.network import ASSUMED_WIRING, Network
 
 
 def checkpoint_network(
@@ -148,7 +148,7 @@ class _Wiring:
 
     @property
     def _subject(self) -> str:
-        return f"the assumed wiring ({self})"
+        return f"{ASSUMED_WIRING} ({self})"
 
     def __str__(self) -> str:
         head = "a linear head on the last state"

@@ -122,8 +122,8 @@ def _default(
     if len(free) == k + 1:
         free.remove(padding if padding is not None and padding in free else free[0])
     if len(free) != k:
-        cure = (
-            "check the alphabet" if rows < k else "check the alphabet, or give each symbol's id in token_ids"
-        )
+        cure = "check the alphabet"
+        if rows > k:
+            cure += ", name a begin and an end token in bos and eos, or give each symbol's id in token_ids"
         raise InputError(f"the alphabet has {k} symbols, but the model has {rows} input rows; {cure}")
     return tuple(free)

@@ -16,7 +16,7 @@ from automata.formats import Samples, write_samples
 from automata.words import Words
 from extract import verify
 from nerode._cli import main
-from neural import load_network
+from neural import load_network, wrap
 from tests.conftest import ROOT
 from tests.neural.test_wrap import assert_matches
 from tests.neural.user_models import Classifier, seeded
@@ -48,10 +48,36 @@ def test_an_end_token_and_the_accepting_class(tmp_path, logits):
         load_network(tmp_path / "model.pt", "ab", bos=0, eos=3, accept_class=2)
 
 
-def test_a_proof_names_the_assumed_wiring(latch):
-    first_line = str(verify(load_network(latch(), "ab"), DFA.from_regex(HAS_B))).splitlines()[0]
-    wiring = "embedding, 1 tanh RNN layer, a linear head on the last state"
-    assert first_line.startswith(f"proved: the assumed wiring ({wiring}) accepts exactly")
+def test_a_verdict_names_the_assumed_wiring(latch, cli, tmp_path):
+    """The file may as well be that of a model that pools over time, of which these verdicts are false."""
+    wiring = "the assumed wiring (embedding, 1 tanh RNN layer, a linear head on the last state)"
+    model, proof = [latch(), "--alphabet", "a,b", "--spec"], tmp_path / "proof.json"
+    assert cli("verify", *model, HAS_B, "--certificate", proof).out.startswith(f"proved: {wiring} accepts")
+    assert cli("verify", *model, HAS_B, "--check", proof).out.startswith(f"certificate accepted: {wiring}")
+    refuted = cli("verify", *model, f"{HAS_B}|a").out.splitlines()[0]
+    assert refuted == f"refuted: the network rejects a, which is in the language, under {wiring}"
+    report = cli("audit", *model, HAS_B, "--time-limit", 1).out
+    assert report.startswith("Under the assumed wiring, ")
+    assert f"This is about {wiring}." in next(line for line in report.splitlines() if "Verdict:" in line)
+
+
+def test_a_module_that_was_trained_with_an_end_token():
+    """One unit is the latch. The head reads another, which copies it only at the end token."""
+    module = seeded(Classifier, nn.RNN, rows=4, embed=False)
+    for tensor in module.parameters():
+        tensor.data.zero_()
+    module.rnn.weight_ih_l0.data[:2] = torch.tensor([[-1, 0, -1, 10], [0, 0, 20, 0]]).float()
+    module.rnn.weight_hh_l0.data[:2, 0] = 4
+    module.rnn.bias_ih_l0.data[:2] = torch.tensor([-1, -20])
+    module.fc.weight.data[0, 1] = 3
+    language, tokens = DFA.from_regex(HAS_B), {"token_ids": {"a": 0, "<s>": 1, "</s>": 2, "b": 3}, "bos": 1}
+
+    without = wrap(module, "ab", **tokens)
+    assert verify(without, language).verdict == "refuted"
+    assert any("input rows 2;" in s and "give bos or eos" in s for s in without.assumptions)
+    network = wrap(module, "ab", **tokens, eos=2)
+    assert not any("input rows" in sentence for sentence in network.assumptions)
+    assert verify(network, language).verdict == "proved"
 
 
 @pytest.mark.parametrize("options", [{}, {"token_ids": [1, 2]}])
