@@ -15,10 +15,12 @@ from automata.alphabet import Word
 from automata.dfa import DFA
 from automata.errors import InputError
 from extract._checker.domain import over
+from extract._checker.network import graph_of_network, why_no_graph
+from extract._verification.proof_search import out_of_reach
 from extract._verification.result import Verification
 from extract._verification.verify import verify
+from neural._graph import StepGraph
 from neural.network import as_oracle
-from neural.protocols import Inspectable
 
 _STEPS_A_ROUND = 1000
 _EFFORT_A_ROUND = 0.3  # Each verification gets this much more than the last.
@@ -63,18 +65,16 @@ def repair(
 ) -> Repair:
     """Retrain a copy of a network until ``verify`` proves that it equals the DFA, or a limit is reached.
 
-    Each round trains for 1,000 steps on words of the DFA and on the counterexamples so far, with a penalty,
-    heavier each time, that pulls the hidden states of each DFA state together. The second round also shuts
-    a GRU's update gate or an LSTM's forget gate. Without a time limit, the same arguments give the same
-    network.
+    Each round trains on words of the DFA and on the counterexamples so far, with a penalty, heavier each
+    time, that pulls the hidden states of each DFA state together. Without a time limit, the same arguments
+    give the same network. It needs torch.
 
-    The network needs one tanh, LSTM, GRU, O2RNN or MIRNN layer, and torch must be installed.
+    The copy of a wrapped module has the module's own class, so its weights go back with
+    ``module.load_state_dict(result.network.module.state_dict())``. Frozen parameters stay as they are.
     """
     deadline, max_rounds = Deadline(time_limit), whole_number("max_rounds", max_rounds)
     network = as_oracle(network)
-    if not isinstance(network, Inspectable):
-        raise InputError("the network's arithmetic is not known, so no repair could end in a proof")
-    language = over(network.weights().alphabet, dfa, "the DFA").minimize()
+    language = over(_provable_graph(network).alphabet, dfa, "the DFA").minimize()
     verdicts: list[str] = []
     counterexamples: list[Word] = []
     hard_words: list[Word] = []
@@ -92,20 +92,43 @@ def repair(
             return Repair(network, check, reason, done, tuple(verdicts), tuple(counterexamples))
         if progress is not None:
             progress(f"Round {done + 1} of repair; the last verdict was {check.verdict}")
-        recipe = neural.Recipe(
-            learning_rate=0.02, max_steps=_STEPS_A_ROUND, margin=None, patience=None, prefix_decay=0
-        )
-        copies = min(_MOST_COPIES, 1 + _HARD_SYMBOLS // (1 + sum(map(len, hard_words))))
-        network = neural.train(
-            language,
-            seed=seed + 1 + done,
-            recipe=recipe,
-            initial=_without_memory_gate(network) if done == 1 else network,
-            extra=hard_words * copies or None,
-            tighten=min(_FIRST_PENALTY * 2**done, 1.0),
-            device=getattr(network, "device", None),
-            time_limit=deadline.remaining,
-        ).network
+        training, tighten = require("neural._training"), min(_FIRST_PENALTY * 2**done, 1.0)
+        if training.is_continued(network):
+            initial = _without_memory_gate(network) if done == 1 else network
+            network = _trained(initial, language, hard_words, tighten, seed + 1 + done, deadline)
+        else:
+            network = training.retrained(network, language, hard_words, tighten, seed + 1 + done, deadline)
+
+
+def _provable_graph(network: Any) -> StepGraph:
+    graph = graph_of_network(network)
+    if graph is None:
+        raise InputError(f"no repair could end in a proof, because {why_no_graph(network)}")
+    if graph.task != "accept":
+        raise InputError(f"repair takes a classifier of words, and this network's task is {graph.task!r}")
+    if graph.weights is None and (reason := out_of_reach(graph)):
+        raise InputError(f"no repair could end in a proof, because {reason}")
+    return graph
+
+
+def _trained(
+    network: Any, dfa: DFA, hard_words: list[Word], tighten: float, seed: int, deadline: Deadline
+) -> Any:
+    """One round for a network of our own, which the compiled trainer takes."""
+    recipe = neural.Recipe(
+        learning_rate=0.02, max_steps=_STEPS_A_ROUND, margin=None, patience=None, prefix_decay=0
+    )
+    copies = min(_MOST_COPIES, 1 + _HARD_SYMBOLS // (1 + sum(map(len, hard_words))))
+    return neural.train(
+        dfa,
+        seed=seed,
+        recipe=recipe,
+        initial=network,
+        extra=hard_words * copies or None,
+        tighten=tighten,
+        device=getattr(network, "device", None),
+        time_limit=deadline.remaining,
+    ).network
 
 
 def _without_memory_gate(network: Any) -> Any:
@@ -121,9 +144,8 @@ def _without_memory_gate(network: Any) -> Any:
     gate, tensors = slice(len(layer.h0), 2 * len(layer.h0)), {k: t.copy() for k, t in layer.tensors.items()}
     for name, tensor in tensors.items():
         tensor[gate] = -30.0 if name == "bias_ih" else 0.0
-    return require("neural._wrapping").from_weights(
-        replace(weights, layers=(replace(layer, tensors=tensors),))
-    )
+    shut = replace(weights, layers=(replace(layer, tensors=tensors),))
+    return require("neural._wrapping").from_weights(shut, getattr(network, "device", None))
 
 
 def _hard_words(word: Word, check: Verification) -> list[Word]:

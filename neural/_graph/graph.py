@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol, TypeAlias, runtime_checkable
 
 from automata._shared.arrays import FloatArray
 from automata.alphabet import Alphabet
-from neural._graph.program import Program
+from neural._graph.program import Builder, Program
 from neural.weights import Weights
 
 Task: TypeAlias = Literal["accept", "classes", "next_symbol"]
@@ -23,6 +23,12 @@ class Output:
     program: Program
     weight: FloatArray
     bias: FloatArray
+
+    def whole(self) -> Program:
+        builder = Builder(self.program.n_inputs)
+        return builder.finish(
+            builder.linear(builder.inline(self.program, builder.inputs), self.weight, self.bias, 0)
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
 from typing import NamedTuple, TypeAlias
@@ -12,7 +13,7 @@ import torch
 from torch import Tensor
 
 from automata._shared.arrays import FloatArray, IntArray
-from neural._graph import Builder, Instruction, Output, Program, StepGraph, Task
+from neural._graph import Instruction, Output, Program, StepGraph, Task
 from neural._running.borrowing import without_autocast
 from neural._running.devices import indices
 from neural._running.outputs import standardized, to_numpy
@@ -33,7 +34,10 @@ _FUNCTIONS: dict[str, Callable[..., Tensor]] = {
 }
 
 
-class _Place(NamedTuple):
+@dataclass
+class Place:
+    """Where a program's numbers become tensors."""
+
     device: torch.device
     dtype: torch.dtype
 
@@ -41,12 +45,10 @@ class _Place(NamedTuple):
         return torch.from_numpy(np.array(array)).to(self.dtype).to(self.device)
 
 
-class _TorchProgram:
+class TorchProgram:
     """A program on batches. Its inputs and its outputs come in parts, each a tensor with one row a word."""
 
-    def __init__(
-        self, program: Program, inputs: Sequence[int], outputs: Sequence[int], place: _Place
-    ) -> None:
+    def __init__(self, program: Program, inputs: Sequence[int], outputs: Sequence[int], place: Place) -> None:
         self._place = place
         self._widths = np.array([*inputs, *(instruction.width for instruction in program.instructions)])
         self._firsts = np.cumsum(self._widths) - self._widths
@@ -96,14 +98,12 @@ class Machine:
     """A graph made ready to run. What depends on the symbol alone is computed once, into a table."""
 
     def __init__(self, graph: StepGraph, device: torch.device) -> None:
-        self._place = _Place(device, getattr(torch, graph.precision))
+        self._place = Place(device, getattr(torch, graph.precision))
         self.device, self._parts = device, _parts_of_state(graph.step)
         with without_autocast(device):
             self.table, self.step = self._prepare(graph.step, graph.inputs, self._parts)
             nothing = np.empty((1, 0))
-            self.start = _TorchProgram(graph.start, [0], self._parts, self._place)(
-                self._place.tensor(nothing)
-            )
+            self.start = TorchProgram(graph.start, [0], self._parts, self._place)(self._place.tensor(nothing))
             self.logits = self._logits(graph.output, graph.task)
             self.empty_logits: FloatArray = self._logits(graph.empty, graph.task)(self.start)[0]
         widest = max([graph.width, *(instruction.width for instruction in graph.step.instructions)])
@@ -112,20 +112,18 @@ class Machine:
 
     def _prepare(
         self, program: Program, inputs: FloatArray, outputs: list[int]
-    ) -> tuple[Tensor, _TorchProgram]:
+    ) -> tuple[Tensor, TorchProgram]:
         """The table of what does not depend on the state, and the rest of the program."""
         fixed, varying = program.split(sum(self._parts))
         width = len(fixed.outputs)
-        (table,) = _TorchProgram(fixed, [fixed.n_inputs], [width], self._place)(self._place.tensor(inputs))
-        return table.contiguous(), _TorchProgram(varying, [*self._parts, width], outputs, self._place)
+        (table,) = TorchProgram(fixed, [fixed.n_inputs], [width], self._place)(self._place.tensor(inputs))
+        return table.contiguous(), TorchProgram(varying, [*self._parts, width], outputs, self._place)
 
     def _logits(self, output: Output, task: Task) -> Callable[[list[Tensor]], FloatArray]:
-        builder = Builder(output.program.n_inputs)
-        logits = builder.linear(builder.inline(output.program, builder.inputs), output.weight, output.bias, 0)
-        return partial(_logits, task, *self._prepare(builder.finish(logits), np.empty((1, 0)), [len(logits)]))
+        return partial(_logits, task, *self._prepare(output.whole(), np.empty((1, 0)), [len(output.bias)]))
 
 
-def _logits(task: Task, fixed: Tensor, program: _TorchProgram, parts: list[Tensor]) -> FloatArray:
+def _logits(task: Task, fixed: Tensor, program: TorchProgram, parts: list[Tensor]) -> FloatArray:
     return standardized(to_numpy(program(*parts, fixed.expand(len(parts[0]), -1))[0]), task)
 
 

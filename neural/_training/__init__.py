@@ -7,6 +7,8 @@ from automata._shared.extras import lazy_exports
 if TYPE_CHECKING:
     from neural._training.fused.engine import FusedEngine as FusedEngine
     from neural._training.loss import TrainingLoss as TrainingLoss
+    from neural._training.prepare import is_continued as is_continued
+    from neural._training.retraining import retrained as retrained
     from neural._training.supervision import make_task as make_task
     from neural._training.supervision import parse as parse
     from neural._training.torch_engine import TorchEngine as TorchEngine
@@ -17,7 +19,9 @@ _HOMES = {
     "TORCH_WINS_FROM": "train",
     "TorchEngine": "torch_engine",
     "TrainingLoss": "loss",
+    "is_continued": "prepare",
     "make_task": "supervision",
     "parse": "supervision",
+    "retrained": "retraining",
 }
 __getattr__ = lazy_exports(__name__, _HOMES)

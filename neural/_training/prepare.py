@@ -21,7 +21,9 @@ from automata.moore import Moore
 from automata.words import Words
 from neural._models.classifier import Architecture, Classifier
 from neural._running.devices import CPU
+from neural._wrapping.module_source import SelfDescribing
 from neural.protocols import Inspectable, RecurrentSource
+from neural.weights import Weights
 
 _MAX_DEFAULT_SIZE = 128
 _SIZE_WITHOUT_A_DFA = 32
@@ -135,6 +137,24 @@ def continued(initial: Any, data: Dataset) -> Classifier:
     return model.to(CPU, torch.float32).requires_grad_()
 
 
+def is_continued(network: Any) -> bool:
+    """Whether ``train`` can go on from a network, and no module of the user's is lost by that."""
+    module = getattr(network, "module", None)
+    is_plain = isinstance(network, Inspectable) and not _beyond_a_classifier(network.weights())
+    return module is None or (is_plain and isinstance(module, SelfDescribing))
+
+
+def _beyond_a_classifier(weights: Weights[Any]) -> str | None:
+    obstacles = {
+        f"{len(weights.layers)} layers": len(weights.layers) > 1,
+        "relu units": weights.layers[0].kind == "relu",
+        "a projection": "weight_hr" in weights.layers[0].tensors,
+        "a token for the empty word": weights.empty is not None,
+        "an end token": weights.end is not None,
+    }
+    return next((name for name in obstacles if obstacles[name]), None)
+
+
 def _converted(network: Any) -> Classifier:
     """Somebody else's network as ours. A begin token becomes part of the start state."""
     advice = "only a network of one tanh, LSTM, GRU, O2RNN or MIRNN layer can be trained further"
@@ -142,14 +162,8 @@ def _converted(network: Any) -> Classifier:
         raise InputError(f"{advice}, and the arithmetic of {network!r:.60} is not known")
     weights = network.weights()
     layer = weights.layers[0]
-    obstacles = {
-        f"{len(weights.layers)} layers": len(weights.layers) > 1,
-        "relu units": layer.kind == "relu",
-        "a projection": "weight_hr" in layer.tensors,
-        "a token for the empty word": weights.empty is not None,
-    }
-    if any(obstacles.values()):
-        raise InputError(f"{advice}, and this one has {next(name for name in obstacles if obstacles[name])}")
+    if obstacle := _beyond_a_classifier(weights):
+        raise InputError(f"{advice}, and this one has {obstacle}")
     cell, hidden = "elman" if layer.kind == "tanh" else layer.kind, len(layer.h0)
     model = Architecture(cell, hidden, weights.inputs.shape[1]).build(weights.alphabet)
     signs = np.array([[1.0]] if len(weights.head_bias) == 1 else [[-1.0, 1.0]])
