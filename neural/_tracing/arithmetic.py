@@ -25,7 +25,7 @@ from neural._tracing.memory import Memory
 _FUNCTIONS = (
     *("neg", "reciprocal", "maximum", "tanh", "sigmoid", "exp", "expm1", "log", "log1p", "logaddexp", "sqrt"),
     *("rsqrt", "erf", "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "asinh", "atanh"),
-    *("floor", "ceil", "trunc", "sign", "remainder", "fmod", "lt", "eq"),
+    *("exp2", "log2", "log10", "erfc", "floor", "ceil", "trunc", "sign", "remainder", "fmod", "lt", "eq"),
 )
 """The operators that are instructions of a program under their own names."""
 
@@ -185,6 +185,14 @@ class Arithmetic:
 
     on_baddbmm = on_addmm
 
+    def on_trilinear(self, x: Tensor, weight: Tensor, y: Tensor, *axes: Any) -> IntArray | None:
+        """``nn.Bilinear``, whose weight is ``[output, x, y]``."""
+        if list(axes[:4]) != [[1, 3], [0], [1, 2], [2, 3]]:
+            return None
+        pairs = self.on_mul(self._nodes(x)[:, :, None], self._nodes(y)[:, None, :]).reshape(len(x), -1)
+        rows = self._vectors(weight.flatten(1), x if self._memory.is_fixed(y) else y)
+        return self._e.fused(self._apply("dot", self._e.vectors(pairs)[:, None], rows), "bilinear")
+
     def on_convolution(
         self,
         x: Tensor,
@@ -277,6 +285,15 @@ class Arithmetic:
         return self._apply("neg", self.on_amax(self._apply("neg", x), dim))
 
     on_max, on_min = on_amax, on_amin
+
+    def on_argmax(self, x: Tensor, dim: int | None = None, keepdim: bool = False) -> IntArray | None:
+        if dim is None:
+            return None
+        (best, *others), place = np.moveaxis(self._nodes(x), dim, 0)[..., None], self._nodes(0)
+        for number, value in enumerate(others, 1):
+            place = self.on_where(self._apply("lt", best, value), number, place)
+            best = self._apply("maximum", best, value)
+        return place
 
     def on_max_pool2d_with_indices(self, x: Tensor, kernel_size: list[int], *options: Any) -> IntArray | None:
         covers_all = list(x.shape[-2:]) == kernel_size and not any(options[1] if options[1:] else ())

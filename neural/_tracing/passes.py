@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_leaves
@@ -16,6 +16,7 @@ from automata._shared.arrays import IntArray
 from neural._running.devices import precision_of
 from neural._running.failures import summary
 from neural._running.forward import Forward
+from neural._tracing.call_profile import leaves
 from neural._tracing.expressions import Expressions, NotRecurrent
 from neural._tracing.layers import KINDS, LayerRun, LayerTracer
 from neural._tracing.logits import logits_of
@@ -41,6 +42,8 @@ class Tracer(TorchFunctionMode):
         self.forward, self.expressions = forward, Expressions()
         self.operators = OperatorTracer(self.expressions)
         self.layers = LayerTracer(self.expressions, self.operators.memory)
+        self.parameters: dict[int, Tensor] = {}
+        """Those that a pass has used, wherever they are kept."""
         self._ids = self.expressions.column(np.array(forward.tokens.ids))
 
     def trace(self, length: int, batch: int = 1) -> Pass:
@@ -72,6 +75,7 @@ class Tracer(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs, memory = getattr(func, "__name__", ""), kwargs or {}, self.operators.memory
+        self.parameters |= {id(leaf): leaf for leaf in leaves(args) if isinstance(leaf, nn.Parameter)}
         if name == "one_hot":
             # The real one reads the ids to check their range, and may count the classes from them.
             named = dict(zip(("input", "num_classes"), args, strict=False)) | kwargs

@@ -31,6 +31,7 @@ class Recovery:
     graph: StepGraph
     length: int
     escapes: tuple[str, ...]
+    parameters: tuple[torch.Tensor, ...]
 
 
 def recover(forward: Forward, with_empty_word: bool) -> Recovery:
@@ -48,7 +49,9 @@ def recover(forward: Forward, with_empty_word: bool) -> Recovery:
                 raise
     if not tracer.expressions.are_same(tracer.trace(3, batch=2).logits, passes[3].logits):
         raise NotRecurrent("what it computes for a word depends on the other words of the batch")
-    return Recovery(graph, longest, tuple(sorted(tracer.operators.escapes)))
+    return Recovery(
+        graph, longest, tuple(sorted(tracer.operators.escapes)), tuple(tracer.parameters.values())
+    )
 
 
 def _graph(tracer: Tracer, passes: dict[int, Pass], age: int) -> StepGraph:

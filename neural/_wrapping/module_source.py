@@ -58,11 +58,9 @@ class Reading(GraphSource):
         self._doubt: str | None = None
         self.assumptions: tuple[str, ...] = ()
         self.min_length = 0
+        self._outside: list[Tensor] = []
+        """The parameters that the pass uses and the module does not list."""
         module = forward.module
-        self._settings, self._tensors = (
-            _settings(module),
-            [tensor.detach().clone() for tensor in _tensors(module)],
-        )
         if forward.function is module and isinstance(module, SelfDescribing) and module._is_as_described():
             weights = module.describe().map(lambda tensor: to_numpy(tensor).copy())
             inputs = weights.inputs[list(forward.tokens.ids)]
@@ -72,6 +70,8 @@ class Reading(GraphSource):
             self._adopt(graph_of(weights, forward.readout.task))
         else:
             self._trace(accepts_empty)
+        self._settings = _settings(module)
+        self._tensors = [tensor.detach().clone() for tensor in _tensors(module) + self._outside]
 
     def _adopt(self, graph: StepGraph) -> None:
         self.graph = graph
@@ -84,6 +84,8 @@ class Reading(GraphSource):
         forward = self._forward
         reads_empty_word = accepts_empty is None and forward.empty_logits() is not None
         recovery = recover(forward, reads_empty_word)
+        listed = set(map(id, _tensors(forward.module)))
+        self._outside = [tensor for tensor in recovery.parameters if id(tensor) not in listed]
         self._adopt(recovery.graph)
         if accepts_empty is not None:
             self._adopt(with_empty_logits(self.graph, np.array([1.0 if accepts_empty else -1.0])))
@@ -130,7 +132,7 @@ class Reading(GraphSource):
 
     def is_current(self) -> bool:
         module = self._forward.module
-        tensors = _tensors(module)
+        tensors = _tensors(module) + self._outside
         if len(tensors) != len(self._tensors) or _settings(module) != self._settings:
             return False
         return all(map(same_tensor, tensors, self._tensors))
