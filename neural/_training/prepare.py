@@ -28,6 +28,7 @@ from neural.weights import Weights
 _MAX_DEFAULT_SIZE = 128
 _SIZE_WITHOUT_A_DFA = 32
 _VALIDATION_SHARE = 0.1
+_RUNS_SHARE = 0.2
 
 
 def _labelled(
@@ -68,7 +69,8 @@ def splits_of(given: Any, alphabet: Iterable[Symbol] | None, validation: Any, se
                 "words drawn from a language could repeat your validation words; "
                 "give the training words too, as a Dataset"
             )
-        given = make_splits(given, tests=(), seed=seed)
+        splits = make_splits(given, tests=(), seed=seed)
+        given = _with_long_runs(splits, given, seed) if isinstance(given, Moore) else splits
     if isinstance(given, Splits):
         splits = given
     else:
@@ -90,6 +92,26 @@ def splits_of(given: Any, alphabet: Iterable[Symbol] | None, validation: Any, se
             "on; give more words, or give validation words"
         )
     return splits
+
+
+def _with_long_runs(splits: Splits, machine: Moore, seed: int) -> Splits:
+    """Add words in which one symbol is far commoner than the others.
+
+    Uniform words have no long runs, so a flip-flop trained on them alone forgets after some 20 reads.
+    """
+    rng, k = np.random.default_rng([seed, 1]), len(machine.alphabet)
+    known, parts = {*splits.train.words, *splits.validation.words}, []
+    for part in (splits.train, splits.validation):
+        words = part.words[: int(_RUNS_SHARE * len(part))]
+        favourites, kept_shares = rng.integers(k, size=len(words)), rng.random(len(words)) ** 2
+        kept = rng.random(len(words.symbols)) < np.repeat(kept_shares, words.lengths)
+        symbols = np.where(kept, words.symbols, np.repeat(favourites, words.lengths))
+        fresh = [
+            word for word in dict.fromkeys(Words(symbols, words.offsets, words.alphabet)) if word not in known
+        ]
+        known.update(fresh)
+        parts.append(Dataset.labelled(Words.stack([part.words, Words.of(fresh, words.alphabet)]), machine))
+    return replace(splits, train=parts[0], validation=parts[1])
 
 
 def beside(train: Dataset, given: Any, argument: str) -> Dataset:
