@@ -7,6 +7,7 @@ import numpy as np
 from automata._shared.arrays import FloatArray, IntArray
 from automata._shared.results import Result
 from automata.dfa import DFA
+from automata.moore import Moore
 from automata.words import Words
 from extract._network import finite, hidden_states
 from neural.protocols import RecurrentSource
@@ -39,9 +40,9 @@ class Projection(Result):
 
 def project(
     source: RecurrentSource,
-    dfa: DFA,
+    dfa: DFA | Moore,
     words: Words,
-    recorded: FloatArray | None,
+    recorded: FloatArray,
     path: IntArray,
     rng: np.random.Generator,
 ) -> Projection:
@@ -55,7 +56,7 @@ def project(
         states[node] = dfa.transitions[states[tree.parent[node]], tree.symbol[node]]
     crowding = np.sqrt(np.bincount(states)[states])
     kept = rng.permutation(np.argsort(rng.random(len(tree)) * crowding)[:_POINTS])
-    along = features[:0] if recorded is None else finite(recorded)
+    along = finite(recorded) if len(recorded) else features[:0]
 
     table = np.concatenate([features[kept], along]).astype(np.float64)
     unbounded = np.abs(table).max(axis=0) > 1 + 1e-6

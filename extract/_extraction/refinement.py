@@ -132,15 +132,16 @@ class RefinementEquivalence:
             middles = ((mean + points[-1]) / 2)[widest]
             region.rule = lambda new: (new[:, widest] > middles) @ (1 << np.arange(len(widest)))
             return
-        gamma = 1 / (points.var(0).sum() or 1)
+        # The solver expands squared distances, so points that all but coincide must be centred for it.
+        gamma, centre = 1 / (points.var(0).sum() or 1), points.mean(0)
         machine = require("sklearn.svm").SVC(C=_SVM_COST, gamma=gamma, random_state=0, max_iter=100_000)
         with require("sklearn").config_context(assume_finite=True, skip_parameter_validation=True):
-            machine.fit(points, np.arange(len(points)) == len(points) - 1)
+            machine.fit(points - centre, np.arange(len(points)) == len(points) - 1)
         vectors, weights, bias = machine.support_vectors_, machine.dual_coef_[0], machine.intercept_[0]
 
         # The machine's own predict spends ten times as long on validating a few rows.
         def side(new: FloatArray) -> IntArray:
-            distances = ((new[:, None] - vectors) ** 2).sum(2)
+            distances = (((new - centre)[:, None] - vectors) ** 2).sum(2)
             return np.asarray(np.exp(-gamma * distances) @ weights + bias > 0, np.int64)
 
         region.rule = side

@@ -18,12 +18,15 @@ def audit_file(
     """``options`` are those of ``open_network`` and of ``audit``, which are also the command's flags."""
     loading, auditing = (inspect.signature(function).parameters for function in (open_network, audit))
     network = open_network(model, alphabet, **{key: options[key] for key in options if key in loading})
-    settings = {key: options[key] for key in options if key in auditing}
+    settings = {key: options[key] for key in options if key in auditing and options[key] is not None}
     report = audit(network, name=model, progress=progress, **settings)
 
     def flags(parameters: Mapping[str, inspect.Parameter]) -> Iterator[str]:
         for key, value in ({"alphabet": alphabet} | options).items():
-            if key in parameters and value is not None and value != parameters[key].default:
+            if key not in parameters or value is None:
+                continue
+            # A max_length that is given can end the domain, even if it equals the default.
+            if value != parameters[key].default or key == "max_length":
                 for item in value if isinstance(value, list) else [value]:
                     yield from ("--word" if key == "words" else f"--{key.replace('_', '-')}", str(item))
 

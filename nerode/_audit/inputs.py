@@ -6,57 +6,51 @@ import platform
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from importlib import metadata
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from automata.alphabet import Alphabet, Word, WordLike
-from automata.datasets import Dataset
-from automata.dfa import DFA
-from automata.errors import InputError, UnknownSymbolError
+from automata.errors import InputError
 from automata.formats import Samples, read_samples
 from automata.formats._internal import UNLABELLED, quoted
 from automata.languages import Dyck
+from automata.oracles._internal import output_array
 from automata.words import Words
-from nerode._spec import read_language
+from neural._graph import Task
 
 _LIBRARIES = ("nerode", "numpy", "numba", "scipy", "torch", "scikit-learn", "minisom")
 
 
-def language_of(spec: object, alphabet: Alphabet) -> DFA | Dyck | None:
-    if spec is None:
-        return None
-    if isinstance(spec, os.PathLike):
-        os.stat(spec)  # A path must not pass for a pattern.
-    if isinstance(spec, str | os.PathLike):
-        spec = read_language(os.fspath(spec), alphabet)
-    if not isinstance(spec, DFA | Dyck):
-        raise InputError(
-            f"spec must be a DFA, a Dyck language, a name, a file or a pattern, not {quoted(spec)}"
-        )
-    with suppress(UnknownSymbolError):
-        if isinstance(spec, DFA):
-            return spec.with_alphabet(alphabet).minimize()
-        if set(spec.alphabet) == set(alphabet):
-            return spec
-    raise InputError(f"the specification is over {spec.alphabet}, but the network reads {alphabet}")
+class GivenWords(NamedTuple):
+    """The user's words, each with a class, or 1 or 0, or ``UNLABELLED``."""
+
+    words: Words
+    labels: NDArray[Any]
 
 
-def samples_of(data: Any, alphabet: Alphabet) -> Samples | None:
+def given_words_of(data: Any, alphabet: Alphabet, task: Task) -> GivenWords | None:
     if data is None:
         return None
     if isinstance(data, Mapping):
         data = list(data), list(data.values())
+    elif isinstance(data, str | os.PathLike):
+        return _checked(read_samples(data, alphabet=alphabet), argument_name(data), alphabet, task)
     if isinstance(data, tuple) and len(data) == 2 and not isinstance(data[1], str):
-        data = Dataset(Words.of(data[0], alphabet), data[1])
-    if isinstance(data, str | os.PathLike):
-        samples = read_samples(data, alphabet=alphabet)
-    else:
-        words = Words.of(getattr(data, "words", data), alphabet)
-        samples = Samples(words, getattr(data, "labels", np.full(len(words), UNLABELLED)))
-    if not len(samples):
-        raise InputError(f"{argument_name(data)} holds no words")
-    return samples
+        data = GivenWords(*data)
+    return _checked(data, "the data", alphabet, task)
+
+
+def _checked(data: Any, name: str | None, alphabet: Alphabet, task: Task) -> GivenWords:
+    if not len(words := Words.of(getattr(data, "words", data), alphabet)):
+        raise InputError(f"{name} holds no words")
+    labels = getattr(data, "labels", np.full(len(words), UNLABELLED))
+    if task != "classes":
+        return GivenWords(words, Samples(words, labels).labels)
+    if len(classes := output_array("labels", labels)) != len(words):
+        raise InputError(f"there are {len(words):,} words, but {len(classes):,} labels")
+    return GivenWords(words, classes)
 
 
 def words_of(words: Iterable[WordLike], alphabet: Alphabet) -> list[Word]:

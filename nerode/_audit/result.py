@@ -9,6 +9,7 @@ from automata._shared.files import PathLike, write_atomically
 from automata._shared.results import plain
 from automata.dfa import DFA
 from automata.languages import Dyck
+from automata.moore import Moore
 from nerode._audit import wording
 from nerode._audit.findings import Findings
 from nerode._audit.page.downloads import downloads
@@ -20,16 +21,21 @@ class Audit(Findings):
     """The findings of ``audit``. It prints as a summary, shows as the page in a notebook, and can ``save``.
 
     Attributes:
-        verdict: ``"proved"``, ``"refuted"`` or ``"unknown"``: whether the network accepts exactly the words
-            of ``against``.
-        against: ``"specification"``, or without one ``"extracted DFA"``.
+        verdict: ``"proved"``, ``"refuted"`` or ``"unknown"``: whether the network agrees with
+            ``against`` on every word of the domain.
+        against: ``"specification"``, or without one ``"extracted DFA"`` or ``"extracted machine"``.
+        task, threshold: The network's task, and for a language model the probability above which it allows.
+        domain: The words that count, unless all do. Everything below is about those alone.
         counterexample: The shortest word found, by any step, on which the network's own forward pass differs
             from ``against``. It may be empty, so compare it with None.
+        network_output, expected_output: The two answers on that word, as in ``Verification``.
         exhaustive_length: They agree on every word up to this length; -1 if not even on the empty word.
         disagreement: The shortest word found on which network and extracted DFA differ, or None.
-        specification: The minimal DFA over the network's alphabet, a Dyck language, or None.
+        specification: The minimal machine over the network's alphabet, a Dyck language, or None.
+        algebra: Whether ``against`` is star-free, and its groups solvable. None for a Dyck language.
         difference: A shortest word on which a regular specification and the extracted DFA differ, or None.
-        extraction: The result of ``extract_dfa``.
+        extraction: The result of ``extract_dfa`` or ``extract_moore``. For a language model, it is about the
+            words that the model generates.
         verification: The result of ``verify``, or None for a Dyck language.
         candidates: The DFAs of every method, also of those that the extraction did not need.
         data, lengths, projection, pumping, shift: The other sections of the page.
@@ -43,6 +49,11 @@ class Audit(Findings):
     def dfa(self) -> DFA:
         """The extracted DFA."""
         return self.extraction.dfa
+
+    @property
+    def machine(self) -> DFA | Moore:
+        """The same, by a name that also suits a Moore machine."""
+        return self.extraction.machine
 
     def to_dict(self) -> dict[str, Any]:
         """The findings as plain lists, dicts, strings and numbers."""

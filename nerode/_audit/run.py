@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
 from typing import Any, Literal, TypeVar, get_args
 
 import numpy as np
@@ -10,23 +9,26 @@ import numpy as np
 from automata._shared.checks import real_number, whole_number
 from automata._shared.clock import Deadline
 from automata._shared.files import PathLike
-from automata.alphabet import Alphabet, WordLike
+from automata.alphabet import WordLike
 from automata.dfa import DFA
 from automata.errors import InputError, NerodeError
+from automata.formats import Samples
 from automata.languages import Dyck
 from automata.markov._internal import ShiftKind
-from extract import extract_dfa
+from automata.moore import Moore
 from extract._diagnostics import Comparison, LengthBin, record
-from extract._extraction import SampleLength
+from extract._extraction import DEFAULT_LENGTH
 from extract._verification import hints_from_labels
 from nerode._audit import inputs, sections
+from nerode._audit.findings import Workings
+from nerode._audit.question import Question
 from nerode._audit.result import Audit
 from nerode._audit.shift import study_shift
-from neural.network import as_oracle
 
 _Section = TypeVar("_Section")
 _DOING = {
     "candidates": "trying the other methods",
+    "difference": "comparing the two machines",
     "data": "scoring your words",
     "lengths": "measuring by length",
     "pumping": "pumping a word",
@@ -39,33 +41,39 @@ _DOING = {
 
 def audit(
     network: Any,
-    spec: DFA | Dyck | PathLike | None = None,
+    spec: DFA | Moore | Dyck | PathLike | None = None,
     data: Any = None,
     *,
     name: str | None = None,
     words: Iterable[WordLike] = (),
     max_states: int | None = None,
-    max_length: int = 50,
+    within: DFA | PathLike | None = None,
+    min_length: int | None = None,
+    max_length: int = DEFAULT_LENGTH,
+    threshold: float | None = None,
     shift: ShiftKind = "loops",
     epsilon: float = 0.8,
     time_limit: float = 45,
     seed: int = 0,
     progress: Callable[[str], object] | None = None,
 ) -> Audit:
-    """Extract a network's DFA, verify the network, and measure it by length and under shift.
+    """Extract a network's automaton, verify the network, and measure it by length and under shift.
 
     The result shows as a page in a notebook, and ``save`` writes that page. A section that cannot be
     made is left out with its reason. One seed gives one result, unless the time limit cuts a step short.
 
     Args:
-        network: A ``neural.Network``, any ``RecurrentSource``, or any ``MembershipOracle``.
-        spec: The intended language: a DFA, a Dyck language, a built-in name, a file or a pattern.
-            Without one, the network is verified against its own extracted DFA.
+        network: A ``neural.Network`` of any task, any ``RecurrentSource``, or any ``MembershipOracle``.
+        spec: The intended language or machine: a DFA, a Moore machine, a Dyck language, a built-in name, a
+            file or a pattern. Without one, the network is verified against its own extracted automaton.
         data: Words to score and to fit the chain to: a file, a list, or labelled words as for ``train``.
         name: What the page calls the network.
         words: More words that the page can step the network through. Text is read by ``Alphabet.parse``.
         max_states: As for ``extract_dfa``.
-        max_length: Of the words that the DFA is extracted from.
+        within, min_length: The domain. Only words of this language, and at least this long, count.
+        max_length: Of the words that the automaton is extracted from. Given with ``within`` or
+            ``min_length``, which may be 0, it also ends the domain.
+        threshold: For a language model, as for ``verify``.
         shift: Where the shift moves probability: ``"loops"``, ``"random"``, ``"longer"`` or ``"shorter"``.
         epsilon: The largest shift, as the L1 change of each state's probabilities.
         time_limit: Seconds for all the steps together, not counting compilation. Each step does a little
@@ -82,24 +90,29 @@ def audit(
     if shift not in get_args(ShiftKind):
         raise InputError(f"shift must be one of {', '.join(get_args(ShiftKind))}, not {shift!r}")
     epsilon, seed = real_number("epsilon", epsilon, 0.001, 2), whole_number("seed", seed)
-    network = as_oracle(network)
-    alphabet = Alphabet(network.alphabet)
-    language, samples = inputs.language_of(spec, alphabet), inputs.samples_of(data, alphabet)
-    given = inputs.words_of(words, alphabet)
+    deadline, rng = Deadline(time_limit), np.random.default_rng([seed, 8])
+    question = Question.of(network, spec, within, min_length, max_length, threshold)
+    view, domain, network = question.view, question.domain, question.view.network
+    samples, given = (
+        inputs.given_words_of(data, view.alphabet, view.task),
+        inputs.words_of(words, view.alphabet),
+    )
     settings = {
         "network": inputs.model_name(network) if name is None else str(name),
         "specification": inputs.argument_name(spec),
         "data": inputs.argument_name(data),
         "device": str(getattr(network, "device", None) or "") or None,
         "max_states": max_states,
-        "max_length": max_length,
+        "within": inputs.argument_name(within),
+        "min_length": min_length,
+        "max_length": question.sample_length,
+        "threshold": view.threshold,
         "shift": shift,
         "epsilon": epsilon,
         "time_limit": time_limit,
         "seed": seed,
-        "sha256": inputs.digests(spec, data),
+        "sha256": inputs.digests(spec, data, within),
     }
-    deadline, rng = Deadline(time_limit), np.random.default_rng([seed, 8])
     say = progress or (lambda _: None)
     omitted: dict[str, str] = {}
 
@@ -111,20 +124,20 @@ def audit(
             omitted[key] = str(error)
             return None
 
-    sample_length = SampleLength(whole_number("max_length", max_length, 1))
-    extract = partial(extract_dfa, network, max_states=max_states, seed=seed, max_length=sample_length)
+    extract = question.extractor(max_states=max_states, seed=seed)
     found = extract(time_limit=0.45 * deadline.remaining, progress=lambda step: say(f"extracting: {step}"))
-    if samples is not None:
-        found = replace(found, notes=(*found.notes, *hints_from_labels(network, samples)))
-    comparison = Comparison(network, found.dfa, language)
+    if samples is not None and view.task == "accept":
+        found = replace(found, notes=(*found.notes, *hints_from_labels(network, Samples(*samples))))
+    comparison = Comparison(view, found.machine, question.specification, domain, deadline.share(0.05))
+    algebra = sections.algebra(comparison, time_limit)
     others = attempt(
         "candidates", lambda: sections.other_methods(comparison, extract, found, deadline.share(0.15))
     )
 
     say("verifying")
-    check = sections.verification(comparison, found, seed, deadline.share(0.5))
+    check = sections.verification(comparison, domain, found, seed, deadline.share(0.5))
     proved = check is not None and check.verdict == "proved"
-    difference = found.dfa.counterexample(language) if isinstance(language, DFA) else None
+    difference = None if check is None else attempt("difference", comparison.difference)
     for word in (None if check is None else check.counterexample, found.disagreement, difference, *given):
         comparison.consider(word)
 
@@ -134,28 +147,32 @@ def audit(
         scored = attempt("data", lambda: sections.data_scores(comparison, samples, rng, deadline.share(0.2)))
     lengths: list[LengthBin] = []  # The bins that were finished stay, even if a later one fails.
     attempt("lengths", lambda: lengths.extend(comparison.by_length(rng, deadline.share(0.3))))
-    pumping = attempt("pumping", lambda: sections.margin_curve(comparison, check, rng))
+    pumping = attempt("pumping", lambda: sections.margin_curve(comparison, check, rng, deadline.share(0.2)))
     study = attempt(
         "shift", lambda: study_shift(comparison, data_words, shift, epsilon, seed, deadline.share(0.7))
     )
-    settled = sections.settled_length(found, check, difference)
+    settled = -1 if check is None else check.exhaustive_length
+    if check is not None and view.task != "next_symbol" and "difference" not in omitted:
+        settled = max(settled, sections.length_settled_by_extraction(found, difference))
     if not proved:
         further = attempt("exhaustive_length", lambda: comparison.exhaust(settled, deadline.share(0.5)))
         settled = settled if further is None else further
     stepped = sections.stepped_words(comparison, [*given, difference])
     recording = attempt("recording", lambda: record(comparison, stepped, deadline.share(0.6)))
-    projection = attempt("projection", lambda: sections.hidden_states(comparison, recording, rng))
+    projection = attempt("projection", lambda: sections.hidden_states(comparison, recording, rng, deadline))
 
     verdict: Literal["proved", "refuted", "unknown"] = "proved" if proved else "unknown"
-    if comparison.counterexample is not None:
-        verdict, settled = "refuted", min(settled, len(comparison.counterexample) - 1)
+    answers: tuple[Any, Any] = None, None
+    if (wrong := comparison.counterexample) is not None:
+        verdict, settled, answers = "refuted", min(settled, len(wrong) - 1), comparison.answers_on(wrong)
+    own: Any = "extracted machine" if view.task == "classes" else "extracted DFA"
     return Audit(
         verdict=verdict,
-        against="extracted DFA" if language is None else "specification",
+        against="specification" if comparison.is_specified else own,
         counterexample=comparison.counterexample,
         exhaustive_length=settled,
         disagreement=comparison.disagreement,
-        specification=language,
+        specification=question.specification,
         difference=difference,
         extraction=found,
         verification=check,
@@ -166,10 +183,16 @@ def audit(
         pumping=pumping,
         shift=study,
         omitted=omitted,
-        has_states=comparison.observed.source is not None,
+        has_states=view.source is not None,
         length_limit=comparison.length_limit,
         settings=settings,
         versions=inputs.versions(),
         seconds=deadline.elapsed,
-        _recording=recording,
+        task=view.task,
+        threshold=view.threshold,
+        domain="" if domain.is_everything else str(domain),
+        network_output=answers[0],
+        expected_output=answers[1],
+        algebra=algebra,
+        _workings=Workings(domain, comparison.extracted, comparison.reference, recording),
     )

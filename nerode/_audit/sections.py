@@ -6,110 +6,157 @@ import numpy as np
 
 from automata._shared.clock import Deadline
 from automata.alphabet import Word
-from automata.dfa import DFA
+from automata.drawing._internal import Algebra
 from automata.errors import InputError
-from automata.formats import Samples
 from automata.formats._internal import UNLABELLED
+from automata.languages import Dyck
+from automata.monoid import MAX_SIZE
+from automata.words import Slices, Words, splice
 from extract import Extraction, Verification, verify
-from extract._diagnostics import BalancedWords, Comparison, Projection, Pumping, Recording, project, pump
+from extract._diagnostics import (
+    BalancedWords,
+    Comparison,
+    Domain,
+    Projection,
+    Pumping,
+    Recording,
+    project,
+    pump,
+)
 from extract._extraction import Candidate, Share
 from nerode._audit.findings import DataScores
+from nerode._audit.inputs import GivenWords
 from nerode._phrases import METHODS
-from neural.protocols import Scorer
 
-_PROJECTED_WORDS = 160
+_PROJECTED_WORDS, _FEWEST_PROJECTED_WORDS = 160, 16
 _PROJECTED_LENGTH = 40
 _SAMPLE_LENGTH = 20
+_FEWEST_ELEMENTS, _ELEMENTS_A_SECOND = 1000, 500  # Of a monoid, for each second of the whole time limit.
 
 
 def other_methods(
     comparison: Comparison, extract: Callable[..., Extraction], found: Extraction, deadline: Deadline
 ) -> list[Candidate]:
     """The candidates of the methods that a proof, or the clock, kept from their turn."""
-    if comparison.observed.source is None:
+    if comparison.view.source is None:
         return []
     tried = {candidate.method for candidate in found.curve}
     missing = [method for method in METHODS if method not in tried]
     runs = [
-        extract(method, time_limit=deadline.remaining / (len(missing) - number), prove=False)
+        extract(method=method, time_limit=deadline.remaining / (len(missing) - number), prove=False)
         for number, method in enumerate(missing)
     ]
     return [candidate for run in runs for candidate in run.curve]
 
 
 def verification(
-    comparison: Comparison, found: Extraction, seed: int, deadline: Deadline
+    comparison: Comparison, domain: Domain, found: Extraction, seed: int, deadline: Deadline
 ) -> Verification | None:
     """The verdict against the reference, unless that is a Dyck language. An earlier proof is reused."""
-    reference, earlier = comparison.reference, found.verification
-    if not isinstance(reference, DFA):
+    view, machine, earlier = comparison.view, comparison.specified, found.verification
+    if isinstance(machine, Dyck):
         return None
-    if earlier is not None and earlier.verdict == "proved" and reference == found.dfa:
+    if (
+        earlier
+        and machine == found.machine
+        and earlier.domain == ("" if domain.is_everything else str(domain))
+    ):
         return earlier
-    return verify(comparison.observed.network, reference, deadline.remaining, seed)
+    return verify(
+        view.network,
+        machine,
+        deadline.remaining,
+        seed,
+        within=domain.within,
+        min_length=domain.min_length,
+        max_length=domain.max_length,
+        threshold=view.threshold,
+    )
 
 
-def settled_length(found: Extraction, check: Verification | None, difference: Word | None) -> int:
-    """The length up to which the earlier steps have shown the network right on every word."""
-    if check is None:
-        return -1
-    by_dfa = found.exhaustive_length
-    if difference is not None:
-        shorter = len(difference) - 1
-        by_dfa = shorter if found.stop_reason == "proved" else min(by_dfa, shorter)
-    return max(by_dfa, check.exhaustive_length)
+def length_settled_by_extraction(found: Extraction, difference: Word | None) -> int:
+    """The length up to which the network follows its machine, and that follows the specification."""
+    if difference is None:
+        return found.exhaustive_length
+    shorter = len(difference) - 1
+    return shorter if found.stop_reason == "proved" else min(found.exhaustive_length, shorter)
+
+
+def algebra(comparison: Comparison, time_limit: float) -> Algebra | None:
+    """Of the reference, unless that is a Dyck language."""
+    if isinstance(machine := comparison.specified, Dyck):
+        return None
+    return Algebra.of(machine, int(np.clip(_ELEMENTS_A_SECOND * time_limit, _FEWEST_ELEMENTS, MAX_SIZE)))
 
 
 def data_scores(
-    comparison: Comparison, samples: Samples, rng: np.random.Generator, deadline: Deadline
+    comparison: Comparison, samples: GivenWords, rng: np.random.Generator, deadline: Deadline
 ) -> DataScores:
-    lengths = samples.words.lengths
+    """A language model is scored after a random prefix of each word, and the labels play no part."""
+    words, labels, lengths = samples.words, samples.labels, samples.words.lengths
+    if comparison.view.task == "next_symbol":
+        words = splice(
+            words.alphabet, Slices.of(words, np.arange(len(words)), stop=rng.integers(lengths + 1))
+        )
+        labels = np.full(len(words), UNLABELLED)
+    if not (inside := comparison.domain.holds(words)).any():
+        raise InputError("none of your words is in the domain")
     limit = lengths.max() if comparison.length_limit is None else comparison.length_limit
-    rows = rng.permutation(np.flatnonzero(lengths <= limit))
+    rows = rng.permutation(np.flatnonzero(inside & (words.lengths <= limit)))
     if not len(rows):
         raise InputError(f"all your words are longer than the {limit:,} symbols that the network can read")
-    known = comparison.label(samples.words[rows], deadline)
-    labels = samples.labels[rows[: len(known)]]
-    given = known[labels != UNLABELLED]
-    right = given.labels == labels[labels != UNLABELLED]
-    wrong, labelled, language = given.words[~right], samples.labelled(), comparison.language
+    known, is_labelled = comparison.label(words[rows], deadline), inside & (labels != UNLABELLED)
+    rows = rows[: len(known)]
+    given = known[is_labelled[rows]]
+    right = given.labels == labels[rows][is_labelled[rows]]
+    wrong, conflicts = given.words[~right], 0
+    if comparison.is_specified:
+        conflicts = int((comparison.reference.query(words[is_labelled]) != labels[is_labelled]).sum())
     return DataScores(
-        words=len(samples),
+        words=len(words),
         min_length=int(lengths.min()),
         max_length=int(lengths.max()),
         scores=comparison.scores(known),
         label_accuracy=Share.of(right) if len(right) else None,
         mislabelled=wrong[wrong.lengths.argmin()] if len(wrong) else None,
-        conflicts=0 if language is None else int((language.query(labelled.words) != labelled.labels).sum()),
+        conflicts=conflicts,
     )
 
 
-def margin_curve(comparison: Comparison, check: Verification | None, rng: np.random.Generator) -> Pumping:
+def margin_curve(
+    comparison: Comparison, check: Verification | None, rng: np.random.Generator, deadline: Deadline
+) -> Pumping:
     """The margin along the counterexample's family, if there is one."""
-    if not isinstance(comparison.observed.network, Scorer):
+    if not comparison.view.has_margins:
         raise InputError("this network gives answers but no scores, so it has no margin")
-    return pump(comparison, None if check is None else check.family, rng)
+    return pump(comparison, None if check is None else check.family, rng, deadline)
+
+
+def _random_words(comparison: Comparison, n: int, length: int, rng: np.random.Generator) -> Words:
+    """Words of the domain, up to so much longer than its shortest."""
+    longest = min(len(comparison.domain.without_end().shortest_word() or ()) + length, comparison.max_length)
+    return BalancedWords(comparison.specified, comparison.domain, longest).draw(n, 0, longest, rng)
 
 
 def stepped_words(comparison: Comparison, others: Iterable[Word | None]) -> list[Word]:
     """The words to step through: the witnesses and the given ones, or else a random one."""
     known = comparison.counterexample, *others, comparison.disagreement
-    words = list(dict.fromkeys(word for word in known if word is not None))
-    if words:
+    if words := list(dict.fromkeys(word for word in known if word is not None)):
         return words
-    length = min(_SAMPLE_LENGTH, comparison.max_length)
-    return [BalancedWords(comparison.dfa, length).draw(1, length, length, np.random.default_rng(0))[0]]
+    word = max(_random_words(comparison, 20, _SAMPLE_LENGTH, np.random.default_rng(0)), key=len, default=())
+    comparison.consider(word)
+    return [word]
 
 
 def hidden_states(
-    comparison: Comparison, recording: Recording | None, rng: np.random.Generator
+    comparison: Comparison, recording: Recording | None, rng: np.random.Generator, deadline: Deadline
 ) -> Projection:
     """The states on random words, and at the recorded prefixes."""
-    source, dfa, wrong = comparison.observed.source, comparison.dfa, comparison.counterexample
+    source, wrong = comparison.view.source, comparison.counterexample
     if source is None:
         raise InputError("this network only answers whole words, so it has no hidden state at each prefix")
-    drawn = BalancedWords(dfa, _PROJECTED_LENGTH).draw(_PROJECTED_WORDS, 0, _PROJECTED_LENGTH, rng)
-    features = None if recording is None else recording.features
-    if recording is None or features is None or wrong is None:
-        return project(source, dfa, drawn, features, np.zeros(0, np.int64), rng)
-    return project(source, dfa, drawn, features, recording.along(wrong), rng)
+    drawn = _random_words(comparison, _PROJECTED_WORDS, _PROJECTED_LENGTH, rng)
+    drawn = drawn[: max(comparison.pace.affordable(drawn, deadline.remaining / 2), _FEWEST_PROJECTED_WORDS)]
+    features = np.zeros((0, 0)) if recording is None else recording.features
+    path = np.zeros(0, np.int64) if recording is None or wrong is None else recording.along(wrong)
+    return project(source, comparison.extracted, drawn, features, path, rng)

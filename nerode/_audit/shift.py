@@ -1,13 +1,18 @@
 """The audit's growing shift: exact figures for the extracted DFA beside sampled ones for the network."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from functools import partial
+from typing import Literal, NamedTuple
 
+import numpy as np
+
+from automata._algorithms import reachable_product
 from automata._shared.clock import Deadline
 from automata._shared.results import Result
 from automata.dfa import DFA
-from automata.errors import LimitError
-from automata.markov import Distribution, default_mixture
+from automata.errors import InputError, LimitError
+from automata.languages import Dyck
+from automata.markov import Distribution, Mixture, default_chain
 from automata.markov._internal import ShiftKind, side_by_side
 from automata.words import Words
 from bounds import FitCheck, ShiftReport, WorstCase, check_fit, shift_report, worst_case_risk
@@ -61,39 +66,84 @@ class ShiftStudy(Result):
     fit: FitCheck | None = None
 
 
+class _Setting(NamedTuple):
+    """A chain, and two DFAs that differ where the extracted machine errs, if the specification has states."""
+
+    chain: Distribution
+    classifier: DFA | None
+    truth: DFA | None
+    fit: FitCheck | None = None
+
+
+def _setting(comparison: Comparison, data: Words | None, seed: int) -> _Setting:
+    """The chain is on the specification, or else on the extracted machine. It draws words of the domain."""
+    reference, domain = comparison.reference, comparison.domain
+    machine = comparison.extracted if isinstance(reference, Dyck) else reference
+    if (size := machine.transitions.size) > MAX_TRANSITIONS:
+        raise LimitError(
+            f"the chain would have {size:,} transitions, and the audit stops at "
+            f"{MAX_TRANSITIONS:,}; nerode shift takes larger ones"
+        )
+    has_lengths = data is not None or domain.max_length is not None
+    allowed = (replace(domain, min_length=0) if has_lengths else domain).without_end()
+    pairs = reachable_product(machine, allowed, MAX_TRANSITIONS // len(machine.alphabet) + 1)
+    inside = allowed.accepting[pairs.right]
+    members = machine.accepting[pairs.left] if isinstance(machine, DFA) else np.ones(len(inside), np.bool_)
+    base = DFA(pairs.transitions, members, machine.alphabet)
+    classifier = None
+    if comparison.is_specified and not isinstance(reference, Dyck):
+        classifier = comparison.extracted if isinstance(comparison.extracted, DFA) else comparison.agreement
+    truth = None if classifier is None else base
+
+    if data is not None:
+        if not len(data := domain.select(data)):
+            raise InputError("none of your words is in the domain")
+        _check_unrolled(base, int(data.lengths.max()))
+        fit = check_fit(base, data, classifier, match_lengths=True, seed=seed)
+        return _Setting(fit.chain, classifier, truth, fit)
+    sides = [DFA(base.transitions, inside & side, base.alphabet) for side in (members, ~members)]
+    mean_length = min(_MEAN_LENGTH, comparison.max_length / 6)
+    chain = Mixture(default_chain(side, mean_length) for side in sides if not side.is_empty())
+    if domain.max_length is not None:
+        shortest = len(domain.without_end().shortest_word() or ())
+        lengths = domain.lengths(min(domain.max_length, shortest + 2 * _MEAN_LENGTH))
+        _check_unrolled(base, int(lengths.max()))
+        chain = chain.with_lengths(lengths.tolist())
+    return _Setting(chain, classifier, truth)
+
+
+def _check_unrolled(dfa: DFA, longest: int) -> None:
+    if (longest + 1) * dfa.transitions.size > MAX_UNROLLED_TRANSITIONS:
+        raise LimitError(
+            f"a chain for words of up to {longest:,} symbols would have more than "
+            f"{MAX_UNROLLED_TRANSITIONS:,} transitions; nerode shift takes larger ones"
+        )
+
+
+def _steps(chain: Distribution, truth: DFA) -> int:
+    """How many copies of ``truth`` the chain is unrolled to."""
+    chains = chain.chains if isinstance(chain, Mixture) else [chain]
+    return max(one.dfa.n_states for one in chains) // truth.n_states
+
+
 def study_shift(
     comparison: Comparison, data: Words | None, kind: ShiftKind, epsilon: float, seed: int, deadline: Deadline
 ) -> ShiftStudy:
-    """The chain is on the specification, or on the extracted DFA if there is no regular one."""
-    dfa, truth = comparison.dfa, comparison.language if isinstance(comparison.language, DFA) else None
-    base = dfa if truth is None else truth
-    if base.transitions.size > MAX_TRANSITIONS:
-        raise LimitError(
-            f"the chain would have {base.transitions.size:,} transitions, and the audit stops at "
-            f"{MAX_TRANSITIONS:,}; nerode shift takes larger ones"
-        )
-    p: Distribution
-    fit, searchable = None, truth is not None
-    if data is None:
-        p = default_mixture(base, min(_MEAN_LENGTH, comparison.max_length / 6))
-    else:
-        longest = int(data.lengths.max())
-        if (longest + 1) * base.transitions.size > MAX_UNROLLED_TRANSITIONS:
-            raise LimitError(
-                f"a chain for words of up to {longest:,} symbols would have more than "
-                f"{MAX_UNROLLED_TRANSITIONS:,} transitions; nerode shift takes larger ones"
-            )
-        fit = check_fit(base, data, None if truth is None else dfa, match_lengths=True, seed=seed)
-        p = fit.chain
-        searchable = (
-            searchable and (longest + 1) * side_by_side([base, dfa])[0].size <= MAX_UNROLLED_TRANSITIONS
+    p, classifier, truth, fit = _setting(comparison, data, seed)
+    search = None
+    if (
+        classifier
+        and truth
+        and (_steps(p, truth) * side_by_side([truth, classifier])[0].size <= MAX_UNROLLED_TRANSITIONS)
+    ):
+        search = partial(
+            worst_case_risk, classifier, truth, p, keep_support=not comparison.domain.is_everything
         )
     # A DFA without self-loops has none to favour, and one symbol has no rival.
     kinds: tuple[ShiftKind, ...] = (kind, "random", "longer")
     kind = next((one for one in kinds if p.shifted(epsilon, one, seed) != p.shifted(0, one, seed)), kind)
 
     stages: list[Stage] = []
-    pair = (None, None) if truth is None else (dfa, truth)
     for step in _ORDER:
         if len(stages) > 1 and deadline.expired:
             break
@@ -101,8 +151,8 @@ def study_shift(
         size = round(epsilon * step / max(_ORDER), 12)
         q = p.shifted(size, kind, seed)
         scores, unread = _sample(comparison, q, seed + step, Deadline(seconds))
-        report = shift_report(p, q, *pair, tol=_TOLERANCE, time_limit=seconds, samples=0)
-        worst = worst_case_risk(dfa, base, p, size, time_limit=seconds) if searchable else None
+        report = shift_report(p, q, classifier, truth, tol=_TOLERANCE, time_limit=seconds, samples=0)
+        worst = None if search is None else search(size, time_limit=seconds)
         stages.append(Stage(size, report, worst, scores, unread))
     return ShiftStudy(
         chain="default" if data is None else "fitted",

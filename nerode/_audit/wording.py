@@ -7,12 +7,20 @@ from automata._shared.results import counted
 from automata.alphabet import Word, brief
 from automata.dfa import DFA
 from automata.languages import Dyck
-from extract._extraction import Share
+from automata.moore import Moore
+from extract._diagnostics import continuations
+from extract._extraction import DEFAULT_LENGTH, Share
 from extract._verification import MISREAD
 from nerode._audit.findings import Findings
 from neural.network import ASSUMED_WIRING
 
 _FAITHFUL = 0.99
+_NAMED_SYMBOLS = 12
+_PROVED = {
+    "accept": "accepts exactly the specified language",
+    "classes": "gives exactly the specified outputs",
+    "next_symbol": "allows exactly the specified continuations",
+}
 _UNFINISHED = {
     "time_limit": "The extraction stopped at the time limit, so a better automaton may exist.",
     "state_limit": "The extraction stopped at the state limit, so a larger automaton may be more faithful.",
@@ -32,15 +40,36 @@ def interval(share: Share) -> str:
     return f"{lower / 100:g}–{upper / 100:g}%"
 
 
-def answer(output: object) -> str:
+def answer(audit: Findings, output: object) -> str:
     """What a machine or a network says of a word, as a verb."""
-    if isinstance(output, bool):
+    if audit.task == "accept":
         return "accepts" if output else "rejects"
-    return f"outputs {show_symbol(str(output))}"
+    if audit.task == "classes":
+        return f"outputs {show_symbol(str(output))}"
+    allowed = continuations(output, audit.extraction.dfa.alphabet) if isinstance(output, str) else output
+    assert isinstance(allowed, tuple)
+    names = [show_symbol(symbol) for symbol in allowed if symbol is not None]
+    if len(names) > _NAMED_SYMBOLS:
+        names[_NAMED_SYMBOLS:] = [f"{len(names) - _NAMED_SYMBOLS:,} more"]
+    if None in allowed:
+        names.append("the end")
+    return f"allows {', '.join(names) or 'no symbol'}"
 
 
-def answer_of(machine: DFA | Dyck, word: Word) -> str:
-    return answer(machine.query([word]).item(0))
+def answer_of(audit: Findings, machine: DFA | Moore | Dyck, word: Word) -> str:
+    return answer(audit, machine.query([word]).item(0))
+
+
+def machine_noun(audit: Findings) -> str:
+    return "machine" if audit.task == "classes" else "DFA"
+
+
+def margin_rule(audit: Findings) -> str:
+    return "above 0 accepts" if audit.task == "accept" else "above 0 is right"
+
+
+def _there(audit: Findings) -> str:
+    return " of the domain" if audit.domain else ""
 
 
 def _assumed_wiring(audit: Findings) -> str | None:
@@ -58,14 +87,15 @@ def _conclusion(audit: Findings) -> str:
     size, close = f"{found.dfa.n_states:,}-state automaton", found.fidelity >= _FAITHFUL
     if audit.specification is None:
         return {
-            "proved": f"The network is exactly this {size}.",
+            "proved": f"The network is exactly this {size}{audit.domain and f', on {audit.domain}'}.",
             "unknown": f"The network behaves like this {size} on every word tried, which is not a proof.",
             "refuted": f"This {size} describes the network closely, but not on every word."
             if close
             else f"This {size} only approximates the network.",
         }[audit.verdict]
     if audit.verdict == "proved":
-        return "The network accepts exactly the specified language, at every length."
+        where = f"on {audit.domain}" if audit.domain else "at every length"
+        return f"The network {_PROVED[audit.task]}, {where}."
     if audit.verdict == "unknown":
         return "No wrong word was found, but the network is not proved right."
     if close and matches(audit):
@@ -75,31 +105,58 @@ def _conclusion(audit: Findings) -> str:
     return "The network does not match the specification."
 
 
+def is_compared(audit: Findings) -> bool:
+    """Whether ``difference`` was looked for, and the search finished."""
+    return isinstance(audit.specification, DFA | Moore) and "difference" not in audit.omitted
+
+
 def matches(audit: Findings) -> bool:
-    """Whether the extracted DFA is the specification."""
-    return audit.specification == audit.extraction.dfa
+    """Whether the extracted machine answers as the specification does, in the domain."""
+    return is_compared(audit) and audit.difference is None
 
 
 def learned(audit: Findings) -> str:
-    found, said = audit.extraction, []
-    if matches(audit):
+    found, machine, said = audit.extraction, audit.extraction.machine, []
+    is_generated = audit.task == "next_symbol"
+    if is_generated:
+        said.append("It accepts the words that the network generates.")
+    if audit.specification == machine:
         said.append("It is the specification's own automaton.")
-    elif audit.specification is not None and not isinstance(audit.specification, Dyck):
+    elif matches(audit):
+        said.append(f"It answers every word{_there(audit)} as the specification does.")
+    elif isinstance(audit.specification, DFA | Moore):
         said.append(
             f"It is not the specification, which has {counted(audit.specification.n_states, 'state')}."
         )
-    if found.dfa.n_states == 1:
-        said.append(f"It {'accepts' if found.dfa.accepting[0] else 'rejects'} every word.")
+    if machine.n_states == 1 and not is_generated:
+        verb = answer_of(audit, machine, ())
+        said.append(f"It {verb} {'for ' if audit.task == 'classes' else ''}every word.")
     if found.stop_reason == "proved" and audit.disagreement is None:
-        said.append("It is proved to agree with the network on every word.")
+        said.append(f"It is proved to agree with the network on every word{_there(audit)}.")
     else:
         words = f"{sum(group.words for group in found.fidelity_by_class):,} fresh words"
-        if audit.length_limit is None:
+        if audit.length_limit is None and not audit.domain:
             words += f" of up to {counted(audit.settings['max_length'], 'symbol')}"
         share = percent(found.fidelity)
         ending = "." if audit.disagreement is None else ", but not on every word."
         said.append(f"It agrees with the network on {share} of {words} (its fidelity){ending}")
     return " ".join([*said, _UNFINISHED.get(found.stop_reason, "")]).strip()
+
+
+def structure(audit: Findings) -> str:
+    """What the syntactic monoid says of the reference."""
+    if (algebra := audit.algebra) is None:
+        return ""
+    subject = f"The {audit.against}"
+    if algebra.star_free:
+        return f"{subject} is star-free: its syntactic monoid has {algebra.monoid}."
+    if algebra.cycling_word is None:
+        return f"{subject} has too large a syntactic monoid to tell whether it is star-free, or solvable."
+    loop = brief(algebra.cycling_word, audit.extraction.dfa.alphabet)
+    said = f"{subject} is not star-free, as it counts repeats of {loop}."
+    if algebra.monoid is None:
+        return f"{said} Its syntactic monoid is too large to tell whether its groups are solvable."
+    return f"{said} Its syntactic monoid {'is' if algebra.monoid.is_group else 'has'} {algebra.monoid}."
 
 
 def grounds(audit: Findings) -> str:
@@ -111,9 +168,11 @@ def grounds(audit: Findings) -> str:
 def _evidence(audit: Findings) -> str:
     check = audit.verification
     if audit.verdict == "proved" and check is not None:
+        words = "the domain" if audit.domain else "every length"
         return (
-            f"The network agrees with the {audit.against} on every word of every length. A separate checker "
-            f"accepted the proof, which encloses the hidden states in {counted(check.boxes, 'box')}."
+            f"The network agrees with the {audit.against} on every word of {words}. "
+            "A separate checker accepted the proof, which encloses the hidden states in "
+            f"{counted(check.boxes, 'box')}."
         )
     if audit.counterexample is not None:
         said = f"The network's own forward pass contradicts the {audit.against}."
@@ -138,19 +197,43 @@ def witness(audit: Findings) -> str:
     """What is known of the shortest word on which network and reference differ."""
     word, settled = audit.counterexample, audit.exhaustive_length
     if audit.verdict == "proved":
-        return "The proof rules out any such word."
-    tried = f"every word of up to {counted(settled, 'symbol')}" if settled else "the empty word"
+        return f"The proof rules out any such word{_there(audit)}."
+    tried = (
+        f"every word{_there(audit)} of up to {counted(settled, 'symbol')}" if settled else "the empty word"
+    )
+    is_any_settled = settled >= audit._workings.domain.min_length
     if word is None:
-        return f"They agree on {tried}. Beyond that, words were only sampled." if settled >= 0 else ""
-    language = audit.extraction.dfa if audit.specification is None else audit.specification
-    does, should = ("rejects", "accepts") if language.accepts(word) else ("accepts", "rejects")
+        return f"They agree on {tried}. Beyond that, words were only sampled." if is_any_settled else ""
+    does, should = answer(audit, audit.network_output), answer(audit, audit.expected_output)
     subject = f"this word of {counted(len(word), 'symbol')}" if word else "the empty word"
-    said = f"The network {does} {subject}; the {audit.against} {should} it."
+    said = {
+        "accept": f"The network {does} {subject}; the {audit.against} {should} it.",
+        "classes": f"For {subject} the network {does}; the {audit.against} {should}.",
+        "next_symbol": f"After {subject} the network {does}; the {audit.against} {should}.",
+    }[audit.task]
     if len(word) == settled + 1:
-        return f"{said} No shorter word does this." if word else said
-    if settled < 0:
+        return f"{said} No shorter word{_there(audit)} does this." if word else said
+    if not is_any_settled:
         return f"{said} A shorter one may exist."
     return f"{said} A shorter one may exist, but they agree on {tried}."
+
+
+def scope(audit: Findings) -> dict[str, str]:
+    """What limits the claim: a few words for each limit, and a sentence."""
+    limits, domain, word = {}, audit._workings.domain, audit.counterexample
+    if audit.domain:
+        named = "" if domain.within is None else f" The domain is {audit.settings['within']}."
+        limits["Domain"] = f"Only {audit.domain} count, and nothing is claimed of others.{named}"
+    elif word is not None and DEFAULT_LENGTH != audit.settings["max_length"] < len(word):
+        limits["Domain"] = (
+            "Words of every length count. Add --min-length 0 to end the verdict at --max-length."
+        )
+    if audit.threshold is not None:
+        limits["Language model"] = (
+            f"It allows what has a probability above {audit.threshold:g}. It is judged after each word that "
+            f"can still be completed in the {audit.against}."
+        )
+    return limits
 
 
 def witness_title(audit: Findings) -> str:
@@ -171,6 +254,9 @@ def summary(audit: Findings) -> str:
         f"Verdict: {audit.verdict}. {grounds(audit)}",
         f"{witness_title(audit)}: {shown}. {witness(audit)}".strip(),
     ]
+    lines += [f"{title}: {sentence}" for title, sentence in scope(audit).items()]
+    if audit.algebra is not None:
+        lines.append(structure(audit))
     if audit.data is not None and (score := audit.data.label_accuracy) is not None:
         lines.append(
             f"Accuracy on the data: {percent(score.value)} of {counted(score.words, 'labelled word')}."

@@ -10,7 +10,7 @@ import typer
 
 from automata.errors import InputError
 from nerode import _options as options
-from nerode._commands import option
+from nerode._commands import is_given, option
 from nerode._console import emit, status, table
 from nerode._destinations import check_destination, check_dfa_destination, protect_inputs
 from nerode._models import open_network
@@ -77,7 +77,7 @@ def command(
     is_picture = output is not None and output.suffix.lower() in _PICTURES
     (check_destination if is_picture else check_dfa_destination)(output)
     protect_inputs(output, "machine", model, data, within)
-    if getattr(context.get_parameter_source("max_length"), "name", None) == "DEFAULT":
+    if not is_given(context, "max_length"):
         max_length = SampleLength(max_length)
     with status("loading the network") as say:
         network = open_network(

@@ -20,7 +20,7 @@ from automata.markov import fit_chain
 from automata.oracles import FunctionOracle
 from automata.words import Words
 from extract import read_certificate
-from extract._diagnostics import Comparison
+from extract._diagnostics import Acceptance, Comparison, Domain
 from nerode import audit
 from nerode._audit import shift, wording
 from nerode._audit.page import downloads
@@ -28,12 +28,7 @@ from neural import o2rnn_from_dfa, save_network
 from neural.network import Network
 from tests.extract.toy_networks import OneHot
 from tests.nerode import audits
-
-
-def prose(report):
-    """The page's text, without its style, scripts and tags."""
-    body = re.sub(r"<(style|script)\b.*?</\1>", "", report.to_html(), flags=re.DOTALL)
-    return " ".join(html.unescape(re.sub("<[^>]*>", "", body)).split())
+from tests.nerode.audits import prose
 
 
 def test_a_proof():
@@ -80,7 +75,8 @@ def test_the_shift_agrees_with_a_sum_over_words_and_with_sampling():
 def test_data_that_no_chain_describes_are_flagged_and_a_large_worst_case_is_left_out(monkeypatch):
     monkeypatch.setattr(shift, "MAX_UNROLLED_TRANSITIONS", 250)
     words = Words.stack([Words.random([20] * 10, "01")] * 30)
-    study = shift.study_shift(Comparison(mod(3), mod(3), tomita(3)), words, "loops", 0.8, 0, Deadline(0))
+    comparison = Comparison(Acceptance(mod(3)), mod(3), tomita(3), Domain(words.alphabet), Deadline(0))
+    study = shift.study_shift(comparison, words, "loops", 0.8, 0, Deadline(0))
     report = replace(audits.different(), shift=study)
     assert study.fit.risk.measured == np.mean(mod(3).query(words) != tomita(3).query(words))
     assert {round(stage.report.mean_length_q, 6) for stage in study.stages} == {20}

@@ -67,9 +67,9 @@ def cards(page):
     return each(page, "#outcome div", "[...it.children].map(part => part.textContent)")
 
 
-def with_specification(machine):
+def with_specification(machine, make=audits.different):
     """A finished report with another machine drawn in it, which saves an audit."""
-    return replace(audits.different(), specification=machine)
+    return replace(make(), specification=machine, _workings=replace(make()._workings, reference=machine))
 
 
 def test_it_reads_without_scripts(show):
@@ -154,6 +154,18 @@ def test_stepping_shows_the_moment_at_which_the_network_goes_wrong(show):
     assert each(page, "#projection .here.wrong, #margins .here", "1") == [1, 1]
 
 
+def test_stepping_shows_classes_and_allowed_symbols(show):
+    assert [card[1] for card in cards(show(audits.stuck()))] == ["outputs 0", "outputs 2", "outputs 2 ✗"]
+    page = show(audits.lenient())
+    assert [card[1] for card in cards(page)] == [
+        "allows 1, the end",
+        "allows 0, 1, the end",
+        "allows 0, 1, the end ✗",
+    ]
+    page.type("#word", "000")
+    assert cards(page)[2] == ["Network", "allows 1, the end", "not judged on this word"]
+
+
 def test_a_machine_too_large_to_embed_is_not_stepped(show, monkeypatch):
     monkeypatch.setattr(stepping, "MAX_STEPPED_TRANSITIONS", 10)
     answers = [card[1] for card in cards(show(with_specification(mod(6))))]
@@ -205,9 +217,8 @@ def test_symbols_and_names_stay_text(show):
 
 
 def test_no_two_labels_overlap(show):
-    report = audits.awkward()
     row = DFA([[s, min(s + 1, 3), *[s] * 6] for s in range(4)], [0, 0, 0, 1], audits.AWKWARD)
-    page = show(replace(report, specification=row))
+    page = show(with_specification(row, audits.awkward))
     boxes = each(page, ".diagram .edge text", "it.getBoundingClientRect().toJSON()")
     assert len(boxes) >= 10
     for one, other in combinations(boxes, 2):

@@ -47,6 +47,8 @@ def downloads(audit: Findings, stem: str | None = None) -> list[Download]:
     texts = {"extracted": ("the extracted automaton", laid_out(audit.extraction.dfa.to_dict()))}
     if isinstance(audit.specification, DFA | Moore):
         texts["specification"] = "the specification", laid_out(audit.specification.to_dict())
+    if (within := audit._workings.domain.within) is not None:
+        texts["domain"] = "the domain", laid_out(within.to_dict())
     if (proof := _proof(audit)) is not None:
         texts["certificate"] = "the certificate", json.dumps(proof[0].to_dict())
     files = []
@@ -64,16 +66,28 @@ def _proof(audit: Findings) -> tuple[Certificate, str] | None:
     verdict, earlier = audit.verification, audit.extraction.verification
     if audit.verdict == "proved" and verdict is not None and verdict.certificate is not None:
         return verdict.certificate, "extracted" if audit.specification is None else "specification"
-    if audit.disagreement is None and earlier is not None and earlier.certificate is not None:
+    if audit.disagreement is None and earlier and earlier.certificate and earlier.domain == audit.domain:
         return earlier.certificate, "extracted"
     return None
+
+
+def _model_and_scope(audit: Findings, names: dict[str, str]) -> str:
+    domain, task = audit._workings.domain, "" if audit.task == "accept" else f" --task {audit.task}"
+    flags = {
+        "--within": names.get("domain"),
+        "--min-length": domain.min_length or None,
+        "--max-length": domain.max_length,
+        "--threshold": audit.threshold,
+    }
+    given = [f"{flag} {value}" for flag, value in flags.items() if value is not None]
+    return " ".join([audit.settings.get("model_arguments", f"MODEL{task}"), *given])
 
 
 def checks(audit: Findings, files: list[Download]) -> list[tuple[str, str]]:
     """What each command shows, and the command. A network that came from Python is ``MODEL``."""
     names = {file.role: shlex.quote(file.name) for file in files}
     titles = {file.role: file.title for file in files}
-    verify = f"nerode verify {audit.settings.get('model_arguments', 'MODEL')} --spec"
+    verify = f"nerode verify {_model_and_scope(audit, names)} --spec"
     reference = names.get("extracted" if audit.specification is None else "specification")
     found = []
     if (proof := _proof(audit)) is not None:
@@ -88,9 +102,12 @@ def checks(audit: Findings, files: list[Download]) -> list[tuple[str, str]]:
         found.append(("Search again for a wrong word, or a proof", f"{verify} {reference}"))
     if "specification" in names:
         found.append(
-            ("Compare the two automata", f"nerode dfa compare {names['extracted']} {names['specification']}")
+            (
+                f"Compare the two automata{', on all words' if audit.domain else ''}",
+                f"nerode dfa compare {names['extracted']} {names['specification']}",
+            )
         )
-    if audit.counterexample is not None and reference is not None:
+    if audit.counterexample is not None and reference is not None and audit.task != "next_symbol":
         word = audit.extraction.dfa.alphabet.show(audit.counterexample, short=True)
         if len(word) <= _WIDEST_ARGUMENT:
             run = f"nerode dfa run {reference} {'-- ' if word.startswith('-') else ''}{shlex.quote(word)}"

@@ -10,6 +10,7 @@ from extract._extraction import Candidate, Share
 from nerode._audit.findings import Findings
 from nerode._audit.page.charts import Axis, Chart, Series, doubling, linear, shares
 from nerode._audit.shift import Stage
+from nerode._audit.wording import machine_noun, margin_rule
 from nerode._phrases import METHODS
 
 _COLOURS = 10
@@ -19,7 +20,7 @@ _DRAWN_BOUNDS = {"total variation": "c2", "chain rule": "c3", "Lemma 4.1": "c1 d
 _EPSILON = "size of the shift, ε"
 
 
-def methods(candidates: Sequence[Candidate]) -> Chart:
+def methods(candidates: Sequence[Candidate], noun: str) -> Chart:
     """Rings of different sizes, so that methods which found the same DFA all stay in sight."""
     series = []
     for number, (method, name) in enumerate(METHODS.items()):
@@ -27,7 +28,7 @@ def methods(candidates: Sequence[Candidate]) -> Chart:
         best = dict(sorted((c.n_states, c.fidelity) for c in candidates if c.method == method))
         if best:
             series.append(Series(name, f"c{number} hollow", list(best.items()), radius=2.5 + 2 * number))
-    x = doubling("states of the minimal DFA", max(candidate.n_states for candidate in candidates))
+    x = doubling(f"states of the minimal {noun}", max(candidate.n_states for candidate in candidates))
     y = shares("", [0.95, 1, *(fidelity for one in series for _, fidelity in one.points)])
     return Chart("Fidelity on the validation words", x, y, series)
 
@@ -43,13 +44,15 @@ def _heights(series: Iterable[Series]) -> list[float]:
     return [height for one in series for _, *rest in (*one.points, *one.intervals) for height in rest]
 
 
-def lengths(bins: Sequence[LengthBin]) -> list[Chart]:
+def lengths(bins: Sequence[LengthBin], noun: str) -> list[Chart]:
     """Fidelity, and with a specification accuracy, on one scale but never in one chart."""
     x = Axis("length, up to", -0.3, len(bins) - 0.7, [(n, f"{b.max_length:,}") for n, b in enumerate(bins)])
     scores = [one.scores for one in bins]
-    fidelity = [_sampled("extracted DFA, sampled", "c2", enumerate(one.fidelity for one in scores))]
+    fidelity = [_sampled(f"extracted {noun}, sampled", "c2", enumerate(one.fidelity for one in scores))]
     accuracy = [
-        _sampled("extracted DFA, sampled", "c0 hollow dashed", enumerate(one.dfa_accuracy for one in scores)),
+        _sampled(
+            f"extracted {noun}, sampled", "c0 hollow dashed", enumerate(one.dfa_accuracy for one in scores)
+        ),
         _sampled("network, sampled", "network", enumerate(one.accuracy for one in scores)),
     ]
     y = shares("", [0.95, 1, *_heights(fidelity + accuracy)])
@@ -86,37 +89,37 @@ def hidden_states(projection: Projection, path_name: str) -> Chart:
     return Chart(f"Second principal component ({second})", x, y, series, labels)
 
 
-def margins(pumping: Pumping, against: str) -> Chart:
+def margins(audit: Findings, pumping: Pumping) -> Chart:
     finite = [abs(margin) for margin in pumping.margins if math.isfinite(margin)]
     most = max(finite, default=1) or 1
     heights = np.clip(pumping.margins, -most, most).tolist()
     rows = list(zip(pumping.counts, heights, pumping.members, strict=True))
     series = [
-        Series(f"the {against} {verb}", style, own, radius=2.5)
+        Series(f"the {audit.against} {verb}" if audit.task == "accept" else "margin", style, own, radius=2.5)
         for verb, style, wanted in (("accepts", "c0", True), ("rejects", "c1", False))
         if (own := [(n, margin) for n, margin, member in rows if member == wanted])
     ]
     if wrong := [(n, margin) for n, margin, member in rows if (margin > 0) != member]:
         series.append(Series("the network differs", "network", wrong, line=False, radius=3.5))
     x, y = linear("repetitions, n", [*pumping.counts, 5]), linear("", [0, *heights])
-    return Chart("The network's margin: above 0 accepts", x, y, series, threshold=0)
+    return Chart(f"The network's margin: {margin_rule(audit)}", x, y, series, threshold=0)
 
 
 def shift(audit: Findings, stages: Sequence[Stage]) -> list[Chart]:
     """The errors on their own scale, and then the bounds, which would flatten them."""
-    x = linear(_EPSILON, [stage.epsilon for stage in stages])
+    x, noun = linear(_EPSILON, [stage.epsilon for stage in stages]), machine_noun(audit)
 
     def misses(label: str, style: str, name: str) -> Series:
         found = [(stage.epsilon, getattr(stage.scores, name, None)) for stage in stages]
         return _sampled(label, style, [(epsilon, share and share.complement()) for epsilon, share in found])
 
     exact = [(stage.epsilon, stage.report.risk_q) for stage in stages if stage.report.risk_q is not None]
-    risk = Series("extracted DFA, exact for the chain", "c0 hollow", exact, radius=_RING)
+    risk = Series(f"extracted {noun}, exact for the chain", "c0 hollow", exact, radius=_RING)
     title = "Error: disagreement with the specification"
     if audit.specification is None:
-        title, series = "Disagreement of network and extracted DFA", [misses("sampled", "c2", "fidelity")]
+        title, series = f"Disagreement of network and extracted {noun}", [misses("sampled", "c2", "fidelity")]
     else:
-        by_dfa = risk if exact else misses("extracted DFA, sampled", "c0 hollow dashed", "dfa_accuracy")
+        by_dfa = risk if exact else misses(f"extracted {noun}, sampled", "c0 hollow dashed", "dfa_accuracy")
         series = [by_dfa, misses("network, sampled", "network", "accuracy")]
     errors = Chart(title, x, shares("", [0, 0.01, *_heights(series)]), series)
     if not exact:
@@ -145,4 +148,4 @@ def shift(audit: Findings, stages: Sequence[Stage]) -> list[Chart]:
     )
     if cases:
         bounds.append(worst)
-    return [errors, Chart("Bounds on the extracted DFA's error", x, shares("", [0, 1]), [*bounds, risk])]
+    return [errors, Chart(f"Bounds on the extracted {noun}'s error", x, shares("", [0, 1]), [*bounds, risk])]

@@ -58,11 +58,11 @@ def _verifier_notes(audit: Findings) -> list[str]:
 
 
 def render(audit: Findings, files: list[Download]) -> str:
-    word, specification = audit.counterexample, audit.specification
+    specification, workings = audit.specification, audit._workings
     witness = "disagreement" if specification is None else "wrong word"
-    pictures = [Picture.of("Extracted automaton", audit.extraction.dfa, word)]
-    if isinstance(specification, DFA | Moore):
-        pictures.insert(0, Picture.of("Specification", specification, word))
+    pictures = [Picture.of(audit, "Extracted automaton", audit.extraction.machine, workings.extracted)]
+    if isinstance(specification, DFA | Moore) and isinstance(workings.reference, DFA | Moore):
+        pictures.insert(0, Picture.of(audit, "Specification", specification, workings.reference))
     plane = None if audit.projection is None else figures.hidden_states(audit.projection, witness)
     script = Markup("\n").join(map(_asset, _SCRIPTS))
     text = (
@@ -71,6 +71,7 @@ def render(audit: Findings, files: list[Download]) -> str:
         .render(
             audit=audit,
             witness=witness,
+            noun=wording.machine_noun(audit),
             notes=_verifier_notes(audit),
             regular=isinstance(specification, DFA | Moore),
             pictures=pictures,

@@ -45,7 +45,11 @@
     return new Map(all.filter(([stop, entry]) => stop <= shared[network.rows[entry]]).sort(([a], [b]) => a - b));
   }
 
-  const isWrong = (length) => entries.has(length) && network.wrong[entries.get(length)] === 1;
+  function isWrong(length) {
+    const entry = entries.get(length);
+    return entry !== undefined && network.inside[entry] === 1 && network.codes[entry] !== network.expected[entry];
+  }
+
   const firstMistake = () => [...entries.keys()].find(isWrong);
   const signed = (margin) => (margin > 0 ? `+${margin}` : `${margin}`.replace("-", "−"));
 
@@ -84,6 +88,7 @@
     if (entry === undefined) return card("Network", "not recorded", "for this prefix", "missing");
     const answer = network.answers[network.codes[entry]];
     const details = network.margins ? [`margin ${signed(network.margins[entry])}`] : [];
+    if (!network.inside[entry]) return card("Network", answer, "not judged on this word", "missing");
     if (!isWrong(position)) return card("Network", answer, details.join());
     details.unshift(`the ${reference} ${network.answers[network.expected[entry]]}`);
     return card("Network", `${answer} ✗`, details.join(", "), "wrong");
@@ -105,21 +110,23 @@
 
   function showHiddenState() {
     if (!network?.points) return;
-    const walked = [...entries].filter(([length]) => length <= position).map(([, entry]) => network.points[entry]);
-    const here = entries.has(position) ? [dot(walked.at(-1), 7, isWrong(position) ? "here wrong" : "here")] : [];
+    const placed = [...entries].filter(([length, entry]) => length <= position && entry < network.points.length);
+    const walked = placed.map(([, entry]) => network.points[entry]);
+    const isPlaced = placed.at(-1)?.[0] === position;
+    const here = isPlaced ? [dot(walked.at(-1), 7, isWrong(position) ? "here wrong" : "here")] : [];
     document.querySelector("#projection .walk").replaceChildren(line(walked), ...here);
   }
 
   function showMargins() {
     if (!network?.margins) return;
-    const margins = [...entries.values()].map((entry) => network.margins[entry]);
+    const lengths = [...entries.keys()].filter((length) => network.inside[entries.get(length)]);
+    const margins = lengths.map((length) => network.margins[entries.get(length)]);
     const [low, high] = [Math.min(0, ...margins), Math.max(0, ...margins)];
     const x = (length) => INSET + ((100 - 2 * INSET) * length) / (word.length || 1);
     const y = (margin) => 100 - INSET - ((100 - 2 * INSET) * (margin - low)) / (high - low || 1);
     const point = (length) => [x(length), y(network.margins[entries.get(length)])];
     const tick = (text, place) => shape("text", { class: "tick", ...place }, text);
     const levels = [0, low, high].filter((level, n) => !n || Math.abs(y(level) - y(0)) > 2 * INSET);
-    const lengths = [...entries.keys()];
     byId("margins").replaceChildren(
       ...levels.flatMap((level) => [
         shape("line", { class: level ? "grid" : "rule", x2: "100%", y1: `${y(level)}%`, y2: `${y(level)}%` }),
@@ -132,7 +139,7 @@
       shape("line", { class: "cursor", x1: `${x(position)}%`, x2: `${x(position)}%`, y2: "100%" }),
       shape("g", { class: "c0" }, line(lengths.map(point))),
       shape("g", { class: "network" }, ...lengths.filter(isWrong).map((length) => dot(point(length), 3.5, ""))),
-      shape("g", { class: "walk" }, ...(entries.has(position) ? [dot(point(position), 7, "here")] : [])),
+      shape("g", { class: "walk" }, ...(lengths.includes(position) ? [dot(point(position), 7, "here")] : [])),
     );
   }
 

@@ -9,8 +9,7 @@ from automata.alphabet import Alphabet
 from extract._diagnostics import Recording
 from nerode._audit.findings import Findings
 from nerode._audit.page.charts import Chart
-from nerode._audit.page.pictures import Picture
-from nerode._audit.wording import answer
+from nerode._audit.page.pictures import Picture, coded
 
 MAX_STEPPED_TRANSITIONS = 200_000  # Of one machine.
 
@@ -19,7 +18,7 @@ _LARGEST_MARGIN = 1e30  # JSON has no infinity.
 
 def stepper(audit: Findings, pictures: list[Picture], plane: Chart | None) -> dict[str, Any]:
     """``plane`` is the chart of the hidden states."""
-    alphabet, recording = audit.extraction.dfa.alphabet, audit._recording
+    alphabet, recording = audit.extraction.dfa.alphabet, audit._workings.recording
     offered = [] if audit.counterexample is None else [audit.counterexample]
     if recording is not None:
         offered += recording.words[: recording.chosen]
@@ -46,33 +45,32 @@ def _machine(picture: Picture) -> dict[str, Any]:
     machine = picture.machine
     if machine.transitions.size > MAX_STEPPED_TRANSITIONS:
         return {"name": picture.title}
-    answers, codes = np.unique(picture.answers, return_inverse=True)
     return {
         "name": picture.title,
         "start": machine.start,
         "transitions": machine.transitions.tolist(),
-        "answers": answers.tolist(),
-        "codes": codes.tolist(),
+        "answers": picture.answers,
+        "codes": picture.codes,
     }
 
 
 def _network(audit: Findings, recording: Recording, plane: Chart | None) -> dict[str, Any]:
     words, margins, points = recording.words, None, None
-    outputs, codes = np.unique([recording.outputs, recording.expected], return_inverse=True)
+    answers, codes = coded(audit, recording.outputs.tolist() + recording.expected.tolist())
     if recording.margins is not None:
         bounded = np.clip(recording.margins, -_LARGEST_MARGIN, _LARGEST_MARGIN)
         margins = [float(f"{margin:.4g}") for margin in bounded]
-    if plane is not None and audit.projection is not None and recording.features is not None:
+    if plane is not None and audit.projection is not None:
         points = [plane.place(*point) for point in audit.projection._recorded.tolist()]
-    given, expected = codes.reshape(2, -1).tolist()
+    given, expected = np.reshape(codes, (2, -1)).tolist()
     return {
         "words": [words.alphabet.show(word, short=True) for word in words],
         "rows": recording.rows.tolist(),
         "stops": recording.stops.tolist(),
-        "answers": [answer(output) for output in outputs.tolist()],
+        "answers": answers,
         "codes": given,
         "expected": expected,
-        "wrong": recording.wrong.astype(int).tolist(),
+        "inside": recording.inside.astype(int).tolist(),
         "margins": margins,
         "points": points,
     }
