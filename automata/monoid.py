@@ -24,7 +24,7 @@ __all__ = ["SyntacticMonoid"]
 
 MAX_SIZE = 100_000
 # Few maps can still fill the memory if the states are many, or take long if the symbols are.
-_ENTRIES_PER_ELEMENT = 1000
+_ENTRIES_PER_ELEMENT = 300
 _WORK_PER_ELEMENT = 10_000
 _LOOKUP_WORK = 100  # Finding a map in a dict takes about as long as computing this many of its entries.
 _SMALLEST_UNSOLVABLE_GROUP = 60  # A5.
