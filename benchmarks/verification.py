@@ -1,22 +1,24 @@
-"""Verdicts, exact extraction and repair on networks trained on the Tomita languages."""
+"""Verdicts, exact extraction and repair on small networks, and verdicts on a grid of larger ones."""
 
 from __future__ import annotations
 
 import argparse
 import statistics
+import tempfile
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import extract
 import neural
 from automata.languages import tomita
-from benchmarks import _partial
+from benchmarks import _grid, _partial
 from benchmarks._timing import machine, print_table, same_answer, timed
 
 CELLS = ("o2rnn", "gru", "lstm", "mirnn")
-PARTS = ("verdicts", "extraction", "repair", "partial")
+PARTS = ("verdicts", "extraction", "repair", "partial", "grid")
 
 _Networks = dict[tuple[str, int, int], Any]
 
@@ -27,6 +29,11 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to run")
     parser.add_argument("--effort", type=float, help="limit each verdict by this effort, and not by 5 s")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="save the networks here, and reuse them")
+    grid = parser.add_argument_group("the grid")
+    grid.add_argument("--seeds", type=int, nargs="+", default=(100, 101), help="each gives 18 networks")
+    grid.add_argument("--time-limit", type=float, default=60, metavar="SECONDS", help="for each verdict")
+    grid.add_argument("--published", type=Path, metavar="FOLDER", help="add those in its models.json")
+    grid.add_argument("--train-only", action="store_true", help="fill the --keep folder, and verify none")
     chosen = parser.parse_args(arguments)
     languages, seeds = ((2, 4), range(1)) if chosen.quick else (tuple(range(1, 8)), range(5))
     print(machine("torch"))
@@ -41,6 +48,20 @@ def main(arguments: Sequence[str]) -> None:
         _repair(languages)
     if "partial" in chosen.only:
         _partial.run(chosen.quick)
+    if "grid" in chosen.only:
+        _run_grid(chosen)
+
+
+def _run_grid(chosen: argparse.Namespace) -> None:
+    seeds, sizes = (chosen.seeds[:1], _grid.SIZES[:1]) if chosen.quick else (chosen.seeds, _grid.SIZES)
+    with tempfile.TemporaryDirectory() as scratch:
+        cases = _grid.trained(_grid.designs(seeds, sizes), chosen.keep or Path(scratch))
+        if chosen.train_only:
+            for case in cases:
+                print(f"{case.name}: converged", flush=True)
+        else:
+            published = _grid.published(chosen.published) if chosen.published else ()
+            _grid.run(chain(cases, published), chosen.time_limit)
 
 
 def _converged(languages: Sequence[int], seeds: range, folder: Path | None) -> _Networks:
