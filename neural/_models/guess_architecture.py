@@ -250,10 +250,14 @@ class Layout:
         names = [name for name, tensor in self.unused.items() if tensor.shape[1:] == (self._input_width,)]
         names = [name for name in names if bias_of(name) not in self.unused]
         names = [name for name in names if name.endswith("weight") or "emb" in name.lower()]
-        if len(names) == 1:
+        # A wrapper that drops rows in training lists the one table under a second name.
+        if names and all(self.unused[name].equal(self.unused[names[0]]) for name in names[1:]):
             if not EMBEDDING.search(names[0]):
                 self.assumptions.append(f"{names[0]} is an embedding, with one row a token")
-            return self._take(names[0], None, self._input_width)
+            if len(names) > 1:
+                self.assumptions.append(f"{' and '.join(names)} are one table, as they are equal")
+            table, *_ = (self._take(name, None, self._input_width) for name in names)
+            return table
         self.assumptions.append(_ONE_HOT)
         return None
 

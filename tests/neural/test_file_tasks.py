@@ -83,6 +83,28 @@ def test_a_language_model(tmp_path, name, options):
     assert_logits(load_network(path, "ab", [4, 3], task="next_symbol"), module, (4, 3), [], [4, 3])
 
 
+@pytest.mark.parametrize("library", ["awd-lstm-lm", "fastai"])
+def test_a_weight_dropped_language_model(tmp_path, library):
+    """Its LSTMs differ in size, its head is tied, and the file keeps the last dropped copy of a weight."""
+    embedding, head = seeded(nn.Embedding, 3, 4), seeded(nn.Linear, 4, 3)
+    head.weight, layers = embedding.weight, [seeded(nn.LSTM, 4, 6), seeded(nn.LSTM, 6, 4)]
+    body, raw, top = ("", "module.", "") if library == "awd-lstm-lm" else ("0.", "", "1.")
+    tensors = embedding.state_dict(prefix=f"{body}encoder.")
+    if library == "fastai":
+        tensors |= embedding.state_dict(prefix="0.encoder_dp.emb.")
+    for depth, layer in enumerate(layers):
+        tensors |= layer.state_dict(prefix=f"{body}rnns.{depth}.module.")
+        tensors[f"{body}rnns.{depth}.{raw}weight_hh_l0_raw"] = weight = layer.weight_hh_l0.data
+        tensors[f"{body}rnns.{depth}.module.weight_hh_l0"] = 2 * weight * (weight > 0)
+    torch.save(tensors | head.state_dict(prefix=f"{top}decoder."), tmp_path / "model.pt")
+
+    def module(ids):
+        return None, head(layers[1](layers[0](embedding(ids[0]))[0])[0])[None]
+
+    network = load_network(tmp_path / "model.pt", "ab", bos=0, eos=0, task="next_symbol")
+    assert_logits(network, module, (1, 2), [0], [1, 2, 0])
+
+
 def test_an_embedding_alone_is_not_taken_for_the_head(tmp_path):
     tensors = {name: t for name, t in seeded(Tagger, 3, 3).state_dict().items() if "decoder" not in name}
     save_file(tensors, tmp_path / "model.safetensors")
