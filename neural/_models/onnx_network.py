@@ -16,6 +16,7 @@ from neural._onnx.module import OnnxModule
 from neural._onnx.read import read_onnx
 from neural._running.devices import resolve_device
 from neural._running.forward import Forward
+from neural._running.outputs import UnclearScale
 from neural._wrapping.agreement import check_batches
 from neural._wrapping.from_forward import ForwardScores, network_of
 from neural.network import Network
@@ -40,6 +41,11 @@ def onnx_network(path: Path, alphabet: Alphabet | None, options: FileOptions, de
         module.to(where).eval()
         forward = Forward(module, module, alphabet, tokens, where, readout)
         forward = check_batches(forward.calibrated(None))
+    except UnclearScale:
+        raise FormatError(
+            f"{path}: its outputs lie between 0 and 1, but come from neither a linear layer nor a sigmoid, "
+            "so it is unclear which accept; export the model with its logits as the output"
+        ) from None
     except (InputError, OracleError) as error:
         raise FormatError(f"{path}: {error}") from None
     subject = f"the recurrence in {path.name} (the file alone, not the model that was exported)"

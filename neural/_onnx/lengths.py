@@ -1,7 +1,7 @@
 """Whether a file that is a recurrence on short words may be something else on long ones.
 
 Tracing follows what depends on the symbols. What is left are counts: sizes, counters and sums of masks, which
-change with a word's length and not with its symbols. Three short runs show them. Each node that is handed
+change with a word's length and not with its symbols. A few short runs show them. Each node that is handed
 a count must be of a kind that treats every length alike, and no fixed bound may lie ahead of it.
 """
 
@@ -56,20 +56,22 @@ class WatchedPass(OnnxPass):
         self.visits[id(node)] = _NodeRun(node, arguments, results, steps)
 
 
-def length_doubt(shorter: WatchedPass, longer: WatchedPass, other: WatchedPass | None) -> str | None:
+def length_doubt(shorter: WatchedPass, longer: WatchedPass, others: Sequence[WatchedPass]) -> str | None:
     """The first sign that long words are treated otherwise.
 
-    Two passes repeat one symbol, and ``other`` repeats a second one, if there is one, at the longer length.
+    Two passes repeat one symbol, and ``others`` read other words of the longer length, if there are any. It
+    takes several to tell a count from rounding noise, such as the mean of a centred vector.
     """
     if shorter.visits.keys() != longer.visits.keys():
         return "the file takes a branch that depends on the length"
     for key, before in shorter.visits.items():
         after = longer.visits[key]
         pairs = list(zip(before.arguments, after.arguments, strict=True))
-        if other is None:
-            ignores_symbols = [_is_whole(value) for value in after.arguments]
-        else:
-            ignores_symbols = list(map(_are_equal, after.arguments, other.visits.get(key, after).arguments))
+        runs = [other.visits.get(key, after).arguments for other in others]
+        ignores_symbols = [
+            all(_are_equal(value, run[at]) for run in runs) if runs else _is_whole(value)
+            for at, value in enumerate(after.arguments)
+        ]
         counts = {at: pair for at, pair in enumerate(pairs) if ignores_symbols[at] and _grows(*pair)}
         if sign := _bound_ahead(before, after, counts) or _use_of_counts(before, after, counts):
             return f"its {after.node.operator} node {sign}"

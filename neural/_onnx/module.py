@@ -27,6 +27,7 @@ _MASK = re.compile("mask", re.IGNORECASE)
 _STATE = re.compile(r"state|hidden|(^|[^a-z])[hc][x0]?($|[^a-z])", re.IGNORECASE)
 
 _PROBE_BATCH = 5
+_OTHER_WORDS = 8
 _PROBE_LENGTHS = (4, 1, 2, 3, 7, 13)
 _FREE_THE_LENGTH = (
     "export it with a free time axis. In torch, pass dynamo=False, input_names=['x'] and "
@@ -186,14 +187,15 @@ class OnnxModule(nn.Module):
         return sum(not torch.equal(self(words), self(ids[1])) for words in changed)
 
     def _watch_lengths(self, tokens: Tokens) -> str | None:
-        def watched(length: int, token: int) -> WatchedPass:
-            ids = _framed(np.full((self._fixed_batch or 1, length), token), tokens)
+        def watched(word: Sequence[int]) -> WatchedPass:
+            ids = _framed(np.tile(word, (self._fixed_batch or 1, 1)), tokens)
             self._outputs(ids, seen := WatchedPass(ids.shape[1]))
             return seen
 
-        (shorter, longer), (first, *others) = WATCHED_LENGTHS, tokens.ids
-        other = watched(longer, others[0]) if others else None
-        return length_doubt(watched(shorter, first), watched(longer, first), other)
+        (shorter, longer), first = WATCHED_LENGTHS, tokens.ids[0]
+        words = np.random.default_rng(0).choice(tokens.ids, (_OTHER_WORDS, longer)).tolist()
+        others = [watched(word) for word in words] if len(tokens.ids) > 1 else []
+        return length_doubt(watched([first] * shorter), watched([first] * longer), others)
 
     def _assumptions(self) -> Iterator[str]:
         if self._has_half_precision:

@@ -109,10 +109,14 @@ def checked_task(task: str) -> Task:
     return cast(Task, task)
 
 
+class UnclearScale(InputError):
+    """A model's outputs could be logits or probabilities."""
+
+
 def require_logits(values: FloatArray) -> None:
     """Refuse single outputs that may be probabilities, which read as logits would accept every word."""
     if np.all((values >= 0) & (values <= 1)) and np.any((values > 0) & (values < 1)):
-        raise InputError("every output lies between 0 and 1; pass probabilities=True, or False for logits")
+        raise UnclearScale("every output lies between 0 and 1; pass probabilities=True, or False for logits")
 
 
 def are_shares(values: FloatArray) -> bool:

@@ -37,9 +37,19 @@ class Watcher(TorchFunctionMode):
             self._squashed.append(result.clone())
         elif name in ("log_softmax", "log_sigmoid"):
             self._squashed.append(result.exp())
-        elif name in _PRODUCTS and (result.ndim < 2 or result.shape[-1] <= 2):
+        elif self._is_last_layer(name, args, result):
             self._logits.append(result.clone())
         return result
+
+    def _is_last_layer(self, name: str, args: Any, result: Any) -> bool:
+        """Whether a call is a product with one or two results a word, or adds the bias to one."""
+        if name in _PRODUCTS:
+            return bool(result.ndim < 2 or result.shape[-1] <= 2)
+        if name not in ("add", "__add__") or not self._logits:
+            return False
+        product = self._logits[-1].flatten()
+        terms = [x for x in args if isinstance(x, Tensor) and x.device == product.device]
+        return any(x.numel() == len(product) and x.flatten().equal(product) for x in terms)
 
     def scale_of(self, outputs: Any, probabilities: bool | None) -> Scale:
         """What the outputs of the pass are. The user's word settles it, if there is one."""

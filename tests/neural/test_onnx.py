@@ -20,6 +20,10 @@ from automata.dfa import DFA
 from automata.errors import FormatError, InputError
 from extract import verify
 from neural import load_network
+from neural._onnx.module import OnnxModule
+from neural._onnx.read import read_onnx
+from neural._running.outputs import Readout
+from neural._running.tokens import Tokens
 from neural.protocols import RecurrentSource
 from tests.conftest import ROOT
 from tests.neural.test_wrap import assert_matches
@@ -52,7 +56,7 @@ def exported(tmp_path):
 def latch(tmp_path):
     """The file of a network that accepts the words with a b. Further nodes make ``fed`` from ``all``."""
 
-    def write(nodes="fed = Identity(all)", imports="", functions=""):
+    def write(nodes="fed = Identity(all)", imports="", functions="", head="y = Sub(last, half)"):
         model = onnx.parser.parse_model(f"""
             <ir_version: 10, opset_import: ["": 18 {imports}]>
             latch (int64[B,T] x) => (float[1,B,1] y)
@@ -64,7 +68,7 @@ def latch(tmp_path):
                 length = Shape<start = 1>(x)
                 {nodes}
                 states, last = RNN<hidden_size = 1>(fed, w, r, b)
-                y = Sub(last, half)
+                {head}
             }} {functions}""")
         onnx.save(model, tmp_path / "latch.onnx")
         return tmp_path / "latch.onnx"
@@ -209,10 +213,41 @@ def test_a_proof_is_about_the_file(latch, nodes):
         }>(far, yes)""",
     ],
 )
-def test_a_file_that_treats_long_words_otherwise_is_never_proved(latch, nodes):
+def test_a_file_that_treats_long_words_otherwise_is_doubted(latch, nodes):
     network = load_network(latch(nodes), "ab")
     assert network.module.length_doubt is not None
-    assert verify(network, DFA.from_regex("a*b[ab]*"), effort=0.05).verdict != "proved"
+
+
+def test_such_a_doubt_withholds_the_proof(latch):
+    network = load_network(latch("fed = Slice(all, back, end, zero)"), "ab")
+    result = verify(network, DFA.from_regex("a*b[ab]*"), effort=0.02)
+    assert result.verdict == "unknown"
+    assert "its Slice node keeps at most 50,000 positions" in str(result)
+
+
+def test_rounding_noise_is_not_taken_for_a_count(exported):
+    """Keras writes a layer norm so. The mean of the centred state is often exactly 0, and otherwise tiny."""
+
+    class Norm(nn.Module):
+        def forward(self, h):
+            centred = h - h.mean(-1, keepdim=True)
+            variance = centred.square().mean(-1, keepdim=True) - centred.mean(-1, keepdim=True).square()
+            return centred / (variance + 1e-3).sqrt()
+
+    for seed in range(6):
+        module = seeded(Classifier, seed=seed)
+        module.dropout = Norm()
+        onnx_module = OnnxModule(read_onnx(exported(module)))
+        onnx_module.settle(Tokens((0, 1)), Readout())
+        assert onnx_module.length_doubt is None
+
+
+def test_outputs_between_0_and_1(latch):
+    head = "gain = Div(r, w)  product = MatMul(last, gain)  logit = Add(product, half)"
+    network = load_network(latch(head=f"{head}  y = Identity(logit)"), "ab")
+    np.testing.assert_allclose(network.margins(["aa", "ab"]), [0.1, 0.9], atol=1e-3)
+    with pytest.raises(FormatError, match="export the model with its logits"):
+        load_network(latch(head=f"{head}  y = HardSigmoid(logit)"), "ab")
 
 
 FOREVER = 'fed = Loop<body = spin (int64 i, bool go, float h) => (bool go, float h) {}>(end, "", all)'
