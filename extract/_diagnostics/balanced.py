@@ -12,6 +12,7 @@ from extract._diagnostics.tasks import Specification
 from extract._extraction import SampledDomain
 
 _COUNTING_WORK = 2**23  # Transitions times lengths, to count the words of a class.
+_MINIMIZING_WORK = 200  # To make the classes, in lengths.
 
 
 class BalancedWords:
@@ -30,9 +31,8 @@ class BalancedWords:
         if isinstance(language, Dyck):
             self._classes = class_samplers(language, self.max_length)
             return
-        work = language.transitions.size * within.n_states * self.max_length
-        classes = [within]
-        if isinstance(language, DFA) and work <= _COUNTING_WORK:
+        classes, transitions = [within], language.transitions.size * within.n_states
+        if isinstance(language, DFA) and transitions * (self.max_length + _MINIMIZING_WORK) <= _COUNTING_WORK:
             classes = [language & within, within - language]
         self._classes = [class_samplers(one, self.max_length)[0] for one in classes]
 

@@ -42,11 +42,12 @@ def other_methods(
         return []
     tried = {candidate.method for candidate in found.curve}
     missing = [method for method in METHODS if method not in tried]
-    runs = [
-        extract(method=method, time_limit=deadline.remaining / (len(missing) - number), prove=False)
-        for number, method in enumerate(missing)
-    ]
-    return [candidate for run in runs for candidate in run.curve]
+    candidates: list[Candidate] = []
+    for number, method in enumerate(missing):
+        if not deadline.expired:
+            seconds = deadline.remaining / (len(missing) - number)
+            candidates += extract(method=method, time_limit=seconds, prove=False).curve
+    return candidates
 
 
 def verification(

@@ -5,15 +5,17 @@ import re
 import shlex
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 from urllib.parse import quote
 
 import numpy as np
 import pytest
 
+from automata._shared import clock
 from automata._shared.clock import Deadline
 from automata.dfa import DFA
 from automata.drawing import _diagram
-from automata.errors import InputError, WordLengthError
+from automata.errors import InputError, LimitError, WordLengthError
 from automata.formats import Samples, write_samples
 from automata.languages import Dyck, mod, parity, tomita, tomita3_adjacent
 from automata.markov import fit_chain
@@ -72,8 +74,7 @@ def test_the_shift_agrees_with_a_sum_over_words_and_with_sampling():
         assert exact <= stage.worst_case.risk + 1e-9
 
 
-def test_data_that_no_chain_describes_are_flagged_and_a_large_worst_case_is_left_out(monkeypatch):
-    monkeypatch.setattr(shift, "MAX_UNROLLED_TRANSITIONS", 250)
+def test_data_that_no_chain_describes_are_flagged_and_a_large_product_is_left_out(monkeypatch):
     words = Words.stack([Words.random([20] * 10, "01")] * 30)
     comparison = Comparison(Acceptance(mod(3)), mod(3), tomita(3), Domain(words.alphabet), Deadline(0))
     study = shift.study_shift(comparison, words, "loops", 0.8, 0, Deadline(0))
@@ -82,7 +83,23 @@ def test_data_that_no_chain_describes_are_flagged_and_a_large_worst_case_is_left
     assert {round(stage.report.mean_length_q, 6) for stage in study.stages} == {20}
     assert "not the data" in str(report)
     assert "does not describe your data" in prose(report)
-    assert "The worst case is left out" in prose(report)
+
+    monkeypatch.setattr(shift, "MAX_UNROLLED_TRANSITIONS", 250)
+    study = shift.study_shift(comparison, words, "loops", 0.8, 0, Deadline(0))
+    assert {(stage.report.risk_q, stage.worst_case) for stage in study.stages} == {(None, None)}
+    assert "both errors are sampled" in prose(replace(report, shift=study))
+
+
+def test_exact_figures_that_would_outlast_the_time_are_left_out():
+    def study(n_states):
+        extracted, specified = DFA.random(300, "01", seed=1), DFA.random(n_states, "01", seed=2)
+        domain, no_time = Domain(extracted.alphabet), Deadline(0)
+        comparison = Comparison(Acceptance(extracted), extracted, specified, domain, no_time)
+        return shift.study_shift(comparison, None, "loops", 0.8, 0, no_time)
+
+    assert {stage.report.risk_q for stage in study(300).stages} == {None}
+    with pytest.raises(LimitError, match="raise the time limit"):
+        study(9000)
 
 
 def test_the_right_automaton_with_a_leaking_margin():
@@ -161,6 +178,47 @@ def test_extreme_languages(language, spec, wrong, words):
     report = audit(OneHot(language), spec, time_limit=0.2)
     assert report.counterexample == wrong
     assert words in prose(report)
+
+
+class Slow:
+    """It never settles, and its clock runs as for an LSTM of 1,000 units, a hundred times over."""
+
+    alphabet, seconds = "01", 0.0
+
+    def start(self, n):
+        return np.full((n, 1), 0.3)
+
+    def step(self, state, symbols):
+        self.seconds += 0.2 + 0.01 * len(state)
+        return (3.1 * state + 0.37 * symbols[:, None]) % 1
+
+    def select(self, state, rows):
+        return state[rows]
+
+    def features(self, state):
+        return state
+
+    def margin(self, state):
+        return state[:, 0] - 0.5
+
+
+@pytest.mark.parametrize("spec", [tomita(3), mod(100_000)], ids=["small", "large"])
+def test_the_time_limit_holds_for_a_slow_network(spec, monkeypatch):
+    network = Slow()
+    monkeypatch.setattr(clock, "time", SimpleNamespace(monotonic=lambda: network.seconds))
+    report = audit(network, spec, Words.random([30] * 5000, "01"), max_states=8, time_limit=500)
+    assert 250 < network.seconds < 600
+    assert report.verdict == "refuted"
+    assert report.data.scores.fidelity.words < 5000
+
+
+def test_a_very_long_wrong_word_stays_short_on_the_page():
+    tired = Network("01", lambda words: np.where(tomita(1).query(words), 300_000.5 - words.lengths, -1))
+    report = audit(tired, "tomita1", words=["1^300001"], time_limit=0)
+    recording = report._workings.recording
+    assert (report.verdict, recording.stops[recording.wrong].tolist()) == ("refuted", [300_001])
+    assert "1^300001" in prose(report)
+    assert len(report.to_html()) < 200_000
 
 
 def test_past_its_limit_the_shift_is_left_out(monkeypatch):
