@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -30,17 +31,18 @@ _PROBE_BATCH = 5
 _OTHER_WORDS = 8
 _PROBE_LENGTHS = (4, 1, 2, 3, 7, 13)
 _FREE_THE_LENGTH = (
-    "export it with a free time axis. In torch, pass dynamo=False, input_names=['x'] and "
-    "dynamic_axes={'x': {0: 'batch', 1: 'time'}}, and put a model with a Python loop through "
+    "export it with a free time axis. In torch, pass a batch of one word, dynamo=False, input_names=['x'] "
+    "and dynamic_axes={'x': {0: 'batch', 1: 'time'}}, and put a model with a Python loop through "
     "torch.jit.script first. For Keras, load the .keras file here to be shown the line"
 )
 
 
 @dataclass(frozen=True)
 class _Outlet:
-    """Where the words' logits are: in which output, and which axis of it runs over time, if any does."""
+    """Where the words' logits are: in which output, how many, and which axis runs over time, if any."""
 
     output: int
+    width: int
     time_axis: int | None = None
 
 
@@ -73,7 +75,7 @@ class OnnxModule(nn.Module):
         self.length_doubt: str | None = None
         self._words = _port_of_words(file.ports)
         self._roles = [_role(port) if port != self._words else "words" for port in file.ports]
-        self._time_first, self._outlet = False, _Outlet(0)
+        self._time_first, self._one_word_at_a_time, self._outlet = False, False, _Outlet(0, 1)
         self._width = self._words.shape[2] if len(self._words.shape) == 3 else None
         """That of the vector for each token. One number is the id itself, and more are one-hot."""
         if self._width is None:
@@ -92,7 +94,8 @@ class OnnxModule(nn.Module):
 
     @property
     def _fixed_batch(self) -> int | None:
-        return 1 if len(self._words.shape) == 1 else self._words.shape[1 if self._time_first else 0]
+        declared = 1 if len(self._words.shape) == 1 else self._words.shape[1 if self._time_first else 0]
+        return declared or (1 if self._one_word_at_a_time else None)
 
     def _outputs(self, ids: Tensor, steps: OnnxPass) -> list[Any]:
         inputs = [self._fed(port, role, ids) for port, role in zip(self._ports, self._roles, strict=True)]
@@ -125,12 +128,15 @@ class OnnxModule(nn.Module):
     def settle(self, tokens: Tokens, readout: Readout) -> list[str]:
         """Find the time axis and the logits by running words of these tokens, and say what is assumed."""
         sizes, faults = self._words.shape[:2], []
-        for axis in reversed(range(len(sizes))):
-            self._time_first = axis == 0
+        # A model that calls len(x) is exported with its example's batch built in, whatever the file declares.
+        for singly, axis in product((False, True), reversed(range(len(sizes)))):
+            self._one_word_at_a_time, self._time_first = singly, axis == 0
             if sizes[axis] is not None:
                 faults.append(f"its input {self._words} takes words of one length only; {_FREE_THE_LENGTH}")
             elif fault := self._try_axis(tokens, readout):
                 faults.append(fault)
+            elif misfit := _misfit(readout, self._outlet.width):
+                faults.insert(0, misfit)  # The file runs in this way, so this is the real cause.
             else:
                 self.length_doubt = self._watch_lengths(tokens)
                 return list(self._assumptions())
@@ -164,18 +170,11 @@ class OnnxModule(nn.Module):
             )
         states = _states_of(self._graph)
 
-        def unlikeliness(found: tuple[_Outlet, int]) -> tuple[bool, bool, bool, int]:
-            name = self._graph.outputs[found[0].output]
-            return (
-                name in states,
-                bool(_misfit(readout, found[1])),
-                bool(_STATE.search(name)),
-                max(found[1], 2),
-            )
+        def unlikeliness(outlet: _Outlet) -> tuple[bool, bool, bool, int]:
+            name, misfit = self._graph.outputs[outlet.output], _misfit(readout, outlet.width)
+            return name in states, bool(misfit), bool(_STATE.search(name)), max(outlet.width, 2)
 
-        self._outlet, width = min(outlets, key=unlikeliness)
-        if misfit := _misfit(readout, width):
-            return misfit
+        self._outlet = min(outlets, key=unlikeliness)
         if steps == {0} and self._positions_read(tokens.ids, lengths[0]) == 1:
             return f"it is unrolled to one step, and reads one token of any word; {_FREE_THE_LENGTH}"
         return None
@@ -269,9 +268,7 @@ def _states_of(graph: OnnxGraph) -> set[str]:
     return states
 
 
-def _outlet_of(
-    place: int, results: Sequence[Any], batch: int, lengths: Sequence[int]
-) -> tuple[_Outlet, int] | None:
+def _outlet_of(place: int, results: Sequence[Any], batch: int, lengths: Sequence[int]) -> _Outlet | None:
     """How an output, given for each length, holds numbers for each word, and how many."""
     if not all(
         isinstance(x, Tensor) and x.is_floating_point() and x.ndim == results[0].ndim for x in results
@@ -287,7 +284,7 @@ def _outlet_of(
     proper = [size for size in shape if size != 1]
     if batch > 1 and proper[:1] != [batch]:
         return None
-    return _Outlet(place, *varying), int(np.prod(shape)) // batch
+    return _Outlet(place, int(np.prod(shape)) // batch, *varying)
 
 
 def _rows_looked_up(graph: OnnxGraph, constants: dict[str, Tensor], from_tokens: set[str]) -> int | None:

@@ -146,6 +146,28 @@ def test_vectors_with_time_first_a_start_state_and_an_output_at_each_step(export
     assert_matches(network, module, call=call)
 
 
+@pytest.mark.parametrize("batch_first", [True, False])
+def test_a_batch_size_that_the_exporter_built_in(exported, batch_first):
+    class Model(nn.Module):
+        def __init__(self, logits):
+            super().__init__()
+            self.embedding, self.rnn = nn.Embedding(2, 3), nn.GRU(3, 4, batch_first=batch_first)
+            self.h0, self.fc = nn.Parameter(torch.zeros(4)), nn.Linear(4, logits)
+
+        def forward(self, x):
+            start = self.h0.repeat(1, len(x if batch_first else x[0]), 1)
+            return self.fc(self.rnn(self.embedding(x), start)[1][0])
+
+    def arranged(ids):
+        return ids if batch_first else ids.T
+
+    network = load_network(exported(module := seeded(Model, 1), arranged(EXAMPLE)), "ab")
+    assert isinstance(network, RecurrentSource)
+    assert_matches(network, module, call=lambda ids: module(arranged(ids)))
+    with pytest.raises(FormatError, match="3 logits a word"):
+        load_network(exported(seeded(Model, 3), arranged(EXAMPLE)), "ab")
+
+
 def test_a_scripted_loop(exported):
     class Elman(nn.Module):
         def __init__(self):
@@ -240,6 +262,11 @@ def test_rounding_noise_is_not_taken_for_a_count(exported):
         onnx_module = OnnxModule(read_onnx(exported(module)))
         onnx_module.settle(Tokens((0, 1)), Readout())
         assert onnx_module.length_doubt is None
+
+
+def test_a_refutation_hints_at_the_other_class(latch):
+    result = verify(load_network(latch(head="y = Sub(half, last)"), "ab"), DFA.from_regex("a*b[ab]*"))
+    assert "try --accept-class 0, which gets 100%" in str(result)
 
 
 def test_outputs_between_0_and_1(latch):
