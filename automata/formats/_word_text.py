@@ -22,6 +22,13 @@ LABELS = (
     dict.fromkeys(_POSITIVE.split(), 1)
     | dict.fromkeys(_NEGATIVE.split(), 0)
     | dict.fromkeys(_UNKNOWN.split(), UNLABELLED)
+    # As spreadsheets, printf and numpy.savetxt write these numbers.
+    | {
+        f"{label:.{digits}{form}}": label
+        for label in (1, 0, UNLABELLED)
+        for digits in range(19)
+        for form in "ef"
+    }
 )
 
 _SPREADSHEET_NUMBER = re.compile(r"\d([.,]\d+)?[Ee]\+\d\d+")
