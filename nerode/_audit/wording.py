@@ -202,6 +202,8 @@ def witness(audit: Findings) -> str:
         f"every word{_there(audit)} of up to {counted(settled, 'symbol')}" if settled else "the empty word"
     )
     is_any_settled = settled >= audit._workings.domain.min_length
+    if word is None and (end := audit._workings.domain.max_length) is not None and settled >= end:
+        return "They agree on every word of the domain, but there is no certificate of that."
     if word is None:
         return f"They agree on {tried}. Beyond that, words were only sampled." if is_any_settled else ""
     does, should = answer(audit, audit.network_output), answer(audit, audit.expected_output)

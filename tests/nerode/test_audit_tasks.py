@@ -5,6 +5,7 @@ import html
 import json
 import re
 import shlex
+from dataclasses import replace
 
 import pytest
 
@@ -107,8 +108,9 @@ def test_only_words_of_the_domain_are_wrong_or_scored():
 def test_max_length_alone_leaves_longer_words_in_the_verdict():
     assert len(audits.leaky().counterexample) == 21 > audits.leaky().settings["max_length"]
     assert "Add --min-length 0" in str(audits.leaky())
-    report = audit(audits.Leaky(), "tomita1", min_length=0, max_length=20, time_limit=0.3)
-    assert (report.counterexample, report.domain) == (None, "words of length 0 to 20")
+    report = audit(audits.Leaky(), "tomita1", min_length=0, max_length=8, time_limit=0.3)
+    assert (report.counterexample, report.domain) == (None, "words of length 0 to 8")
+    assert "They agree on every word of the domain" in str(replace(report, exhaustive_length=8))
 
 
 @pytest.mark.parametrize(
@@ -158,7 +160,7 @@ def test_the_command_takes_a_task_and_a_domain(cli, tmp_path, monkeypatch):
     assert "--within '1.*' --max-length 50 --threshold 0.2" in found["settings"]["command"]
 
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
-    for name, content in re.findall(r'download="(.+?)" href="data:application/json;base64,(.+?)"', page):
+    for name, content in re.findall(r'download="(.+?)" href="data:.+?;base64,(.+?)"', page):
         (tmp_path / name).write_bytes(base64.b64decode(content))
     check = html.unescape(re.search(r">nerode (verify .*? --check .*?)<", page)[1])
     assert cli(*shlex.split(check)).status == 0
