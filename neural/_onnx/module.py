@@ -175,7 +175,8 @@ class OnnxModule(nn.Module):
             return name in states, bool(misfit), bool(_STATE.search(name)), max(outlet.width, 2)
 
         self._outlet = min(outlets, key=unlikeliness)
-        if steps == {0} and self._positions_read(tokens.ids, lengths[0]) == 1:
+        # Some broken exports mix up the axes of batch and time, and so run on one word, and read one token.
+        if (steps == {0} or self._one_word_at_a_time) and self._positions_read(tokens.ids, lengths[0]) == 1:
             return f"it is unrolled to one step, and reads one token of any word; {_FREE_THE_LENGTH}"
         return None
 

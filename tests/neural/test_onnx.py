@@ -264,6 +264,12 @@ def test_rounding_noise_is_not_taken_for_a_count(exported):
         assert onnx_module.length_doubt is None
 
 
+def test_a_file_that_runs_on_one_word_and_reads_one_token_is_refused(latch):
+    head = "first = Slice(states, zero, one, zero)  y = Reshape(first, one)"
+    with pytest.raises(FormatError, match="Reshape node fails"):
+        load_network(latch(head=head), "ab")
+
+
 def test_a_refutation_hints_at_the_other_class(latch):
     result = verify(load_network(latch(head="y = Sub(half, last)"), "ab"), DFA.from_regex("a*b[ab]*"))
     assert "try --accept-class 0, which gets 100%" in str(result)
