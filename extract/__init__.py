@@ -9,8 +9,8 @@ from automata._shared.extras import lazy_exports
 
 if TYPE_CHECKING:
     from extract._checker.certificate import Certificate as Certificate
-    from extract._checker.certificate import read_certificate as read_certificate
-    from extract._checker.certificate import write_certificate as write_certificate
+    from extract._checker.certificate_file import read_certificate as read_certificate
+    from extract._checker.certificate_file import write_certificate as write_certificate
     from extract._checker.check import check_certificate as check_certificate
     from extract._extraction.extract import extract_dfa as extract_dfa
     from extract._extraction.extract import extract_moore as extract_moore
@@ -33,11 +33,11 @@ _HOMES = {
     "extract_dfa": "_extraction.extract",
     "extract_moore": "_extraction.extract",
     "fixed_point_error": "_extraction.stability",
-    "read_certificate": "_checker.certificate",
+    "read_certificate": "_checker.certificate_file",
     "repair": "_verification.repair",
     "stability": "_extraction.stability",
     "verify": "_verification.verify",
-    "write_certificate": "_checker.certificate",
+    "write_certificate": "_checker.certificate_file",
 }
 
 __all__ = sorted(_HOMES)

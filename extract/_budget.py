@@ -20,6 +20,10 @@ class Budget:
         """At most this much of what is left. Its charges count here too."""
         return Budget(self.deadline, min(work, self.left), self)
 
+    def share(self, fraction: float) -> Budget:
+        """That fraction of both the work and the time that are left."""
+        return Budget(self.deadline.share(fraction), self.left * fraction, self)
+
     def charge(self, work: float) -> None:
         self.left -= work
         self.used += work

@@ -2,7 +2,8 @@
 
 An ``Affine`` encloses a batch of vectors. For some noise ``ε`` in ``[-1, 1]^m`` that all the values of one
 row share, each value lies within ``error`` of ``centre + generators · ε``, and also between ``low`` and
-``high``. The operations here are those of real numbers. ``operations`` adds the network's rounding.
+``high``. The first ``ball`` terms of ``ε`` also lie in the unit ball together, which makes an ellipsoid.
+The operations here are those of real numbers. ``operations`` adds the network's rounding.
 
 Our own float64 rounding is directed outwards: every result is widened by ``OURS`` times a bound on the
 magnitudes that took part in it, for each operation.
@@ -10,6 +11,7 @@ magnitudes that took part in it, for each operation.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -30,22 +32,33 @@ class Affine:
     error: FloatArray
     low: FloatArray
     high: FloatArray
+    ball: int = 0
 
     @staticmethod
-    def box(low: FloatArray, high: FloatArray, m: int = 0) -> Affine:
-        centre, radius = halve(low, high)
-        return Affine(centre, np.zeros((*low.shape, m)), radius, low, high)
+    def box(low: FloatArray, high: FloatArray, like: Affine | None = None) -> Affine:
+        """A value that owes nothing to the noise terms of ``like``."""
+        (centre, radius), (m, ball) = (
+            halve(low, high),
+            (like.generators.shape[2], like.ball) if like else (0, 0),
+        )
+        return Affine(centre, np.zeros((*low.shape, m)), radius, low, high, ball)
 
     @staticmethod
     def join(parts: list[Affine], axis: int) -> Affine:
-        return Affine(*(np.concatenate(same, axis) for same in zip(*(p.arrays for p in parts), strict=True)))
+        return parts[0]._with(
+            np.concatenate(same, axis) for same in zip(*(p.arrays for p in parts), strict=True)
+        )
+
+    def _with(self, arrays: Iterable[FloatArray]) -> Affine:
+        centre, generators, error, low, high = arrays
+        return Affine(centre, generators, error, low, high, self.ball)
 
     @property
     def arrays(self) -> tuple[FloatArray, ...]:
         return self.centre, self.generators, self.error, self.low, self.high
 
     def __getitem__(self, index: Any) -> Affine:
-        return Affine(*(array[index] for array in self.arrays))
+        return self._with(array[index] for array in self.arrays)
 
     def __setitem__(self, index: Any, value: Affine) -> None:
         for array, new in zip(self.arrays, value.arrays, strict=True):
@@ -67,7 +80,7 @@ class Affine:
         reach = (self.reach @ abs(matrix).T + abs(bias)) * max(matrix.shape[1], 1)
         centre, error = self.centre @ matrix.T + bias, self.error @ abs(matrix).T
         return _outwards(
-            Affine(centre, matrix @ self.generators, error, middle - radius, middle + radius), reach
+            self._with([centre, matrix @ self.generators, error, middle - radius, middle + radius]), reach
         )
 
     def sums(self, terms: int) -> Affine:
@@ -78,10 +91,10 @@ class Affine:
                 array.reshape(len(array), array.shape[1] // terms, terms, *array.shape[2:]).sum(2)
             )
 
-        return _outwards(Affine(*map(summed, self.arrays)), summed(self.reach) * terms)
+        return _outwards(self._with(map(summed, self.arrays)), summed(self.reach) * terms)
 
     def __neg__(self) -> Affine:
-        return Affine(-self.centre, -self.generators, self.error, -self.high, -self.low)
+        return self._with([-self.centre, -self.generators, self.error, -self.high, -self.low])
 
     def __add__(self, other: Affine) -> Affine:
         ones = np.ones_like(self.centre)
@@ -144,7 +157,7 @@ class Affine:
         generators[..., :m] = self.generators
         error = (self.error + abs(generators[..., place]).sum(-1)) * (1 + (n + 2) * OURS)
         generators[..., place] = error[..., None] * np.eye(n)
-        return Affine(self.centre, generators, 0 * error, self.low, self.high)
+        return Affine(self.centre, generators, 0 * error, self.low, self.high)  # A cube holds any ball.
 
     def inside(self, low: FloatArray, high: FloatArray) -> BoolArray:
         """Whether each row lies in a box. NaN lies in none."""
@@ -175,13 +188,16 @@ def blend(
         generators = generators + factor[..., None] * term.generators
         error = error + abs(factor) * term.error
         reach = reach + abs(factor) * term.reach
-    return _outwards(Affine(centre, generators, error, low, high), reach)
+    return _outwards(Affine(centre, generators, error, low, high, terms[0][1].ball), reach)
 
 
 def _outwards(value: Affine, reach: FloatArray) -> Affine:
     """Widen by our own rounding error, and let the zonotope tighten the bounds."""
     ours = 16 * OURS * (reach + value.error + value.size)
     centre, generators, error = value.centre, value.generators, value.error + ours
-    spread = (abs(generators).sum(-1) + error) * (1 + (generators.shape[-1] + 2) * OURS) + ours
+    ball, cube = np.split(generators, [value.ball], -1)
+    # Squares may underflow, which ``TINY`` covers.
+    radius = np.sqrt(np.einsum("...i,...i", ball, ball)) + TINY if value.ball else 0.0
+    spread = (radius + abs(cube).sum(-1) + error) * (1 + (generators.shape[-1] + 2) * OURS) + ours
     low, high = np.maximum(value.low - ours, centre - spread), np.minimum(value.high + ours, centre + spread)
-    return Affine(centre, generators, error, low, high)
+    return Affine(centre, generators, error, low, high, value.ball)

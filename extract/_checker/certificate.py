@@ -1,4 +1,4 @@
-"""Certificates, and their file. Making or reading one checks its shape, and nothing that it claims."""
+"""Certificates. Making one checks its shape, and nothing that it claims."""
 
 from __future__ import annotations
 
@@ -10,27 +10,29 @@ from typing import Any, get_args
 import numpy as np
 
 from automata._shared.arrays import FloatArray, IntArray, frozen
-from automata._shared.files import PathLike, write_atomically
 from automata.dfa import DFA
-from automata.errors import FormatError, InputError, LimitError
-from automata.formats._internal import dfa_from_dict, member, moore_from_dict, read_document
+from automata.errors import InputError, LimitError
 from automata.moore import Moore
 from extract._checker.claim import Relation
+from extract._checker.ellipsoids import Ellipsoids
 from neural._graph import StepGraph
 
 FORMAT = "nerode-certificate"
 VERSION = 2
-"""Version 2 added ``scope`` and Moore machines. A certificate that needs neither is written as version 1."""
+"""Version 2 added ``scope``, Moore machines and ellipsoids. A certificate without them is version 1."""
 
 FREE = -1
 """The edge to a DFA state from which nothing is demanded any more."""
+
+OPEN = -2
+"""An edge that is not followed. The certificate then covers the words that are too short to take one."""
 
 BLOCKS = 3
 """A set of states keeps this many noise terms for each hidden unit. The format's version fixes it."""
 
 MAX_DEPTH = 256
 
-_ARRAYS = ("states", "lower", "upper", "halves", "edges")
+ARRAYS = ("states", "lower", "upper", "halves", "edges")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,6 +50,8 @@ class Certificate:
             start. An entry below ``n`` names a box that holds the image; one above ``n`` names the row that
             follows the image further; -1 means that nothing more is demanded.
         scope: The domain and the threshold in words, if there are any. It explains a mismatch.
+        ellipsoids: If given, each box is cut by an ellipsoid. Then there are no halves and no inner rows,
+            and an edge of -2 is not followed.
     """
 
     network: str
@@ -59,6 +63,7 @@ class Certificate:
     halves: IntArray
     edges: IntArray
     scope: str = ""
+    ellipsoids: Ellipsoids | None = None
 
     def __post_init__(self) -> None:
         if self.relation not in get_args(Relation):
@@ -80,6 +85,15 @@ class Certificate:
             raise InputError("the halves of a box must be two later boxes, or -1 twice")
         if len(edges) <= n or edges.shape[1] != len(self.dfa.alphabet):
             raise InputError("edges must have a row for each box and for the start, and a column a symbol")
+        if self.ellipsoids is not None:
+            if (halves >= 0).any() or len(edges) != n + 1 or ((edges < OPEN) | (edges >= n)).any():
+                raise InputError("with ellipsoids, each edge names a box, and no box has halves")
+            self.ellipsoids.check_sizes(n, edges.shape[1], lower.shape[1])
+        else:
+            self._check_forest()
+
+    def _check_forest(self) -> None:
+        n, edges = self.n_boxes, self.edges
         parents, columns = np.nonzero(edges >= n)
         children = edges[parents, columns]
         once = np.array_equal(np.sort(children), np.arange(n + 1, len(edges)))
@@ -113,37 +127,22 @@ class Certificate:
         return len(self.states)
 
     def to_dict(self) -> dict[str, Any]:
-        """The certificate in the versioned JSON format that ``write_certificate`` saves."""
+        """The members of the file that ``write_certificate`` saves, as JSON values."""
+        return self._head() | {name: array.tolist() for name, array in self._arrays().items()}
+
+    def _head(self) -> dict[str, Any]:
         head = {"format": FORMAT, "version": 1, "network": self.network, "relation": self.relation}
-        if self.scope or isinstance(self.dfa, Moore):
+        if self.scope or isinstance(self.dfa, Moore) or self.ellipsoids:
             head |= {"version": VERSION, "scope": self.scope}
-        arrays = {name: getattr(self, name).tolist() for name in _ARRAYS}
-        return {**head, "dfa": self.dfa.to_dict(), **arrays}
+        return head | {"dfa": self.dfa.to_dict()}
+
+    def _arrays(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ARRAYS} | (
+            vars(self.ellipsoids) if self.ellipsoids else {}
+        )
 
     def __repr__(self) -> str:
         return f"<Certificate ({self.relation}): {self.n_boxes:,} boxes, {self.edges.size:,} images>"
-
-
-def write_certificate(certificate: Certificate, path: PathLike) -> None:
-    """Save a certificate as JSON, which holds every bound exactly."""
-    if not isinstance(certificate, Certificate):
-        raise InputError(f"{certificate!r} is not a certificate; only the verdict 'proved' comes with one")
-    members = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in certificate.to_dict().items())
-    write_atomically(path, "{\n  " + ",\n  ".join(members) + "\n}\n")
-
-
-def read_certificate(path: PathLike) -> Certificate:
-    """Open a saved certificate. It proves nothing until ``check_certificate`` has accepted it."""
-    document, place = read_document(path, FORMAT, VERSION), str(path)
-    network, relation = (member(document, key, str, place) for key in ("network", "relation"))
-    machine = member(document, "dfa", dict, place)
-    dfa = moore_from_dict(machine, place) if "outputs" in machine else dfa_from_dict(machine, place)
-    scope = member(document, "scope", str, place) if document["version"] > 1 else ""
-    arrays = {name: member(document, name, list, place) for name in _ARRAYS}
-    try:
-        return Certificate(network, dfa, relation, scope=scope, **arrays)
-    except InputError as error:
-        raise FormatError(f"{place}: {error}; run verify again for a new certificate") from None
 
 
 def digest(graph: StepGraph) -> str:

@@ -3,25 +3,29 @@
 The induction: every word leads the network either to the start, into a box, or into one of the sets along
 the trees, and in each case with the claim's state that is recorded there. So it is enough to compute the
 image of each of those sets under each symbol, to see that its outputs are as that state demands, and to see
-that the images at the trees' leaves lie in boxes.
+that the images at the trees' leaves lie in boxes. With ellipsoids, every tree is one symbol deep.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from automata._shared.arrays import BoolArray, FloatArray, IntArray
 from automata._shared.results import Result
+from automata.alphabet import Symbol
 from automata.dfa import DFA
 from automata.errors import InputError
 from automata.moore import Moore
 from extract._checker.affine import Affine
-from extract._checker.certificate import BLOCKS, FREE, Certificate, digest
+from extract._checker.certificate import BLOCKS, FREE, OPEN, Certificate, digest
 from extract._checker.claim import Claim, Relation
+from extract._checker.ellipsoids import Ellipsoids, Regions
 from extract._checker.images import Images, Logits, block_at, obstacle
 from extract._checker.network import graph_of_network, link_of, why_no_graph
 from extract._checker.rounding import LEAST_MARGIN
@@ -81,7 +85,7 @@ def check_certificate(
 
 def faults(certificate: Certificate, graph: StepGraph, claim: Claim) -> Iterator[str | None]:
     """Yield None after each batch that holds, so that a caller can stop, and the fault of one that fails."""
-    statement, alphabet = claim.statement, claim.machine.alphabet
+    statement, alphabet, longest = claim.statement, claim.machine.alphabet, claim.statement.domain.max_length
     if certificate.dfa.alphabet != alphabet:
         yield f"the certificate is for the alphabet {certificate.dfa.alphabet}, not {alphabet}"
     elif certificate.dfa != statement.specification:
@@ -95,15 +99,31 @@ def faults(certificate: Certificate, graph: StepGraph, claim: Claim) -> Iterator
         yield "the certificate is for another network"
     elif graph.task != statement.task:
         yield f"the network's task is {graph.task!r}, which does not fit the machine"
+    elif (length := covered_length(certificate)) < (math.inf if longest is None else longest):
+        yield f"the certificate covers only the words of up to {length:,} symbols"
     elif reason := obstacle(graph):
         yield reason
     elif not empty_word_holds(images := Images(graph), claim):
         yield "the margin of the empty word may have the wrong sign"
+    elif certificate.ellipsoids is None:
+        yield from _induction_on_boxes(certificate, images, claim)
     else:
-        yield from _induction(certificate, images, claim)
+        yield from _induction_on_ellipsoids(certificate, certificate.ellipsoids, images, claim)
 
 
-def _induction(certificate: Certificate, images: Images, claim: Claim) -> Iterator[str | None]:
+def covered_length(certificate: Certificate) -> float:
+    """The greatest length at which no word has taken an open edge."""
+    edges, length = certificate.edges, 0
+    if not (edges == OPEN).any():
+        return math.inf
+    seen, rows = np.zeros(len(edges), np.bool_), np.array([certificate.n_boxes])
+    while len(rows) and not (edges[rows] == OPEN).any():
+        seen[rows], targets = True, np.unique(edges[rows])
+        rows, length = targets[(targets != FREE) & ~seen[targets]], length + 1
+    return length if len(rows) else math.inf
+
+
+def _induction_on_boxes(certificate: Certificate, images: Images, claim: Claim) -> Iterator[str | None]:
     n, graph = certificate.n_boxes, images.graph
     lower = np.vstack([certificate.lower.reshape(n, graph.width), images.start.low])
     upper = np.vstack([certificate.upper.reshape(n, graph.width), images.start.high])
@@ -114,7 +134,7 @@ def _induction(certificate: Certificate, images: Images, claim: Claim) -> Iterat
         yield "a box is not covered by its halves"
     roots = np.setdiff1d(np.arange(n + 1), whole)
     waiting = [(0, roots, tags[roots], Affine.box(lower[roots], upper[roots]))]
-    most = 1 + _NUMBERS_AT_ONCE // ((graph.step.n_registers + claim.demand.shape[1]) * BLOCKS * graph.width)
+    most = _rows_at_once(graph, claim, BLOCKS * graph.width)
     while waiting:
         depth, rows, states, sets = waiting.pop()
         if len(rows) > most:
@@ -127,21 +147,63 @@ def _induction(certificate: Certificate, images: Images, claim: Claim) -> Iterat
             edges = certificate.edges[rows, symbol]
             box = np.clip(edges, 0, n)
             is_inside = image.inside(lower[box], upper[box]) & (tags[box] == targets)
-            tests = {
-                "may have a margin of the wrong sign": _demands_hold(images.logits(image), claim, targets),
-                "is not followed, though the language still matters": (edges != FREE) | claim.free[targets],
-                "is not inside a box of its DFA state": (edges == FREE) | (edges > n) | is_inside,
-            }
-            for fault, holds in tests.items():
-                if not holds.all():
-                    yield f"the image of row {rows[holds.argmin()]} on {name!r} {fault}"
-            yield None
+            yield _fault(images.logits(image), claim, targets, edges, (edges > n) | is_inside, rows, name)
             if (inner := edges > n).any():
                 deeper.append((edges[inner], targets[inner], image[inner]))
         if deeper:
             edge_parts, target_parts, parts = zip(*deeper, strict=True)
             joined = np.concatenate(edge_parts), np.concatenate(target_parts), Affine.join(list(parts), 0)
             waiting.append((depth + 1, *joined))
+
+
+def _induction_on_ellipsoids(
+    certificate: Certificate, ellipsoids: Ellipsoids, images: Images, claim: Claim
+) -> Iterator[str | None]:
+    n, graph = certificate.n_boxes, images.graph
+    regions = Regions(ellipsoids, certificate.lower, certificate.upper)
+    tags = np.append(certificate.states, claim.machine.start)
+    start = Affine.box(images.start.low, images.start.high).with_errors_as_noise(0)
+    followed = np.flatnonzero((certificate.edges[:n] != OPEN).any(axis=1))
+    batches = regions.batches(followed, _rows_at_once(graph, claim, graph.width))
+    for rows, sets in chain([(np.array([n]), start)], batches):
+        for symbol, name in enumerate(graph.alphabet):
+            is_followed = certificate.edges[rows, symbol] != OPEN
+            if not len(sources := rows[is_followed]):
+                continue
+            image, targets = images.step(sets[is_followed], symbol), claim.table[tags[sources], symbol]
+            edges, weights = certificate.edges[sources, symbol], ellipsoids.weights[sources, symbol]
+            is_inside = [
+                region != FREE
+                and tags[region] == targets[row]
+                and regions.holds(region, image[[row]], weights[row])
+                for row, region in enumerate(edges.tolist())
+            ]
+            yield _fault(images.logits(image), claim, targets, edges, np.array(is_inside), sources, name)
+
+
+def _rows_at_once(graph: StepGraph, claim: Claim, n_terms: int) -> int:
+    return int(1 + _NUMBERS_AT_ONCE // ((graph.step.n_registers + claim.demand.shape[1]) * n_terms))
+
+
+def _fault(
+    logits: Logits,
+    claim: Claim,
+    targets: IntArray,
+    edges: IntArray,
+    is_held: BoolArray,
+    rows: IntArray,
+    symbol: Symbol,
+) -> str | None:
+    """What is wrong with the images of some rows under one symbol, if anything is."""
+    tests = {
+        "may have a margin of the wrong sign": _demands_hold(logits, claim, targets),
+        "is not followed, though the language still matters": (edges != FREE) | claim.free[targets],
+        "is not inside a box of its DFA state": (edges == FREE) | is_held,
+    }
+    for fault, holds in tests.items():
+        if not holds.all():
+            return f"the image of row {rows[holds.argmin()]} on {symbol!r} {fault}"
+    return None
 
 
 def _covered(

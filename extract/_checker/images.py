@@ -56,9 +56,9 @@ class Images:
 
     def step(self, states: Affine, symbol: int) -> Affine:
         """Enclose the states that the network can compute from these on one symbol."""
-        rows, _, m = states.generators.shape
+        rows = len(states.low)
         low, high = (np.tile(side[symbol], (rows, 1)) for side in (self._symbols.low, self._symbols.high))
-        return run(self._step, Affine.join([states, Affine.box(low, high, m)], 1), self.graph.precision)
+        return run(self._step, Affine.join([states, Affine.box(low, high, states)], 1), self.graph.precision)
 
     def after(self, word: Iterable[int]) -> Affine:
         """Enclose the state after one word, given as columns."""

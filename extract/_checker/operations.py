@@ -41,15 +41,14 @@ class Context(NamedTuple):
 @np.errstate(all="ignore")
 def registers_of(program: Program, inputs: Affine, precision: str) -> Affine:
     """Enclose every register of a program, for each row of inputs."""
-    rows, _, m = inputs.generators.shape
-    zeros = np.zeros((rows, program.n_registers))
-    registers = Affine.box(zeros, zeros.copy(), m)
+    zeros = np.zeros((len(inputs.low), program.n_registers))
+    registers = Affine.box(zeros, zeros.copy(), inputs)
     registers[:, : program.n_inputs] = inputs
     for instruction, filled in program:
         operands = [registers[:, operand.ravel()] for operand in instruction.operands]
         if instruction.operation == "constant":
             values = instruction.values.astype(np.float64)[None]
-            registers[:, filled] = Affine.box(values, values, m)
+            registers[:, filled] = Affine.box(values, values, inputs)
         else:
             registers[:, filled] = RULES[instruction.operation](Context(instruction, precision), *operands)
     return registers
@@ -134,7 +133,7 @@ def _sigmoid(context: Context, x: Affine) -> Affine:
 
 
 def _truth(surely: BoolArray, surely_not: BoolArray, like: Affine) -> Affine:
-    return Affine.box(np.where(surely, 1.0, 0.0), np.where(surely_not, 0.0, 1.0), like.generators.shape[2])
+    return Affine.box(np.where(surely, 1.0, 0.0), np.where(surely_not, 0.0, 1.0), like)
 
 
 def _lt(context: Context, a: Affine, b: Affine) -> Affine:
@@ -149,7 +148,7 @@ def _eq(context: Context, a: Affine, b: Affine) -> Affine:
 
 def _where(context: Context, condition: Affine, chosen: Affine, other: Affine) -> Affine:
     low, high = np.minimum(chosen.low, other.low), np.maximum(chosen.high, other.high)
-    result = Affine.box(low, high, chosen.generators.shape[2])
+    result = Affine.box(low, high, chosen)
     for applies, value in ((condition.low > TINY, chosen), (_is_zero(condition), other)):
         result[applies] = value[applies]
     return result
@@ -164,7 +163,7 @@ def _monotone(function: Callable[[FloatArray], FloatArray]) -> Callable[[Context
         size = abs(ends).max(axis=0)
         has_pole = ~np.isfinite(function(np.zeros(1))) & (low <= 0) & (high >= 0)
         off = np.where(has_pole | ~(size < HUGE), np.nan, FUNCTION_ERROR * size + TINY)
-        return Affine.box(ends.min(axis=0) - off, ends.max(axis=0) + off, x.generators.shape[2])
+        return Affine.box(ends.min(axis=0) - off, ends.max(axis=0) + off, x)
 
     return rule
 

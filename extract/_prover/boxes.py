@@ -11,6 +11,7 @@ import numpy as np
 from automata._shared.arrays import BoolArray, FloatArray, IntArray, RecordArray
 from automata._shared.jit import kernel, subroutine
 from extract._checker.certificate import FREE
+from extract._prover.circuit import Circuit, reading_strengths
 
 LOWER, UPPER = 0, 1
 FIRST_ROW = FREE - 1
@@ -28,6 +29,13 @@ class Units(NamedTuple):
     visible: BoolArray  # A matrix reads it, as with an LSTM's ``h`` and not its ``c``.
     floor: FloatArray
     ceiling: FloatArray
+
+    @classmethod
+    def of(cls, circuit: Circuit) -> "Units":
+        direct, passed = reading_strengths(circuit)
+        floor, ceiling = circuit.limits[: len(direct)].T.copy()
+        visible = direct > 0 if direct.any() else passed > 0
+        return cls(np.where(direct > 0, direct, passed) + 1e-3, visible, floor, ceiling)
 
 
 class Boxes(NamedTuple):

@@ -30,6 +30,7 @@ _ELEMENTWISE = {
     "where": WHERE,
 }
 _SUMS = ("linear", "sum", "neg")
+_SMALL_MATRIX = 512  # Up to this many weights, a loop is faster than the library's product.
 
 _SATURATION = {"float32": 2.0**25, "float64": 2.0**54}
 """Adding at most 1 never takes a number past this."""
@@ -38,8 +39,9 @@ _SATURATION = {"float32": 2.0**25, "float64": 2.0**54}
 class Circuit(NamedTuple):
     """Instruction ``i`` is ``code[i] = (operation, a, b, c)``.
 
-    ``SUM`` adds ``factors[t, 0] * row[sources[t]]`` for ``t`` from ``a`` to ``b``, and ``factors[t, 1]`` is
-    the magnitude that counts towards rounding. The others are the graph's. After an instruction the network
+    ``SUM`` adds ``factors[t] * row[sources[t]]`` for ``t`` from ``a`` to ``b``, and ``sizes[t]`` is the
+    magnitude that counts towards rounding. If ``c`` is not 0, that many sums from here on read the same
+    rows. The others are the graph's. After an instruction the network
     may be off by ``errors[i]`` times the terms' magnitudes. No row leaves its ``limits``. The last rows are
     the logits, or the margin. ``outputs`` names the rows of the next state, and ``inputs`` is
     ``[symbol, row, side]``.
@@ -50,6 +52,7 @@ class Circuit(NamedTuple):
     limits: FloatArray
     sources: IntArray
     factors: FloatArray
+    sizes: FloatArray
     outputs: IntArray
     inputs: FloatArray
 
@@ -151,6 +154,10 @@ class _CircuitWriter:
         else:
             sources, factors, error = operands[0][:, None], -np.ones((instruction.width, 1)), 0.0
         terms = zip(sources, factors, limits, strict=True)
+        if operation == "linear" and np.count_nonzero(factors) > max(_SMALL_MATRIX, factors.size // 2):
+            written = [self._sum(rows, weights, abs(weights), error, limit) for rows, weights, limit in terms]
+            self._code[-len(written)] = (*self._code[-len(written)][:3], len(written))
+            return written
         return [self.sum(rows, weights, error, limit) for rows, weights, limit in terms]
 
     def _emit(self, operation: int, operands: list[int], error: float, limit: FloatArray) -> int:
@@ -169,18 +176,25 @@ class _CircuitWriter:
     ) -> int:
         sizes = np.abs(factors) if sizes is None else sizes
         used = sizes != 0
-        self._sources.append(rows[used])
-        self._factors.append(np.column_stack([factors[used], sizes[used]]))
-        first, self._terms = self._terms, self._terms + int(used.sum())
+        return self._sum(rows[used], factors[used], sizes[used], error, limit)
+
+    def _sum(
+        self, rows: IntArray, factors: FloatArray, sizes: FloatArray, error: float, limit: FloatArray
+    ) -> int:
+        self._sources.append(rows)
+        self._factors.append(np.array([factors, sizes], np.float64))
+        first, self._terms = self._terms, self._terms + len(rows)
         return self._emit(SUM, [first, self._terms], error, limit)
 
     def finish(self, outputs: IntArray, inputs: FloatArray) -> Circuit:
+        factors, sizes = np.concatenate(self._factors, axis=1)
         return Circuit(
             code=np.array(self._code, np.int32),
             errors=np.array(self._errors),
             limits=np.array(self._limits),
             sources=np.concatenate(self._sources).astype(np.int32),
-            factors=np.concatenate(self._factors).astype(np.float64),
+            factors=factors,
+            sizes=sizes,
             outputs=outputs.astype(np.int32),
             inputs=np.ascontiguousarray(inputs),
         )
@@ -193,7 +207,7 @@ def reading_strengths(circuit: Circuit) -> tuple[FloatArray, FloatArray]:
     reads, such as an LSTM's ``c``, has the strength of the values that are made from it.
     """
     first = len(circuit.limits) - len(circuit.code)
-    direct = np.sqrt(np.bincount(circuit.sources, circuit.factors[:, 0] ** 2, len(circuit.limits)))
+    direct = np.sqrt(np.bincount(circuit.sources, circuit.factors**2, len(circuit.limits)))
     width = len(circuit.outputs)
     direct[circuit.outputs] = direct[:width] = np.hypot(direct[:width], direct[circuit.outputs])
     passed = direct.copy()
@@ -205,3 +219,21 @@ def reading_strengths(circuit: Circuit) -> tuple[FloatArray, FloatArray]:
 
 
 _ARITY = {ADD: 2, PRODUCT: 2, MIX: 3, MAXIMUM: 2, SIGMOID: 1, TANH: 1, LESS: 2, EQUAL: 2, WHERE: 3}
+
+
+def keeping_gates(circuit: Circuit) -> tuple[IntArray, IntArray]:
+    """For each unit whose next value is ``gate * itself + ...``, the gate's row, and otherwise -1.
+
+    The second array has the row that the unit is mixed with, or -1 if the rest is simply added.
+    """
+    first = len(circuit.limits) - len(circuit.code)
+    gates, rivals = np.full((2, len(circuit.outputs)), -1)
+    for unit, row in enumerate(circuit.outputs.tolist()):
+        operation, a, b, c = circuit.code[row - first].tolist()
+        if operation == MIX and c == unit:
+            gates[unit], rivals[unit] = a, b
+        for term in (a, b) if operation == ADD else ():
+            inner, *factors, _ = circuit.code[max(term - first, 0)].tolist()
+            if term >= first and inner == PRODUCT and unit in factors:
+                gates[unit] = sum(factors) - unit
+    return gates, rivals

@@ -49,26 +49,29 @@ class _Line(NamedTuple):
 
 
 @kernel(fastmath={"reassoc", "contract"}, error_model="numpy")
-def enclose(circuit: Circuit, forms: FloatArray, generators: FloatArray, m: int) -> None:
-    """Run the circuit on a set of states with ``m`` noise terms."""
+def enclose(circuit: Circuit, forms: FloatArray, generators: FloatArray, m: int, ball: int) -> None:
+    """Run the circuit on a set of states with ``m`` noise terms, of which the first ``ball`` share a ball."""
     code, sources, factors = circuit.code, circuit.sources, circuit.factors
     first = len(forms) - len(code)
-    out = np.empty(m)
+    out, multiplied = np.empty(m), 0
     for i in range(len(code)):
         operation, a, b, c = code[i, 0], code[i, 1], code[i, 2], code[i, 3]
         if operation == SUM:
             centre = error = low = high = size = 0.0
+            if c and m:
+                _multiply(circuit, i, generators, m)
+                multiplied = i + c
             for j in range(m):
-                out[j] = 0.0
+                out[j] = generators[first + i, j] if i < multiplied else 0.0
             for term in range(a, b):
-                factor, source = factors[term, 0], np.uint32(sources[term])
+                factor, source = factors[term], np.uint32(sources[term])
                 least, most = forms[source, LOW], forms[source, HIGH]
                 centre += factor * forms[source, CENTRE]
                 error += abs(factor) * forms[source, ERROR]
                 low += min(factor * least, factor * most)
                 high += max(factor * least, factor * most)
-                size += factors[term, 1] * max(-least, most)
-                if least != most:
+                size += circuit.sizes[term] * max(-least, most)
+                if least != most and i >= multiplied:
                     for j in range(m):
                         out[j] += factor * generators[source, j]
         else:
@@ -81,10 +84,9 @@ def enclose(circuit: Circuit, forms: FloatArray, generators: FloatArray, m: int)
                     error += abs(factor) * forms[operand, ERROR]
                     for j in range(m):
                         out[j] += factor * generators[operand, j]
-        row, rounding, spread = first + i, _OVERRATED * circuit.errors[i] * size, 0.0
+        row, rounding, spread = first + i, _OVERRATED * circuit.errors[i] * size, radius_of(out, ball)
         for j in range(m):
             generators[row, j] = out[j]
-            spread += abs(out[j])
         if rounding > 0 or operation in (SIGMOID, TANH):  # An exact copy keeps its bounds to the last bit.
             low, high = (
                 max(low, centre - error - spread) - rounding,
@@ -95,6 +97,32 @@ def enclose(circuit: Circuit, forms: FloatArray, generators: FloatArray, m: int)
             max(low, circuit.limits[row, 0]),
             min(high, circuit.limits[row, 1]),
         )
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def radius_of(terms: FloatArray, ball: int) -> float:
+    """How far these multiples of the noise terms can add up to."""
+    squares = rest = 0.0
+    for j in range(ball):
+        squares += terms[j] * terms[j]
+    for term in terms[ball:]:
+        rest += abs(term)
+    return math.sqrt(squares) + rest
+
+
+@kernel
+def _multiply(circuit: Circuit, i: int, generators: FloatArray, m: int) -> None:
+    """Fill in the generators of the sums that start at an instruction and are one matrix product."""
+    a, b, n_sums = circuit.code[i, 1], circuit.code[i, 2], circuit.code[i, 3]
+    operand = np.empty((b - a, m))
+    for term in range(a, b):
+        for j in range(m):
+            operand[term - a, j] = generators[circuit.sources[term], j]
+    product = circuit.factors[a : a + n_sums * (b - a)].reshape(n_sums, b - a) @ operand
+    first = len(generators) - len(circuit.code) + i
+    for row in range(n_sums):
+        for j in range(m):
+            generators[first + row, j] = product[row, j]
 
 
 @subroutine

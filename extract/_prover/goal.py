@@ -34,7 +34,9 @@ class Goal(NamedTuple):
 
 
 @subroutine
-def holds_on_set(goal: Goal, tag: int, forms: FloatArray, generators: FloatArray, n_terms: int) -> bool:
+def holds_on_set(
+    goal: Goal, tag: int, forms: FloatArray, generators: FloatArray, n_terms: int, ball: int
+) -> bool:
     """Whether the outputs are as demanded over a whole image, with room for the checker to agree."""
     first = len(forms) - goal.demand.shape[1]
     for own in range(first, len(forms)):
@@ -47,7 +49,7 @@ def holds_on_set(goal: Goal, tag: int, forms: FloatArray, generators: FloatArray
             most, total = -np.inf, 1.0
             for rival in range(first, len(forms)):
                 if rival != own:
-                    lead = _worst_lead(forms, generators, n_terms, rival, own, sign)
+                    lead = _worst_lead(forms, generators[:, :n_terms], ball, rival, own, sign)
                     most, total = max(most, lead), total + math.exp(lead)
             worst = -most if goal.scoring == _TOP_CLASS else -sign * (math.log(total) + goal.log_threshold)
         if not worst > LEAST_MARGIN + SQUASH_BOUND:
@@ -57,12 +59,21 @@ def holds_on_set(goal: Goal, tag: int, forms: FloatArray, generators: FloatArray
 
 @subroutine
 def _worst_lead(
-    forms: FloatArray, generators: FloatArray, n_terms: int, rival: int, own: int, sign: int
+    forms: FloatArray, generators: FloatArray, ball: int, rival: int, own: int, sign: int
 ) -> float:
     """The most that one row is above another, or for a ``sign`` of -1 the least."""
-    centre, spread = forms[rival, CENTRE] - forms[own, CENTRE], forms[rival, ERROR] + forms[own, ERROR]
-    for term in range(n_terms):
-        spread += abs(generators[rival, term] - generators[own, term])
+    centre, spread, squares = (
+        forms[rival, CENTRE] - forms[own, CENTRE],
+        forms[rival, ERROR] + forms[own, ERROR],
+        0.0,
+    )
+    for term in range(generators.shape[1]):
+        difference = generators[rival, term] - generators[own, term]
+        if term < ball:
+            squares += difference * difference
+        else:
+            spread += abs(difference)
+    spread += math.sqrt(squares)
     if sign > 0:
         return float(min(centre + spread, forms[rival, HIGH] - forms[own, LOW]))
     return float(max(centre - spread, forms[rival, LOW] - forms[own, HIGH]))

@@ -88,7 +88,7 @@ class Tour:
         self._terrain = _Terrain(
             code=circuit.code,
             sources=circuit.sources,
-            factors=circuit.factors[:, 0].astype(np.float32),
+            factors=circuit.factors.astype(np.float32),
             outputs=circuit.outputs,
             inputs=circuit.inputs.mean(axis=2).astype(np.float32),
             goal=Goal.of(claim),

@@ -20,7 +20,7 @@ from extract._checker.certificate import BLOCKS, FREE, Certificate, digest
 from extract._checker.claim import Claim
 from extract._checker.images import Images
 from extract._prover.boxes import FIRST_ROW, LOWER, UPPER, Boxes, Units, absorb
-from extract._prover.circuit import Circuit, reading_strengths
+from extract._prover.circuit import Circuit
 from extract._prover.clusters import Clusters
 from extract._prover.goal import Goal
 from extract._prover.unroll import DEEPEST, Problem, Scratch, unroll
@@ -62,7 +62,7 @@ class Prover:
             _IMAGE_COST + _INSTRUCTION_COST * len(circuit.code) + len(circuit.sources) * term_cost
         )
         deepest = max(2, round(DEEPEST / math.log2(max(k, 2))))
-        self._problem = Problem(circuit, _units(circuit), Goal.of(claim), deepest)
+        self._problem = Problem(circuit, Units.of(circuit), Goal.of(claim), deepest)
         tree_rows = int(np.clip(_WORK_AT_ONCE / (k * self.image_cost), 2, 256))
         self._scratch = Scratch.of(self._problem, tree_rows)
         self._failures = 0
@@ -208,10 +208,3 @@ def _halve(bounds: FloatArray, unit: int) -> tuple[FloatArray, FloatArray]:
     lower, upper = bounds.copy(), bounds.copy()
     lower[unit, UPPER] = upper[unit, LOWER] = min(max(middle, low), high)
     return lower, upper
-
-
-def _units(circuit: Circuit) -> Units:
-    direct, passed = reading_strengths(circuit)
-    floor, ceiling = circuit.limits[: len(direct)].T.copy()
-    visible = direct > 0 if direct.any() else passed > 0
-    return Units(np.where(direct > 0, direct, passed) + 1e-3, visible, floor, ceiling)

@@ -97,11 +97,11 @@ def unroll(
             continue
 
         n_terms = _load(path, depth, problem.circuit.inputs[parent.symbol], scratch.forms, scratch.generators)
-        enclose(problem.circuit, scratch.forms, scratch.generators, n_terms)
+        enclose(problem.circuit, scratch.forms, scratch.generators, n_terms, 0)
         n_images += 1
         depth += 1
         _store(path, depth, problem.circuit.outputs, scratch.forms, scratch.generators, n_terms)
-        is_right = holds_on_set(problem.goal, tag, scratch.forms, scratch.generators, n_terms)
+        is_right = holds_on_set(problem.goal, tag, scratch.forms, scratch.generators, n_terms, 0)
         if not (is_right and _bound(path, depth, problem.units)):
             break
 

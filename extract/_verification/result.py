@@ -26,7 +26,8 @@ class Verification(Result):
         verdict: ``"proved"``, ``"refuted"`` or ``"unknown"``.
         relation: The claim: the network's language is ``"equal"`` to the DFA's, a ``"subset"`` of it, or a
             ``"superset"``.
-        stop_reason: ``"proved"``, ``"refuted"``, ``"time_limit"`` or ``"effort_limit"``.
+        stop_reason: ``"proved"``, ``"refuted"``, ``"time_limit"``, ``"effort_limit"``, or ``"exhausted"``
+            if every word of a finite domain was tried, of a network that can have no certificate.
         counterexample: If refuted, a word on which the network's own forward pass is wrong. It may be
             empty, so compare it with None.
         network_accepts: For the task ``"accept"``, the network's answer on that word.
@@ -41,12 +42,14 @@ class Verification(Result):
         effort: The work done, in the unit of the argument ``effort``.
         notes: What kept a proof or the search from going further.
         subject: What a proof is about, such as the recurrence traced from a module.
-        link: If proved, how far that was held against the model's own forward pass.
+        link: With a proof, how far that was held against the model's own forward pass.
         claim: What was to be shown of the subject, with its domain.
         domain: The words that count, unless all do.
         mistake: If refuted, what the network does wrong on the counterexample.
         network_output, expected_output: The answer that it gives there, and the right one: yes or no, a
             class, or the symbols that are allowed next, with None for stopping.
+        proved_length: Unless the verdict is ``"proved"``, the network is right on every word of the domain
+            up to this length. Beyond ``exhaustive_length``, that rests on a proof which the checker accepted.
     """
 
     verdict: Literal["proved", "refuted", "unknown"]
@@ -71,6 +74,7 @@ class Verification(Result):
     mistake: str = ""
     network_output: Any = None
     expected_output: Any = None
+    proved_length: int | None = None
 
     def __bool__(self) -> bool:
         return self.verdict == "proved"
@@ -91,9 +95,14 @@ class Verification(Result):
             tried = f"{self.words_tested:,} words tried, of up to {self.longest_tested:,} symbols"
             if self.simulated_steps:
                 tried += f"; {self.simulated_steps:,} more steps simulated"
-            lines = [f"unknown: no proof and no wrong word within the {limit} limit", tried]
-        if self.exhaustive_length >= 0 and self.verdict != "proved":
-            of_domain = " of the domain" if self.domain else ""
+            where = "in the whole domain" if self.stop_reason == "exhausted" else f"within the {limit} limit"
+            lines = [f"unknown: no proof and no wrong word {where}", tried]
+        of_domain = " of the domain" if self.domain else ""
+        if self.proved_length is not None and self.proved_length > self.exhaustive_length:
+            lines.append(
+                f"{self.subject} is proved right on every word{of_domain} up to length {self.proved_length:,}"
+            )
+        elif self.exhaustive_length >= 0 and self.verdict != "proved":
             lines.append(f"it is right on every word{of_domain} up to length {self.exhaustive_length}")
         return "\n".join(lines + [f"note: {note}" for note in self.notes])
 

@@ -43,13 +43,16 @@ _WORK_AN_EFFORT = 1e6
 _FIRST_ROUND, _LARGEST_ROUND, _ROUND_COST = 1e4, 3e7, 100
 _THOROUGH_ROUND = 1e5  # The first round of this size also tests the forward pass.
 _POLISH = 4e6  # For shrinking a counterexample and finding its family.
-_CHEAP_IMAGE = 100  # The dearer one image of a box is, the less likely it is that a proof is within reach.
 
 # Shares of a round. The prover and the other searches split the rest.
 _EXHAUSTIVE_SHARE, _TOUR_SHARE, _REST = 0.1, 0.2, 0.7
 _PUMP_SHARE, _BEAM_SHARE = 0.65, 0.35  # Of those searches' part.
-_CHEAP_PROOF_SHARE, _DEAR_PROOF_SHARE = 0.6, 0.15
-_FAMILY_SHARE = 0.1  # Of the whole effort.
+_SMALL_PROOF_SHARE, _LARGE_PROOF_SHARE = 0.6, 0.5
+
+# Shares of the whole effort: for a family of wrong words, and for a proof up to some length, when there is
+# no verdict and when there is a long counterexample. That proof is tried only if the effort is large enough.
+_FAMILY_SHARE, _LENGTH_SHARE, _BRACKET_SHARE = 0.1, 0.25, 0.3
+_LEAST_FOR_LENGTH, _LONG_COUNTEREXAMPLE = 1.5e6, 64
 
 
 def verify(
@@ -103,12 +106,12 @@ def verify(
     network = as_oracle(network)
     statement = statement_about(network, dfa, relation, within, min_length, max_length, threshold)
     verifier = _Verifier(network, Claim.of(statement), seed, budget)
-    work = _FIRST_ROUND
-    while (found := verifier.run_round(work)) is None and not budget.spent:
-        work = min(2 * work, _LARGEST_ROUND)
-        if progress is not None:
-            progress(verifier.summary())
-    return verifier.report(found)
+    found = None
+    if verifier.can_bound_length:
+        found = verifier.search(budget.share(1 - _LENGTH_SHARE), progress)
+        if found is None:
+            verifier.bound_length(math.inf if max_length is None else max_length, budget)
+    return verifier.report(verifier.search(budget, progress) if found is None else found)
 
 
 class _Verifier:
@@ -131,12 +134,46 @@ class _Verifier:
             if self._graph is None
             else out_of_reach(self._graph)
         )
+        self._work, self._proved_length = _FIRST_ROUND, -1
+        self._is_ample = min(budget.left, _WORK_AN_EFFORT * budget.deadline.remaining) > _LEAST_FOR_LENGTH
         if self._link.doubt is not None:
             self._keep_to_forward_pass(self._link.doubt)
 
-    def run_round(self, work: float) -> IntArray | Certificate | None:
+    @property
+    def can_bound_length(self) -> bool:
+        return self._is_ample and self._obstacle is None
+
+    @property
+    def _is_exhausted(self) -> bool:
+        """Every word of the domain has been tried, and no proof can be added to that."""
+        return (
+            self._obstacle is not None
+            and self._enumeration.exhaustive_length == self._tester.domain.max_length
+        )
+
+    def search(
+        self, budget: Budget, progress: Callable[[str], object] | None
+    ) -> IntArray | Certificate | None:
+        while (found := self._run_round(self._work, budget)) is None and not (
+            budget.spent or self._is_exhausted
+        ):
+            self._work = min(2 * self._work, _LARGEST_ROUND)
+            if progress is not None:
+                progress(self.summary())
+        return found
+
+    def bound_length(self, longest: float, budget: Budget) -> None:
+        """Prove the claim for as long words as this much work can."""
+        if self._proof_search is None or not self.can_bound_length:
+            return
+        length = self._proof_search.proved_length(self._enumeration.exhaustive_length, longest, budget)
+        if length is not None and "length" not in self._tester.notes:
+            self._link = link_of(self._network, thorough=True)
+            self._proved_length = length if self._link.doubt is None else -1
+
+    def _run_round(self, work: float, budget: Budget) -> IntArray | Certificate | None:
         """A wrong word or a checked proof, if this much more work finds one."""
-        budget, tester = self._budget, self._tester
+        tester = self._tester
         work = min(work, budget.left, budget.deadline.remaining / tester.pace + _FIRST_ROUND)
         budget.charge(_ROUND_COST)
         if (word := self._enumeration.search(budget.part(_EXHAUSTIVE_SHARE * work))) is not None:
@@ -152,8 +189,7 @@ class _Verifier:
         if self._obstacle is None and self._graph is not None:
             if self._proof_search is None:
                 self._proof_search = ProofSearch(self._graph, self._claim, self._lassos, self._rng)
-            is_cheap = self._proof_search.image_cost < _CHEAP_IMAGE
-            proof_share = _CHEAP_PROOF_SHARE if is_cheap else _DEAR_PROOF_SHARE
+            proof_share = _SMALL_PROOF_SHARE if self._proof_search.is_small else _LARGE_PROOF_SHARE
             if (word := self._proof_search.explore(tester, budget.part(_TOUR_SHARE * work))) is not None:
                 return word
             certificate = self._proof_search.prove(budget.part(proof_share * work))
@@ -187,6 +223,7 @@ class _Verifier:
         """Start again with the forward pass alone, as what stepping has shown may not hold of it."""
         known = self._tester
         self._obstacle, self._forward_unchecked = f"{reason}, so it can only be refuted", False
+        self._proved_length = -1
         self._tester = ClaimTester(
             Network(known.alphabet, known.own_logits, task=self._claim.statement.task), self._claim
         )
@@ -222,10 +259,15 @@ class _Verifier:
             found, pumped = self._polish(found)
             verdict, word = "refuted", tester.alphabet.decode(found.tolist())
             mistake = mistake_on(tester, found)
+            if len(found) > _LONG_COUNTEREXAMPLE and self._proved_length < 0:
+                self.bound_length(len(found) - 1, budget.share(_BRACKET_SHARE))
+            if self._proved_length >= len(found):  # The graph is not what the forward pass computes.
+                self._proved_length = -1
             notes += hints_from_language(self._network, statement.specification)
         elif reason := self._obstacle or (proof_search and proof_search.obstacle):
             notes.append(reason)
         limit = "effort_limit" if budget.left <= 0 else "time_limit"
+        limit = "exhausted" if self._is_exhausted else limit
         boxes_tried = proof_search.n_boxes if proof_search else 0
         return Verification(
             verdict=verdict,
@@ -244,7 +286,10 @@ class _Verifier:
             seconds=budget.deadline.elapsed,
             notes=(*notes, *tester.notes.values()),
             subject=self._link.subject,
-            link=self._link.evidence if certificate else "",
+            link=self._link.evidence if certificate or self._proved_length >= 0 else "",
+            proved_length=None
+            if certificate
+            else max(self._proved_length, self._enumeration.exhaustive_length),
             claim=str(statement),
             domain="" if statement.domain.is_everything else str(statement.domain),
             mistake=mistake.text if mistake else "",

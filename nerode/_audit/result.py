@@ -70,9 +70,9 @@ class Audit(Findings):
         page = Path(path)
         has_folder = page.is_file() or not page.exists()  # A pipe has none.
         files = downloads(self, page.stem if has_folder else None)
-        beside = {page.with_name(file.name): file.text for file in files if file.is_beside}
-        for place, text in beside.items():
-            write_atomically(place, text)
+        beside = {page.with_name(file.name): file.content for file in files if file.is_beside}
+        for place, content in beside.items():
+            write_atomically(place, content)
         write_atomically(path, render(self, files))
         return list(beside)
 

@@ -154,7 +154,9 @@ def audit(
     settled = -1 if check is None else check.exhaustive_length
     if check is not None and view.task != "next_symbol" and "difference" not in omitted:
         settled = max(settled, sections.length_settled_by_extraction(found, difference))
-    if not proved:
+    if check is not None and (check.proved_length or -1) > settled:
+        settled = check.proved_length or 0
+    elif not proved:
         further = attempt("exhaustive_length", lambda: comparison.exhaust(settled, deadline.share(0.5)))
         settled = settled if further is None else further
     stepped = sections.stepped_words(comparison, [*given, difference])

@@ -238,7 +238,7 @@ def test_a_certificate_survives_its_file_and_the_first_format_still_opens(proof,
 @pytest.mark.parametrize(
     ("key", "row", "value", "message"),
     [
-        ("version", None, 2, "upgrade"),
+        ("version", None, 3, "upgrade"),
         ("lower", 0, [float("nan")] * 4, "NaN"),
         ("upper", 0, [float("inf")] * 4, "infinite"),
         ("upper", 0, [-1] * 4, "empty"),

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import json
 import shlex
 from dataclasses import dataclass
 from urllib.parse import quote
@@ -11,6 +10,7 @@ from automata.dfa import DFA
 from automata.formats._internal import laid_out
 from automata.moore import Moore
 from extract import Certificate
+from extract._checker import file_content
 from nerode._audit.findings import Findings
 
 MAX_EMBEDDED_BYTES = 4_000_000
@@ -25,20 +25,20 @@ class Download:
     role: str
     title: str
     name: str
-    text: str
+    content: bytes
     is_beside: bool
 
     @property
     def address(self) -> str | None:
         if self.is_beside:
             return quote(self.name, errors="surrogateescape")
-        if len(self.text) > MAX_EMBEDDED_BYTES:
+        if len(self.content) > MAX_EMBEDDED_BYTES:
             return None
-        return f"data:application/json;base64,{base64.b64encode(self.text.encode()).decode()}"
+        return f"data:application/octet-stream;base64,{base64.b64encode(self.content).decode()}"
 
     @property
     def size(self) -> str:
-        size = len(self.text)
+        size = len(self.content)
         return f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{max(size / 1e3, 1):.0f} kB"
 
 
@@ -49,15 +49,16 @@ def downloads(audit: Findings, stem: str | None = None) -> list[Download]:
         texts["specification"] = "the specification", laid_out(audit.specification.to_dict())
     if (within := audit._workings.domain.within) is not None:
         texts["domain"] = "the domain", laid_out(within.to_dict())
+    contents = {f"{role}.json": (title, f"{text}\n".encode()) for role, (title, text) in texts.items()}
     if (proof := _proof(audit)) is not None:
-        texts["certificate"] = "the certificate", json.dumps(proof[0].to_dict())
+        suffix = "json" if proof[0].ellipsoids is None else "npz"
+        contents[f"certificate.{suffix}"] = "the certificate", file_content(proof[0])
     files = []
-    for role, (title, text) in texts.items():
-        name, is_beside = f"{role}.json", stem is not None and len(text) >= MAX_EMBEDDED_BYTES
-        if is_beside:
-            # With the digest in its name, it replaces no other file, and no page finds a wrong one.
-            name = f"{stem}.{role}-{hashlib.sha256(text.encode()).hexdigest()[:8]}.json"
-        files.append(Download(role, title, name, text + "\n", is_beside))
+    for name, (title, content) in contents.items():
+        (role, suffix), is_beside = name.split("."), stem is not None and len(content) > MAX_EMBEDDED_BYTES
+        # With the digest in its name, it replaces no other file, and no page finds a wrong one.
+        beside = f"{stem}.{role}-{hashlib.sha256(content).hexdigest()[:8]}.{suffix}"
+        files.append(Download(role, title, beside if is_beside else name, content, is_beside))
     return files
 
 

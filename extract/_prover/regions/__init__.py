@@ -1,0 +1,1 @@
+"""The search for a certificate whose boxes are cut by ellipsoids."""

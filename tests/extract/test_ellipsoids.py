@@ -1,0 +1,208 @@
+"""Proofs by ellipsoids, for every length and up to one."""
+
+import dataclasses
+import math
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+from torch import nn
+
+from automata._shared.clock import Deadline
+from automata.dfa import DFA
+from automata.errors import FormatError, InputError
+from automata.languages import tomita
+from automata.oracles import FunctionOracle
+from automata.strategies import dfas
+from automata.words import Words
+from extract import check_certificate, read_certificate, verify, write_certificate
+from extract._budget import Budget
+from extract._checker import affine
+from extract._checker.affine import Affine
+from extract._checker.certificate import OPEN, digest
+from extract._checker.claim import Claim
+from extract._checker.ellipsoids import Regions, _is_in_unit_ball
+from extract._checker.images import Images
+from extract._checker.statement import statement_about
+from extract._prover.circuit import compile_step
+from extract._prover.regions.search import RegionProver
+from neural import wrap
+from tests.conftest import SAMPLES
+from tests.extract.proof_networks import KINDS, drifting, network_of, random_weights, second_order, shifted
+
+EVERYTHING = DFA([[0, 0]], [True], "01")
+WORDS = Words.stack([Words.up_to(8, "01"), Words.random([60] * 50, "01", seed=0)])
+
+
+def by_ellipsoids(network, dfa, **domain):
+    """What the prover of regions alone finds, unchecked."""
+    graph, claim = network._graph(), Claim.of(statement_about(network, dfa, **domain))
+    start = Images(graph).start
+    box = np.column_stack([start.low[0], start.high[0]])
+    prover = RegionProver(compile_step(graph, start), box, claim, np.random.default_rng(0))
+    draft = prover.attempt(Budget(Deadline(), 1.5e5))
+    return draft and draft.certificate(graph, claim)
+
+
+@pytest.fixture(scope="module")
+def proof():
+    network = network_of(second_order(tomita(4), noise=0.3))
+    return network, by_ellipsoids(network, tomita(4))
+
+
+@settings(max_examples=10)
+@given(st.lists(st.sampled_from(KINDS), min_size=1, max_size=2), st.integers(0, 1000))
+def test_every_word_leads_into_its_region_and_a_margin_that_fails_is_refused(kinds, seed):
+    weights = random_weights(kinds, 0.3, seed)
+    least = network_of(weights).margins(WORDS).min()
+    network = network_of(shifted(weights, 0.3 - least))
+    assume(certificate := by_ellipsoids(network, EVERYTHING))
+    assert check_certificate(certificate, network, EVERYTHING)
+    regions = Regions(certificate.ellipsoids, certificate.lower, certificate.upper)
+    state, rows = network.start(20), np.full(20, certificate.n_boxes)
+    for symbols in np.random.default_rng(seed).integers(2, size=(15, 20)):
+        state, rows = network.step(state, symbols), certificate.edges[rows, symbols]
+        for point, region in zip(network.features(state), rows, strict=True):
+            assert ((certificate.lower[region] <= point) & (point <= certificate.upper[region])).all()
+            offset = (point - certificate.ellipsoids.centres[region])[certificate.ellipsoids.tight[region]]
+            assert np.linalg.norm(np.linalg.solve(regions._shape(region), offset)) <= 1
+    wrong = network_of(shifted(weights, -1e-3 - least))
+    forged = dataclasses.replace(certificate, network=digest(wrong._graph()))
+    assert "margin" in check_certificate(forged, wrong, EVERYTHING).reason
+
+
+@settings(max_examples=15)
+@given(dfas(max_states=4, alphabet="01"), st.sampled_from([0.0, 1.5, 3.0]), st.integers(0, 1000))
+def test_only_right_networks_get_a_certificate(dfa, noise, seed):
+    network = network_of(second_order(dfa, 12.0, noise, seed))
+    certificate = by_ellipsoids(network, dfa)
+    is_proved = certificate is not None and check_certificate(certificate, network, dfa)
+    assert is_proved or noise
+    assert not is_proved or np.array_equal(network.query(WORDS), dfa.query(WORDS))
+
+
+def test_the_images_of_an_ellipsoid_hold_those_of_its_points():
+    rng = np.random.default_rng(0)
+    for kind in KINDS:
+        network = network_of(random_weights([kind], 1.0, 1))
+        images, n = Images(network._graph()), network._graph().width
+        shape, centre = rng.normal(0, 0.05, (n, n)), images.start.centre * 0.3
+        reach = np.linalg.norm(shape, axis=1) * (1 + 1e-12)
+        image = images.step(Affine(centre, shape[None], 0 * centre, centre - reach, centre + reach, n), 1)
+        noise = rng.normal(size=(200, n))
+        noise /= np.linalg.norm(noise, axis=1, keepdims=True)
+        points = images.step(Affine.box(*[centre + noise @ shape.T] * 2), 1).centre
+        assert ((image.low - 1e-12 <= points) & (points <= image.high + 1e-12)).all()
+        assert (abs(points - image.centre - noise @ image.generators[0].T) <= image.error).all()
+
+
+def test_the_cholesky_test_is_safe_against_its_own_rounding(monkeypatch):
+    def passes(column):
+        try:
+            return _is_in_unit_ball(column[:, None], 1, np.ones(1))
+        except np.linalg.LinAlgError:
+            return False
+
+    columns = np.random.default_rng(0).normal(size=(200, 5))
+    columns /= np.linalg.norm(columns, axis=1, keepdims=True)
+    too_long = [column for column in columns if sum(Fraction(x) ** 2 for x in column) > 1]
+    assert not any(map(passes, too_long))
+    assert all(passes(column * (1 - 1e-12)) for column in columns)
+    monkeypatch.setattr(affine, "OURS", 0.0)
+    assert any(map(passes, too_long))
+
+
+@pytest.mark.parametrize(
+    ("member", "change", "reason"),
+    [
+        ("shapes", lambda shapes: shapes * 0.9, "not inside"),
+        ("shapes", lambda shapes: shapes * 0, "not inside"),
+        ("centres", lambda centres: centres + 0.01, "not inside"),
+        ("weights", lambda weights: weights[..., ::-1], "not inside"),
+        ("edges", lambda edges: edges[:, ::-1], "not inside"),
+        ("edges", lambda edges: np.where(edges == edges.max(), -1, edges), "not followed"),
+        ("edges", lambda edges: np.where(edges == edges.max(), OPEN, edges), "covers only"),
+        ("states", lambda states: states[::-1], "DFA state|margin"),
+    ],
+)
+def test_each_part_of_a_certificate_is_checked(proof, member, change, reason):
+    network, certificate = proof
+    assert check_certificate(certificate, network, tomita(4))
+    owner = certificate if hasattr(certificate, member) else certificate.ellipsoids
+    changed = dataclasses.replace(owner, **{member: change(getattr(owner, member))})
+    forged = changed if owner is certificate else dataclasses.replace(certificate, ellipsoids=changed)
+    check = check_certificate(forged, network, tomita(4))
+    assert not check
+    assert any(part in check.reason for part in reason.split("|"))
+
+
+@pytest.mark.parametrize(
+    ("member", "change"),
+    [("weights", np.negative), ("shapes", lambda shapes: shapes[1:]), ("centres", lambda c: c * np.nan)],
+)
+def test_ellipsoids_of_the_wrong_form_are_refused(proof, member, change):
+    ellipsoids = proof[1].ellipsoids
+    with pytest.raises(InputError):
+        dataclasses.replace(
+            proof[1],
+            ellipsoids=dataclasses.replace(ellipsoids, **{member: change(getattr(ellipsoids, member))}),
+        )
+
+
+def test_the_binary_file_reads_back_and_a_damaged_one_is_refused(proof, tmp_path):
+    write_certificate(proof[1], path := tmp_path / "proof.npz")
+    assert read_certificate(path).to_dict() == proof[1].to_dict()
+    content = path.read_bytes()
+    for damaged in content[: len(content) // 2], content.replace(b"shapes", b"shaper"), b"PK":
+        path.write_bytes(damaged)
+        with pytest.raises(FormatError, match="damaged"):
+            read_certificate(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "domain"), [("certificate-2.npz", {}), ("certificate-2.json", {"min_length": 2})]
+)
+def test_the_second_format_still_opens(name, domain):
+    network = network_of(second_order(tomita(4)))
+    assert check_certificate(read_certificate(SAMPLES / name), network, tomita(4), **domain)
+
+
+@pytest.mark.parametrize("kind", ["gru", "lstm", "relu"])
+def test_a_drifting_network_is_proved_short_of_its_fault_and_no_further(kind):
+    network = network_of(drifting(kind, 100))
+    check = verify(network, EVERYTHING, None, effort=5)
+    assert 0.9 * len(check.counterexample) < check.proved_length < len(check.counterexample)
+    assert f"up to length {check.proved_length}" in str(check)
+    certificate = verify(network, EVERYTHING, None, max_length=80, effort=1).certificate
+    assert check_certificate(certificate, network, EVERYTHING, max_length=80)
+    longer = dataclasses.replace(certificate, scope=certificate.scope.replace("80", "81"))
+    assert "up to 80 symbols" in check_certificate(longer, network, EVERYTHING, max_length=81).reason
+
+
+class Rotor(nn.Module):
+    """A linear RNN in which each 1 turns the state by a fifth of a circle."""
+
+    def __init__(self):
+        super().__init__()
+        cos, sin = math.cos(0.4 * math.pi), math.sin(0.4 * math.pi)
+        self.turns = nn.Parameter(torch.tensor([[[1.0, 0], [0, 1]], [[cos, sin], [-sin, cos]]]))
+
+    def forward(self, tokens):
+        h = torch.tensor([[[1.0, 0]]]).expand(len(tokens), 1, 2)
+        for turn in self.turns[tokens].unbind(1):
+            h = h @ turn
+        return 10 * h[:, 0, 0] - 7
+
+
+def test_a_rotation_is_proved_up_to_a_length(monkeypatch):
+    monkeypatch.setattr("neural._tracing.lengths.LONG_WORD", 50)
+    fives = DFA([[state, (state + 1) % 5] for state in range(5)], [True] + [False] * 4, "01")
+    assert verify(wrap(Rotor(), "01"), fives, None, max_length=100, effort=3).verdict == "proved"
+
+
+def test_a_finite_domain_that_has_no_certificate_ends_when_it_is_exhausted():
+    check = verify(FunctionOracle(lambda word: len(word) < 9, "01"), EVERYTHING, max_length=8)
+    assert (check.verdict, check.stop_reason, check.proved_length) == ("unknown", "exhausted", 8)
