@@ -9,7 +9,7 @@ import numpy as np
 from automata._shared.arrays import FloatArray, IntArray
 from automata._shared.jit import kernel
 from extract._checker.certificate import FREE
-from extract._prover.regions.region import OUTWARDS, Region
+from extract._prover.regions.region import OUTWARDS, GrowingRegion
 from extract._prover.regions.stepping import Image, Stepper
 
 _MOST_SWEEPS = 600
@@ -26,7 +26,7 @@ class Closing:
 
     def __init__(self, stepper: Stepper, start: FloatArray, tags: IntArray, successors: IntArray) -> None:
         self._stepper, self._tags, self._successors = stepper, tags, successors
-        self.regions = [Region(stepper, start), *(Region(stepper) for _ in tags[1:])]
+        self.regions = [GrowingRegion(stepper, start), *(GrowingRegion(stepper) for _ in tags[1:])]
         self.images: dict[tuple[int, int], Image] = {}
         self.failed: int | None = None
         self._entering: list[list[tuple[int, int]]] = [[] for _ in tags]

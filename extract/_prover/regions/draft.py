@@ -8,7 +8,7 @@ from automata._shared.arrays import FloatArray, IntArray
 from extract._checker.certificate import FREE, OPEN, Certificate, digest
 from extract._checker.claim import Claim
 from extract._checker.ellipsoids import Ellipsoids
-from extract._prover.regions.region import Region
+from extract._prover.regions.region import GrowingRegion
 from extract._prover.regions.stepping import Image, Stepper
 from neural._graph import StepGraph
 
@@ -21,9 +21,9 @@ _NUMBERS_A_REGION = 256  # What a region costs in memory besides.
 class Draft:
     """Row 0 is the start. An edge is open until it is connected."""
 
-    def __init__(self, stepper: Stepper, start: Region, tag: int) -> None:
+    def __init__(self, stepper: Stepper, start: GrowingRegion, tag: int) -> None:
         self._stepper = stepper
-        self.regions: list[Region] = []
+        self.regions: list[GrowingRegion] = []
         self._tags: list[int] = []
         self._edges: list[IntArray] = []
         self._weights: list[FloatArray] = []
@@ -34,7 +34,7 @@ class Draft:
         width, k = self._stepper.width, self._stepper.n_symbols
         return len(self.regions) * (width * (width + k) + _NUMBERS_A_REGION) > MOST_NUMBERS
 
-    def add(self, region: Region, tag: int) -> int:
+    def add(self, region: GrowingRegion, tag: int) -> int:
         """Return the region's row."""
         goal = self._stepper.goal
         self.regions.append(region)

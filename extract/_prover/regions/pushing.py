@@ -10,7 +10,7 @@ import numpy as np
 from automata._shared.arrays import FloatArray, IntArray
 from extract._checker.certificate import FREE
 from extract._prover.regions.draft import Draft
-from extract._prover.regions.region import Region
+from extract._prover.regions.region import GrowingRegion
 from extract._prover.regions.stepping import Image, Stepper
 
 _ROOM = 1e-3  # Room compounds from step to step.
@@ -26,7 +26,7 @@ class Pushing:
 
     def __init__(self, stepper: Stepper, start: FloatArray, tags: IntArray, successors: IntArray) -> None:
         self._stepper, self._tags, self._successors = stepper, tags, successors
-        self.draft, self.length = Draft(stepper, Region(stepper, start), int(tags[0])), 0.0
+        self.draft, self.length = Draft(stepper, GrowingRegion(stepper, start), int(tags[0])), 0.0
         self.failed: int | None = None
 
     def run(self, longest: float) -> Iterator[float]:
@@ -48,7 +48,7 @@ class Pushing:
             for node, edges in entering.items():
                 images = [image for _, _, image in edges]
                 if node not in latest or not all(map(draft.regions[latest[node]].holds, images)):
-                    region = Region(stepper)
+                    region = GrowingRegion(stepper)
                     region.absorb(images, _ROOM)
                     latest[node] = draft.add(region, self._tags[node])
                     newest.append(node)

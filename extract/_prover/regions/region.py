@@ -28,7 +28,7 @@ _OVERRATING, _COUNTER_WIDTH = 3, 2
 OUTWARDS = np.array([-1.0, 1.0])
 
 
-class Region:
+class GrowingRegion:
     """``bounds`` is ``[unit, side]``, and the ellipsoid bounds the ``tight`` units."""
 
     def __init__(self, stepper: Stepper, bounds: FloatArray | None = None) -> None:

@@ -13,7 +13,7 @@ from extract._prover.circuit import Circuit
 from extract._prover.regions.closing import Closing
 from extract._prover.regions.draft import MOST_NUMBERS, Draft
 from extract._prover.regions.pushing import Pushing
-from extract._prover.regions.region import Region
+from extract._prover.regions.region import GrowingRegion
 from extract._prover.regions.skeleton import Skeleton
 from extract._prover.regions.stepping import Stepper
 
@@ -68,7 +68,7 @@ class RegionProver:
                 return
 
     def _closed(self, closing: Closing, skeleton: Skeleton) -> Draft:
-        draft = Draft(self._stepper, Region(self._stepper, self._start), skeleton.tags[0])
+        draft = Draft(self._stepper, GrowingRegion(self._stepper, self._start), skeleton.tags[0])
         for region, tag in zip(closing.regions[1:], skeleton.tags[1:], strict=True):
             draft.add(region, tag)
         for (node, symbol), image in closing.images.items():
