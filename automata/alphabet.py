@@ -18,6 +18,9 @@ Symbol: TypeAlias = str | int
 Word: TypeAlias = tuple[Symbol, ...]
 WordLike: TypeAlias = str | Sequence[Symbol]
 
+LONG_WORD = 100_000
+"""From this length on, a result holds a word as a ``LongWord``."""
+
 _WIDEST, _BEGINNING = 10_000, 200  # In characters: of a word in a message, and of what a wider one keeps.
 
 
@@ -84,6 +87,8 @@ class Alphabet(tuple[Symbol, ...]):
         >>> Alphabet("01").show("100" + "1" * 39, short=True)
         '100 1^39'
         """
+        if short and isinstance(word, LongWord) and word.alphabet == self:
+            return word.text
         return self._notation().write(word, short)
 
     def parse(self, text: str) -> Word:
@@ -126,6 +131,36 @@ class Alphabet(tuple[Symbol, ...]):
     def __str__(self) -> str:
         shown = ", ".join(map(repr, self[:12]))
         return f"[{shown}]" if len(self) <= 12 else f"[{shown}, ... {len(self)} in all]"
+
+
+class LongWord(tuple[Symbol, ...]):
+    """A word like any other, except that its ``repr``, its JSON and its pickle hold only its short form."""
+
+    alphabet: Alphabet
+    text: str
+
+    def __new__(cls, alphabet: Alphabet, text: str) -> Self:
+        self = super().__new__(cls, alphabet.parse(text))
+        self.alphabet, self.text = alphabet, text
+        return self
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return self.alphabet, self.text
+
+    def to_dict(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return f"<word of {len(self):,} symbols: {brief(self, self.alphabet)}>"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))
+
+
+def found_word(columns: IntArray, alphabet: Alphabet) -> Word:
+    """A word that a search has found, as a result holds it."""
+    word = alphabet.decode(columns.tolist())
+    return word if len(word) < LONG_WORD else LongWord(alphabet, alphabet.show(word, short=True))
 
 
 def alphabet_of(words: Iterable[Iterable[Symbol]]) -> Alphabet:
@@ -171,6 +206,11 @@ def show_pumped(parts: Iterable[tuple[Word, bool]], alphabet: Alphabet) -> str:
     for part, repeated in parts:
         columns = np.array(alphabet.encode(part), np.int32)
         powers += [Power(columns, "n")] if repeated else factored(columns)
+    return show_powers(powers, alphabet)
+
+
+def show_powers(powers: Iterable[Power], alphabet: Alphabet) -> str:
+    """A word from its factors, without spelling it out."""
     return alphabet._notation().write_powers(powers)
 
 

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 from automata._shared.arrays import BoolArray, IntArray, flat_array, frozen
 from automata._shared.checks import whole_number
 from automata._shared.jit import kernel
-from automata.alphabet import Alphabet, Symbol, Word, WordLike, alphabet_of, brief
+from automata.alphabet import Alphabet, LongWord, Symbol, Word, WordLike, alphabet_of, brief
 from automata.errors import InputError, LimitError
 
 __all__ = ["Words", "WordsLike"]
@@ -283,7 +283,7 @@ def generator(seed: int | np.random.Generator) -> np.random.Generator:
 
 def _plain_lengths(words: list[WordLike], alphabet: Alphabet) -> IntArray | None:
     """The words' lengths, if iterating over each word gives its symbols."""
-    if set(map(type, words)) <= ({str, tuple, list} if alphabet._characters else {tuple, list}):
+    if set(map(type, words)) <= {tuple, list, LongWord, *([str] if alphabet._characters else [])}:
         return np.fromiter(map(len, words), np.int64, len(words))
     return None
 

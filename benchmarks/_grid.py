@@ -119,7 +119,7 @@ def _train_two_layers(design: Design, dfa: DFA, path: Path) -> bool:
         rows = torch.randint(len(tokens), (_BATCH,))
         losses = nn.functional.softplus(-signs[rows] * model(tokens[rows])[..., 0]) * signs[rows].abs()
         optimizer.zero_grad()
-        (losses @ weights).mean().backward()  # type: ignore[no-untyped-call]
+        (losses @ weights).mean().backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         if step % _VALIDATE_EVERY == 0 and _is_clear(model, held_out, held_out_signs):
@@ -166,15 +166,21 @@ def run(cases: Iterable[Case], time_limit: float) -> None:
     everything = [check for checks in groups.values() for check in checks]
     rows = [[group, *_figures(checks)] for group, checks in (*sorted(groups.items()), ("All", everything))]
     header = ["Networks", "Number", "Proved", "Refuted", "Unknown", "Decided", "Proved, of those not refuted"]
-    print_table(f"Verdicts at {time_limit:g} s each", [*header, "Median seconds to decide"], rows)
+    header += ["Median seconds to decide", "Unknown: median proved length over exhaustive length"]
+    print_table(f"Verdicts at {time_limit:g} s each", header, rows)
 
 
 def _figures(checks: Sequence[extract.Verification]) -> list[object]:
-    verdicts = [check.verdict for check in checks]
+    verdicts: list[str] = [check.verdict for check in checks]
     proved, refuted, unknown = map(verdicts.count, ("proved", "refuted", "unknown"))
     seconds = [check.seconds for check in checks if check.verdict != "unknown"]
+    gains = [
+        (check.proved_length or 0) / max(check.exhaustive_length, 1)
+        for check in checks
+        if check.verdict == "unknown"
+    ]
     shares = _share(proved + refuted, len(checks)), _share(proved, proved + unknown)
-    return [len(checks), proved, refuted, unknown, *shares, _median(seconds)]
+    return [len(checks), proved, refuted, unknown, *shares, _median(seconds), _median(gains)]
 
 
 def _share(part: int, whole: int) -> str:

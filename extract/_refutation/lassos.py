@@ -20,6 +20,14 @@ class Lasso(NamedTuple):
     prefix: Columns
     loop: Columns
 
+    def simplest(self) -> "Lasso":
+        """The same endless word, with the shortest loop and the shortest prefix."""
+        prefix, loop = self
+        loop = next(loop[:n] for n in range(1, len(loop) + 1) if loop[:n] * (len(loop) // n) == loop)
+        while prefix and prefix[-1] == loop[-1]:
+            prefix, loop = prefix[:-1], (loop[-1], *loop[:-1])
+        return Lasso(prefix, loop)
+
 
 class LassoSampler:
     """Draws pieces at random, and the short ones most often."""
@@ -56,13 +64,18 @@ class LassoSampler:
     def lasso(self) -> Lasso:
         """A word ``u``, and a word ``v`` that mostly leads the DFA from there back to the same state."""
         state = int(self._rng.integers(len(self.access)))
-        prefix, path, seen = self.access[state], [], {state: 0}
+        prefix, loop = self.lasso_from(state)
+        return Lasso(self.access[state] + prefix, loop)
+
+    def lasso_from(self, state: int) -> Lasso:
+        """The same, for a word that has already led to this state."""
+        path, seen = [], {state: 0}
         for symbol, target in self.walk(state):
             path.append(symbol)
             if target in seen and self._rng.random() < _CLOSE_CYCLE:
-                return Lasso((*prefix, *path[: seen[target]]), tuple(path[seen[target] :]))
+                return Lasso(tuple(path[: seen[target]]), tuple(path[seen[target] :]))
             seen.setdefault(target, len(path))
-        return Lasso(prefix, tuple(path))
+        return Lasso((), tuple(path))
 
     def pumps(self, n: int) -> list[Lasso]:
         """Up to ``n`` distinct lassos. The first repeat one symbol at each state of the DFA."""

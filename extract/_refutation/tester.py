@@ -54,6 +54,8 @@ class ClaimTester:
         )
         self.words_tested = self.longest_tested = 0
         self.notes: dict[str, str] = {}
+        self.long_fault: tuple[IntArray, FloatArray] | None = None
+        """A word that ``confirms_alone`` found wrong, with its logits. It is too dear to ask again."""
         self._doubtful: set[bytes] = set()
         self._work, self._seconds = 0.0, 0.0
         self._calls = Pace()
@@ -140,6 +142,8 @@ class ClaimTester:
 
     def own_logits(self, words: Words) -> FloatArray:
         """From the network's own forward pass."""
+        if self.long_fault and len(words) == 1 and np.array_equal(words.symbols, self.long_fault[0]):
+            return self.long_fault[1]
         if self.claim.statement.task == "accept":
             return own_margins(self.network, words)[:, None]
         return self.network.forward_logits(words) if isinstance(self.network, Network) else self.logits(words)
@@ -180,6 +184,17 @@ class ClaimTester:
             "but not in every way of asking"
         )
         return False
+
+    def confirms_alone(self, word: IntArray) -> bool:
+        """Whether one forward pass is wrong on a word that is too long to step."""
+        if not self.domain.holds_lengths(np.array([len(word)]))[0]:
+            return False
+        alone = self.batch([word])
+        logits = self.own_logits(alone)
+        self.count(1, len(word))
+        if is_wrong := bool(self.broken(alone, logits)[0]):
+            self.long_fault = word, logits
+        return is_wrong
 
     def first_confirmed(self, words: Words, wrong: BoolArray, budget: Budget) -> IntArray | None:
         """The shortest of the wrong words that is confirmed. A few are tried."""

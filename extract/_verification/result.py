@@ -115,10 +115,10 @@ class Mistake(NamedTuple):
     text: str
 
 
-def mistake_on(tester: ClaimTester, columns: IntArray) -> Mistake:
-    """For a word that is known to be wrong."""
+def mistake_on(tester: ClaimTester, columns: IntArray, symbols: Word) -> Mistake:
+    """For a word that is known to be wrong, in both its forms."""
     words, claim = tester.batch([columns]), tester.claim
-    statement, word = claim.statement, brief(words[0], tester.alphabet)
+    statement, word = claim.statement, brief(symbols, tester.alphabet)
     if len(columns) > 8:
         word += f" ({len(columns):,} symbols)"
     if statement.task == "accept":
@@ -131,7 +131,7 @@ def mistake_on(tester: ClaimTester, columns: IntArray) -> Mistake:
         else:
             given = ask_outputs(tester.network, words).item(0)
         expected, gives = (
-            statement.specification.output(words[0]),
+            statement.specification.query(words).item(0),
             "another output" if given is None else repr(given),
         )
         return Mistake(given, expected, f"the network gives {gives} for {word}, and the machine {expected!r}")

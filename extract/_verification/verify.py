@@ -11,7 +11,7 @@ import numpy as np
 from automata._shared.arrays import IntArray
 from automata._shared.checks import real_number, whole_number
 from automata._shared.clock import Deadline
-from automata.alphabet import brief
+from automata.alphabet import brief, found_word
 from automata.dfa import DFA
 from automata.errors import InputError
 from automata.moore import Moore
@@ -22,12 +22,14 @@ from extract._checker.network import graph_of_network, link_of, why_no_graph
 from extract._checker.statement import statement_about
 from extract._refutation import (
     ClaimTester,
+    DriftSearch,
     Enumeration,
     Family,
     LassoSampler,
     beam,
     family,
     pump,
+    respell,
     shrink,
 )
 from extract._verification.forward_check import LengthTrials, departure
@@ -42,6 +44,7 @@ _DEFAULT_EFFORT = 30.0
 _WORK_AN_EFFORT = 1e6
 _FIRST_ROUND, _LARGEST_ROUND, _ROUND_COST = 1e4, 3e7, 100
 _THOROUGH_ROUND = 1e5  # The first round of this size also tests the forward pass.
+_DRIFT_ROUND = 6e5  # Each round of at least this size gets this much more, for the search for slow drift.
 _POLISH = 4e6  # For shrinking a counterexample and finding its family.
 
 # Shares of a round. The prover and the other searches split the rest.
@@ -126,6 +129,7 @@ class _Verifier:
         self._tester = ClaimTester(network, claim, 0 if self._graph is None else self._graph.step.n_weights)
         self._lassos = LassoSampler(claim, self._rng)
         self._enumeration = Enumeration(self._tester)
+        self._drift = None if self._graph is None else DriftSearch(self._graph, claim, self._rng.spawn(1)[0])
         self._proof_search: ProofSearch | None = None
         self._length_trials: LengthTrials | None = None
         self._forward_unchecked = self._tester.source is not None
@@ -208,6 +212,8 @@ class _Verifier:
             part = budget.part(share * search_share * work)
             if not part.spent and (word := search(tester, self._lassos, self._rng, part)) is not None:
                 return word
+        if self._drift is not None and work >= _DRIFT_ROUND:
+            return self._drift.search(tester, budget.part(_DRIFT_ROUND))
         return None
 
     def _is_linked(self) -> bool:
@@ -232,8 +238,11 @@ class _Verifier:
     def _polish(self, found: IntArray) -> tuple[IntArray, Family | None]:
         """A shorter counterexample, and its family."""
         tester, budget = self._tester, self._budget
+        if tester.long_fault is not None:
+            return found, None
         polish = budget.part(max(_POLISH, 10 * tester.cost(len(found), 0)))
         if len(found) > self._enumeration.exhaustive_length + 1:
+            found = respell(tester, found, self._lassos, polish)
             found = shrink(tester, found, self._rng, polish.part(0.8 * polish.left))
         # The family is an illustration, so a caller with little effort to spend gets a short one.
         pumped = family(tester, found, polish.part(_FAMILY_SHARE * (budget.used + budget.left)))
@@ -257,8 +266,8 @@ class _Verifier:
             verdict, certificate = "proved", found
         elif found is not None:
             found, pumped = self._polish(found)
-            verdict, word = "refuted", tester.alphabet.decode(found.tolist())
-            mistake = mistake_on(tester, found)
+            verdict, word = "refuted", found_word(found, tester.alphabet)
+            mistake = mistake_on(tester, found, word)
             if len(found) > _LONG_COUNTEREXAMPLE and self._proved_length < 0:
                 self.bound_length(len(found) - 1, budget.share(_BRACKET_SHARE))
             if self._proved_length >= len(found):  # The graph is not what the forward pass computes.
@@ -266,6 +275,8 @@ class _Verifier:
             notes += hints_from_language(self._network, statement.specification)
         elif reason := self._obstacle or (proof_search and proof_search.obstacle):
             notes.append(reason)
+        if found is None and self._drift is not None:
+            notes += self._drift.notes
         limit = "effort_limit" if budget.left <= 0 else "time_limit"
         limit = "exhausted" if self._is_exhausted else limit
         boxes_tried = proof_search.n_boxes if proof_search else 0

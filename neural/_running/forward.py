@@ -20,6 +20,7 @@ from neural._running.borrowing import borrowed
 from neural._running.devices import CPU, checked_lookups, indices, placement
 from neural._running.failures import ForwardError, shown, summary
 from neural._running.layout import TRIAL_BATCH, OutputAxes
+from neural._running.long_words import in_pieces_if_long
 from neural._running.outputs import Readout
 from neural._running.tokens import Tokens
 from neural._running.watching import Watcher
@@ -87,7 +88,7 @@ class Forward:
             fed = (fed[..., None] == torch.arange(self.one_hot_width, device=ids.device)).to(dtype)
         elif self.feed != "token ids":
             fed = fed.to(dtype) if self.feed == "numbers" else fed.to(dtype)[..., None]
-        with borrowed(self.module), checked_lookups(ids.device):
+        with borrowed(self.module), checked_lookups(ids.device), in_pieces_if_long(ids.shape[1]):
             others = self.arguments.of(self.function, ids, self.time_first)
             if not self.stepwise:
                 return _first_tensor(self.function(fed, **others))

@@ -16,6 +16,7 @@ from neural._running.borrowing import MODULE_LOCK, same_tensor
 from neural._running.devices import placement, reduced_precision
 from neural._running.forward import Forward
 from neural._running.graph_source import GraphSource, Machine
+from neural._running.long_words import bytes_a_symbol
 from neural._running.outputs import to_numpy
 from neural._running.prefixes import run_logits
 from neural._tracing.expressions import NotRecurrent
@@ -218,6 +219,10 @@ class ModuleNetwork(RecurrentNetwork):
     def _graph(self) -> StepGraph:
         graph = self._source.reading(afresh=True).graph
         return replace(graph, precision=self._precision(graph))
+
+    def _bytes_a_symbol(self) -> float:
+        """The memory that the forward pass takes for each symbol of one long word."""
+        return bytes_a_symbol(lambda length: self._source.forward.outputs(np.zeros((1, length), np.int32)))
 
     def _precision(self, graph: StepGraph) -> str:
         device = placement(self.module, self._source.forward.device)[0]
