@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +13,7 @@ from automata._shared.clock import Deadline
 from automata._shared.results import Result
 from automata.alphabet import Word
 from automata.dfa import DFA
-from automata.errors import OracleError, WordLengthError
+from automata.errors import InputError, OracleError, WordLengthError
 from automata.languages import Dyck
 from automata.moore import Moore
 from automata.oracles import Pace
@@ -91,10 +91,9 @@ class Comparison:
         self.specified = extracted if specification is None else specification
         self.extracted: DFA | Moore = view.answering(extracted)
         self.reference: Specification = view.answering(self.specified)
+        if view.task == "next_symbol" and isinstance(self.specified, DFA):
+            domain = _completable(self.specified, domain)
         self.domain = SampledDomain(self.alphabet, domain.within, domain.min_length, domain.max_length)
-        if view.task == "next_symbol" and isinstance(dfa := self.specified, DFA):
-            prefixes = DFA._adopt(dfa.transitions, dfa.live_states(), dfa.alphabet, dfa.start)
-            self.domain = replace(self.domain, within=prefixes & (domain.within or prefixes))
         self.counterexample: Word | None = None
         self.disagreement: Word | None = None
         self.known: dict[Word, Replies] = {}
@@ -231,6 +230,17 @@ class Comparison:
             yield LengthBin(before + 1, end, members, self.scores(known))
             if deadline.expired:
                 return
+
+
+def _completable(dfa: DFA, domain: Domain) -> Domain:
+    """The words of the domain that begin a word of the language. There must be some."""
+    if dfa.is_empty():
+        raise InputError(
+            "the language model was found to generate no word; lower the threshold, or give a specification"
+        )
+    prefixes = DFA._adopt(dfa.transitions, dfa.live_states(), dfa.alphabet, dfa.start)
+    within = prefixes if domain.within is None else prefixes & domain.within
+    return Domain.of(dfa.alphabet, within, domain.min_length, domain.max_length)
 
 
 def _shorter(known: Word | None, word: Word) -> Word:

@@ -149,7 +149,7 @@ def structure(audit: Findings) -> str:
         return ""
     subject = f"The {audit.against}"
     if algebra.star_free:
-        return f"{subject} is star-free: its syntactic monoid has {algebra.monoid}."
+        return f"{subject} is star-free: its syntactic monoid is aperiodic."
     if algebra.cycling_word is None:
         return f"{subject} has too large a syntactic monoid to tell whether it is star-free, or solvable."
     loop = brief(algebra.cycling_word, audit.extraction.dfa.alphabet)

@@ -69,12 +69,21 @@ def test_a_language_model_that_allows_too_much():
     assert 0.7 < report.lengths[-1].scores.accuracy.value < 0.95  # About a sixth of the words end in 00.
 
 
-@pytest.mark.parametrize("eos", [2, None])
-def test_a_language_model_is_proved(eos):
-    dfa = DFA.from_regex("(0+1)*" if eos else "(0+1)*0*")
-    report = audit(audits.language_model(dfa, eos), dfa, max_length=6, threshold=0.1, time_limit=AMPLE)
-    assert (report.verdict, report.dfa, report.difference) == ("proved", dfa, None)
+def test_a_language_model_that_cannot_stop_is_proved_on_the_prefixes():
+    dfa = DFA.from_regex("(01)*")
+    report = audit(audits.language_model(dfa, eos=None), dfa, max_length=6, threshold=0.1, time_limit=AMPLE)
+    assert (report.verdict, report.dfa, report.difference) == ("proved", DFA.from_regex("(01)*0?"), None)
+    assert "It answers every word as the specification does" in str(report)
     assert "--task next_symbol --threshold 0.1 --spec specification.json --check" in prose(report)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [({"threshold": 0.9}, "lower the threshold"), ({"spec": "1*", "within": "0+"}, "there are no words")],
+)
+def test_a_language_model_with_nothing_to_judge(options, cause):
+    with pytest.raises(InputError, match=cause):
+        audit(audits.language_model(tomita(1)), time_limit=0, **options)
 
 
 def test_the_generated_language_is_the_same_without_hidden_states():
