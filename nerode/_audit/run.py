@@ -151,18 +151,16 @@ def audit(
     study = attempt(
         "shift", lambda: study_shift(comparison, data_words, shift, epsilon, seed, deadline.share(0.7))
     )
-    settled = -1 if check is None else check.exhaustive_length
-    if check is not None and view.task != "next_symbol" and "difference" not in omitted:
-        settled = max(settled, sections.length_settled_by_extraction(found, difference))
-    if check is not None and (check.proved_length or -1) > settled:
-        settled = check.proved_length or 0
-    elif not proved:
+    is_compared = check is not None and "difference" not in omitted
+    settled = sections.tried_length(comparison, found if is_compared else None, check, difference)
+    if not proved and sections.proved_length(comparison, check) <= settled:
         further = attempt("exhaustive_length", lambda: comparison.exhaust(settled, deadline.share(0.5)))
         settled = settled if further is None else further
     stepped = sections.stepped_words(comparison, [*given, difference])
     recording = attempt("recording", lambda: record(comparison, stepped, deadline.share(0.6)))
     projection = attempt("projection", lambda: sections.hidden_states(comparison, recording, rng, deadline))
 
+    settled = max(settled, sections.proved_length(comparison, check))
     verdict: Literal["proved", "refuted", "unknown"] = "proved" if proved else "unknown"
     answers: tuple[Any, Any] = None, None
     if (wrong := comparison.counterexample) is not None:

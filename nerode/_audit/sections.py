@@ -75,12 +75,25 @@ def verification(
     )
 
 
-def length_settled_by_extraction(found: Extraction, difference: Word | None) -> int:
-    """The length up to which the network follows its machine, and that follows the specification."""
+def tried_length(
+    comparison: Comparison, found: Extraction | None, check: Verification | None, difference: Word | None
+) -> int:
+    """The length up to which the verifier, or the extraction through its machine, found no fault."""
+    length = -1 if check is None else check.exhaustive_length
+    if found is None or comparison.view.task == "next_symbol":
+        return length
     if difference is None:
-        return found.exhaustive_length
-    shorter = len(difference) - 1
-    return shorter if found.stop_reason == "proved" else min(found.exhaustive_length, shorter)
+        return max(length, found.exhaustive_length)
+    is_exact, shorter = found.stop_reason == "proved" and comparison.disagreement is None, len(difference) - 1
+    return max(length, shorter if is_exact else min(found.exhaustive_length, shorter))
+
+
+def proved_length(comparison: Comparison, check: Verification | None) -> int:
+    """The verifier's, unless a wrong word that short shows that its proof is not about the forward pass."""
+    if check is None or check.proved_length is None:
+        return -1
+    wrong = comparison.counterexample
+    return check.proved_length if wrong is None or check.proved_length < len(wrong) else -1
 
 
 def algebra(comparison: Comparison, time_limit: float) -> Algebra | None:

@@ -193,6 +193,12 @@ def _evidence(audit: Findings) -> str:
     )
 
 
+def is_length_proved(audit: Findings) -> bool:
+    """Whether ``exhaustive_length`` rests on a proof for the words up to that length."""
+    check = audit.verification
+    return check is not None and check.exhaustive_length < audit.exhaustive_length == check.proved_length
+
+
 def witness(audit: Findings) -> str:
     """What is known of the shortest word on which network and reference differ."""
     word, settled = audit.counterexample, audit.exhaustive_length
@@ -201,11 +207,12 @@ def witness(audit: Findings) -> str:
     tried = (
         f"every word{_there(audit)} of up to {counted(settled, 'symbol')}" if settled else "the empty word"
     )
+    agree = "are proved to agree" if is_length_proved(audit) else "agree"
     is_any_settled = settled >= audit._workings.domain.min_length
     if word is None and (end := audit._workings.domain.max_length) is not None and settled >= end:
         return "They agree on every word of the domain, but there is no certificate of that."
     if word is None:
-        return f"They agree on {tried}. Beyond that, words were only sampled." if is_any_settled else ""
+        return f"They {agree} on {tried}. Beyond that, words were only sampled." if is_any_settled else ""
     does, should = answer(audit, audit.network_output), answer(audit, audit.expected_output)
     subject = f"this word of {counted(len(word), 'symbol')}" if word else "the empty word"
     said = {
@@ -217,7 +224,7 @@ def witness(audit: Findings) -> str:
         return f"{said} No shorter word{_there(audit)} does this." if word else said
     if not is_any_settled:
         return f"{said} A shorter one may exist."
-    return f"{said} A shorter one may exist, but they agree on {tried}."
+    return f"{said} A shorter one may exist, but they {agree} on {tried}."
 
 
 def scope(audit: Findings) -> dict[str, str]:

@@ -24,7 +24,7 @@ from automata.words import Words
 from extract import read_certificate
 from extract._diagnostics import Acceptance, Comparison, Domain
 from nerode import audit
-from nerode._audit import shift, wording
+from nerode._audit import sections, shift, wording
 from nerode._audit.page import downloads
 from neural import o2rnn_from_dfa, save_network
 from neural.network import Network
@@ -113,6 +113,16 @@ def test_the_right_automaton_with_a_leaking_margin():
     assert "Shortest wrong word found" in prose(report)
     assert "A shorter one may exist" in prose(report)
     assert "1^21" in report.to_html()
+
+
+def test_a_length_that_rests_on_a_proof_says_so_unless_a_wrong_word_is_shorter():
+    report = audits.leaky()
+    check = replace(report.verification, exhaustive_length=5, proved_length=19, link="its forward pass")
+    text = prose(replace(report, verification=check, exhaustive_length=19))
+    assert "they are proved to agree on every word of up to 19 symbols" in text
+    assert "Tested, not proved: its forward pass" in text
+    for length, trusted in ((20, 19), (19, -1)):
+        assert sections.proved_length(SimpleNamespace(counterexample=("1",) * length), check) == trusted
 
 
 def test_unknown_is_not_proved_and_missing_sections_give_reasons():
