@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 from automata._shared.extras import lazy_exports
 
 if TYPE_CHECKING:
+    from extract._chains.extract import extract_chain as extract_chain
+    from extract._chains.result import ChainExtraction as ChainExtraction
     from extract._checker.certificate import Certificate as Certificate
     from extract._checker.certificate_file import read_certificate as read_certificate
     from extract._checker.certificate_file import write_certificate as write_certificate
@@ -25,11 +27,13 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Certificate": "_checker.certificate",
+    "ChainExtraction": "_chains.result",
     "Extraction": "_extraction.result",
     "Repair": "_verification.repair",
     "Stability": "_extraction.stability",
     "Verification": "_verification.result",
     "check_certificate": "_checker.check",
+    "extract_chain": "_chains.extract",
     "extract_dfa": "_extraction.extract",
     "extract_moore": "_extraction.extract",
     "fixed_point_error": "_extraction.stability",

@@ -30,7 +30,7 @@ FOLDER_ORDER = {
         ["_prover", "_refutation"],
         ["_verification"],
         ["_extraction"],
-        ["_diagnostics"],
+        ["_chains", "_diagnostics"],
     ],
 }
 

@@ -17,6 +17,7 @@ from nerode._models import open_network
 
 if TYPE_CHECKING:
     from automata.dfa import DFA
+    from automata.markov import EdgeMarkovChain
     from automata.moore import Moore
 
 _SHOWN_STATES = 30
@@ -33,7 +34,7 @@ def command(
         Path | None,
         option(
             "FILE",
-            "Save the machine (.dot, .json, .att, .jff) or draw it (.svg, .png, .pdf).",
+            "Save the machine (.dot, .json, .att, .jff) or draw it (.svg, .png, .pdf). A chain is .json.",
             "--output",
             "-o",
         ),
@@ -48,7 +49,7 @@ def command(
         int, option("N", "Of the generated words. If it is given, longer words do not count.", min=1)
     ] = 50,
     tolerance: Annotated[
-        float, option("X", "The fidelity that doubling the states must buy.", min=0, max=1)
+        float, option("X", "The fidelity, or divergence, that doubling the states must buy.", min=0, max=1)
     ] = 0.005,
     seeds: Annotated[int, option("N", "Extract with this many seeds, and report the stability.", min=1)] = 1,
     token_ids: options.TokenIds = None,
@@ -64,7 +65,7 @@ def command(
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
-    """Extract the minimal DFA, or Moore machine, that a network has learned.
+    """Extract the DFA, Moore machine or Markov chain that a network has learned.
 
     Example: nerode extract model.pt --alphabet a,b,c -o model.dot
     """
@@ -79,7 +80,7 @@ def command(
     protect_inputs(output, "machine", model, data, within)
     if not is_given(context, "max_length"):
         max_length = SampleLength(max_length)
-    with status("loading the network") as say:
+    with status("loading the network"):
         network = open_network(
             model,
             alphabet,
@@ -94,6 +95,22 @@ def command(
             task,
             activations,
         )
+    if getattr(network, "task", None) == "next_symbol":
+        given = {
+            name: context.params[name] for name in ("max_length", "tolerance") if is_given(context, name)
+        }
+        _extract_chain(
+            context,
+            network,
+            output,
+            as_json,
+            max_states=max_states,
+            time_limit=time_limit,
+            seed=seed,
+            **given,
+        )
+        return
+    with status("sampling words") as say:
         many_classes = has_many_classes(network)
         if many_classes and output is not None and output.suffix.lower() not in (*_PICTURES, *_MOORE_FILES):
             raise InputError(f"{output}: a Moore machine is saved as .dot or .json")
@@ -124,6 +141,38 @@ def command(
         write: Any = write_machine if many_classes else write_dfa
         write(machine, output)
     emit(result, as_json, f"{result}\n\n{_transitions(machine) if output is None else f'Wrote {output}.'}")
+
+
+def _extract_chain(
+    context: typer.Context, network: Any, output: Path | None, as_json: bool, **settings: Any
+) -> None:
+    from automata.markov import write_chain
+    from extract import extract_chain
+
+    for name in ("method", "data", "within", "min_length", "seeds"):
+        if is_given(context, name):
+            raise InputError(f"--{name.replace('_', '-')} is for classifiers, and this is a language model")
+    if output is not None and output.suffix.lower() != ".json":
+        raise InputError(f"{output}: a Markov chain is saved as .json")
+    with status("sampling words") as say:
+        found = extract_chain(network, progress=say, **settings)
+    if output is not None:
+        write_chain(found.chain, output)
+    emit(
+        found, as_json, f"{found}\n\n{_probabilities(found.chain) if output is None else f'Wrote {output}.'}"
+    )
+
+
+def _probabilities(chain: EdgeMarkovChain) -> str:
+    dfa = chain.dfa
+    if dfa.n_states > _SHOWN_STATES or len(dfa.alphabet) > _SHOWN_SYMBOLS // 2:
+        return "Save the chain with -o FILE."
+    rows = []
+    for state, targets in enumerate(dfa.transitions.tolist()):
+        name = f"{state} (start)" if state == dfa.start else state
+        edges = [f"{p:.3f} to {target}" for p, target in zip(chain.emit[state], targets, strict=True)]
+        rows.append([name, f"{chain.stop[state]:.3f}", *edges])
+    return table(["state", "stop", *map(str, dfa.alphabet)], rows)
 
 
 def _transitions(machine: DFA | Moore) -> str:

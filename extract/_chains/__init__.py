@@ -1,0 +1,1 @@
+"""``extract_chain``: from a language model to an edge Markov chain."""
