@@ -11,7 +11,7 @@ from automata._algorithms import reachable_product
 from automata._shared import clock
 from automata._shared.clock import Deadline
 from automata._shared.results import Result
-from automata.alphabet import Word
+from automata.alphabet import LONG_WORD, Word, found_word
 from automata.dfa import DFA
 from automata.errors import InputError, OracleError, WordLengthError
 from automata.languages import Dyck
@@ -155,6 +155,8 @@ class Comparison:
                 self.known[word] = self.view.own_replies(alone)
             except WordLengthError:
                 return None
+        if len(word) >= LONG_WORD:
+            word = found_word(alone.symbols, self.alphabet)
         answer = self.view.answers(self.known[word]).item(0)
         if answer != self.extracted.query(alone).item(0):
             self.disagreement = _shorter(self.disagreement, word)

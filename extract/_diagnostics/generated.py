@@ -1,7 +1,7 @@
 """The words that a language model can generate, as a network that accepts them, so that it has a DFA.
 
 A word is generated if each of its symbols is allowed in its turn, and then stopping, if the model can stop.
-Its margin is the least score on the way.
+Its margin is the least score on the way. A model that cannot predict the first symbol allows any.
 """
 
 from functools import partial
@@ -40,7 +40,8 @@ class _Generator:
         return _Generating(hidden, continuation_scores(self._model.logits_at(hidden), self._threshold), least)
 
     def start(self, n: int) -> _Generating:
-        return self._at(self._model.start(n), np.full(n, -np.log(self._threshold)))
+        state = self._at(self._model.start(n), np.full(n, -np.log(self._threshold)))
+        return state._replace(scores=np.ones_like(state.scores)) if self._model.min_length else state
 
     def step(self, state: _Generating, symbols: IntArray) -> _Generating:
         least = np.minimum(state.least, state.scores[np.arange(len(symbols)), symbols])
@@ -61,7 +62,7 @@ class _Generator:
 def _margins(model: Network, threshold: float, words: Words) -> FloatArray:
     """Without hidden states each prefix is read anew, until a symbol is not allowed."""
     least, k = np.full(len(words), -np.log(threshold)), len(words.alphabet)
-    for read in range(int(words.lengths.max()) + 1):
+    for read in range(model.min_length, int(words.lengths.max()) + 1):
         if not len(rows := np.flatnonzero((words.lengths >= read) & (least > 0))):
             break
         prefixes = splice(words.alphabet, Slices.of(words, rows, stop=np.full(len(rows), read)))

@@ -9,7 +9,7 @@ from automata.dfa import DFA
 from automata.drawing._internal import Algebra
 from automata.languages import Dyck
 from automata.moore import Moore
-from extract import Extraction, Verification
+from extract import ChainExtraction, Extraction, Verification
 from extract._diagnostics import Domain, LengthBin, PairwiseShares, Projection, Pumping, Recording
 from extract._extraction import Candidate, Share
 from nerode._audit.shift import ShiftStudy
@@ -77,4 +77,5 @@ class Findings(Result):
     network_output: Any = None
     expected_output: Any = None
     algebra: Algebra | None = None
+    chain: ChainExtraction | None = None
     _workings: Workings = field(kw_only=True)

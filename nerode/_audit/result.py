@@ -36,6 +36,7 @@ class Audit(Findings):
         difference: A shortest word on which a regular specification and the extracted DFA differ, or None.
         extraction: The result of ``extract_dfa`` or ``extract_moore``. For a language model, it is about the
             words that the model generates.
+        chain: For a language model, the result of ``extract_chain``.
         verification: The result of ``verify``, or None for a Dyck language.
         candidates: The DFAs of every method, also of those that the extraction did not need.
         data, lengths, projection, pumping, shift: The other sections of the page.

@@ -29,6 +29,7 @@ _Section = TypeVar("_Section")
 _DOING = {
     "candidates": "trying the other methods",
     "difference": "comparing the two machines",
+    "chain": "extracting a chain",
     "data": "scoring your words",
     "lengths": "measuring by length",
     "pumping": "pumping a word",
@@ -141,6 +142,9 @@ def audit(
     for word in (None if check is None else check.counterexample, found.disagreement, difference, *given):
         comparison.consider(word)
 
+    chain = None
+    if view.task == "next_symbol":
+        chain = attempt("chain", lambda: sections.chain(network, max_states, seed, deadline.share(0.4)))
     scored = data_words = None
     if samples is not None:
         data_words = samples.words
@@ -194,5 +198,6 @@ def audit(
         network_output=answers[0],
         expected_output=answers[1],
         algebra=algebra,
+        chain=chain,
         _workings=Workings(domain, comparison.extracted, comparison.reference, recording),
     )

@@ -12,7 +12,7 @@ from automata.formats._internal import UNLABELLED
 from automata.languages import Dyck
 from automata.monoid import MAX_SIZE
 from automata.words import Slices, Words, splice
-from extract import Extraction, Verification, verify
+from extract import ChainExtraction, Extraction, Verification, extract_chain, verify
 from extract._diagnostics import (
     BalancedWords,
     Comparison,
@@ -27,10 +27,12 @@ from extract._extraction import Candidate, Share
 from nerode._audit.findings import DataScores
 from nerode._audit.inputs import GivenWords
 from nerode._phrases import METHODS
+from neural.network import Network
 
 _PROJECTED_WORDS, _FEWEST_PROJECTED_WORDS = 160, 16
 _PROJECTED_LENGTH = 40
 _SAMPLE_LENGTH = 20
+_CHAIN_SYMBOLS = 50_000
 _FEWEST_ELEMENTS, _ELEMENTS_A_SECOND = 1000, 500  # Of a monoid, for each second of the whole time limit.
 
 
@@ -101,6 +103,11 @@ def algebra(comparison: Comparison, time_limit: float) -> Algebra | None:
     if isinstance(machine := comparison.specified, Dyck):
         return None
     return Algebra.of(machine, int(np.clip(_ELEMENTS_A_SECOND * time_limit, _FEWEST_ELEMENTS, MAX_SIZE)))
+
+
+def chain(model: Network, max_states: int | None, seed: int, deadline: Deadline) -> ChainExtraction:
+    """A language model's Markov chain."""
+    return extract_chain(model, max_states, deadline.remaining, seed, sample_size=_CHAIN_SYMBOLS)
 
 
 def data_scores(

@@ -264,6 +264,11 @@ def summary(audit: Findings) -> str:
         f"{witness_title(audit)}: {shown}. {witness(audit)}".strip(),
     ]
     lines += [f"{title}: {sentence}" for title, sentence in scope(audit).items()]
+    if audit.chain is not None:
+        size = counted(audit.chain.chain.dfa.n_states, "state")
+        lines.append(
+            f"Extracted chain: {size}, at {audit.chain.divergence:.3g} nats a symbol from the network."
+        )
     if audit.algebra is not None:
         lines.append(structure(audit))
     if audit.data is not None and (score := audit.data.label_accuracy) is not None:

@@ -228,7 +228,7 @@ def test_a_very_long_wrong_word_stays_short_on_the_page():
     recording = report._workings.recording
     assert (report.verdict, recording.stops[recording.wrong].tolist()) == ("refuted", [300_001])
     assert "1^300001" in prose(report)
-    assert len(report.to_html()) < 200_000
+    assert max(len(report.to_html()), len(report.to_json())) < 200_000
 
 
 def test_past_its_limit_the_shift_is_left_out(monkeypatch):

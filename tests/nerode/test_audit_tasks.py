@@ -17,8 +17,9 @@ from automata.oracles import FunctionOracle
 from automata.words import Words
 from extract._diagnostics import generated_language
 from nerode import audit
-from neural import o2rnn_from_dfa
+from neural import o2rnn_from_dfa, wrap
 from neural.network import Network
+from tests.extract.task_networks import Tracker
 from tests.nerode import audits
 from tests.nerode.audits import AMPLE, STUCK_SUM, SUM, prose
 
@@ -69,6 +70,14 @@ def test_a_language_model_that_allows_too_much():
     assert 0.7 < report.lengths[-1].scores.accuracy.value < 0.95  # About a sixth of the words end in 00.
 
 
+def test_a_language_model_gets_its_chain():
+    """The model shares the probability evenly among what it allows."""
+    found = audits.lenient().chain
+    assert found.chain.probability(["", "0", "000"]) == pytest.approx([1 / 3, 1 / 9, 1 / 54], rel=0.01)
+    assert "nats a symbol, sampled" in prose(audits.lenient())
+    assert "nerode shift chain.json" in prose(audits.lenient())
+
+
 def test_a_language_model_that_cannot_stop_is_proved_on_the_prefixes():
     dfa = DFA.from_regex("(01)*")
     report = audit(audits.language_model(dfa, eos=None), dfa, max_length=6, threshold=0.1, time_limit=AMPLE)
@@ -91,6 +100,13 @@ def test_the_generated_language_is_the_same_without_hidden_states():
     stateless = Network("01", model.forward_logits, task="next_symbol")
     for network in (model, stateless):
         assert (generated_language(network, 0.01).query(words) == tomita(3).query(words)).all()
+
+
+def test_a_language_model_without_a_begin_token_may_begin_with_anything():
+    model = wrap(Tracker(tomita(1), [[0, 8], [0, 8]]), "01", task="next_symbol")
+    stateless = Network("01", model.forward_logits, task="next_symbol", min_length=model.min_length)
+    for network in (model, stateless):
+        assert generated_language(network, 0.01).query(["0", "011", "10"]).tolist() == [True, True, False]
 
 
 def test_a_network_is_proved_where_it_is_right():
@@ -173,4 +189,5 @@ def test_the_command_takes_a_task_and_a_domain(cli, tmp_path, monkeypatch):
         (tmp_path / name).write_bytes(base64.b64decode(content))
     check = html.unescape(re.search(r">nerode (verify .*? --check .*?)<", page)[1])
     assert cli(*shlex.split(check)).status == 0
+    assert cli("shift", "chain.json", "chain.json").status == 0
     assert cli(*shlex.split(check.replace("--threshold 0.2", ""))).status == 3

@@ -49,6 +49,8 @@ def downloads(audit: Findings, stem: str | None = None) -> list[Download]:
         texts["specification"] = "the specification", laid_out(audit.specification.to_dict())
     if (within := audit._workings.domain.within) is not None:
         texts["domain"] = "the domain", laid_out(within.to_dict())
+    if audit.chain is not None:
+        texts["chain"] = "the extracted chain", laid_out(audit.chain.chain.to_dict())
     contents = {f"{role}.json": (title, f"{text}\n".encode()) for role, (title, text) in texts.items()}
     if (proof := _proof(audit)) is not None:
         suffix = "json" if proof[0].ellipsoids is None else "npz"
@@ -113,5 +115,12 @@ def checks(audit: Findings, files: list[Download]) -> list[tuple[str, str]]:
         if len(word) <= _WIDEST_ARGUMENT:
             run = f"nerode dfa run {reference} {'-- ' if word.startswith('-') else ''}{shlex.quote(word)}"
             found.append((f"Ask the {audit.against} about the word", run))
+    if "chain" in names:
+        found.append(
+            (
+                "Compute the chain's exact distance from another, such as the training distribution",
+                f"nerode shift {names['chain']} OTHER",
+            )
+        )
     found.append(("Draw the extracted automaton", f"nerode dfa draw {names['extracted']} -o extracted.svg"))
     return found

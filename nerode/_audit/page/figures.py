@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from extract import ChainExtraction
 from extract._diagnostics import LengthBin, Projection, Pumping
 from extract._extraction import Candidate, Share
 from nerode._audit.findings import Findings
@@ -31,6 +32,19 @@ def methods(candidates: Sequence[Candidate], noun: str) -> Chart:
     x = doubling(f"states of the minimal {noun}", max(candidate.n_states for candidate in candidates))
     y = shares("", [0.95, 1, *(fidelity for one in series for _, fidelity in one.points)])
     return Chart("Fidelity on the validation words", x, y, series)
+
+
+def divergences(found: ChainExtraction) -> Chart:
+    points = [(point.n_states, point.divergence) for point in found.curve if math.isfinite(point.divergence)]
+    chosen = [point for point in points if point[0] == found.chain.dfa.n_states]
+    series = [Series("best of its size", "c0", points), Series("chosen", "c1 hollow", chosen, False, _RING)]
+    x = doubling("states of the chain", max(point.n_states for point in found.curve))
+    return Chart(
+        "KL divergence from the network, in nats a symbol",
+        x,
+        linear("", [0, 1e-3, *_heights(series)]),
+        series,
+    )
 
 
 def _sampled(label: str, style: str, measured: Iterable[tuple[float, Share | None]]) -> Series:
