@@ -10,6 +10,7 @@ from typing import Any, get_args
 import numpy as np
 
 from automata._shared.arrays import FloatArray, IntArray, frozen
+from automata._shared.results import counted
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError
 from automata.moore import Moore
@@ -142,7 +143,7 @@ class Certificate:
         )
 
     def __repr__(self) -> str:
-        return f"<Certificate ({self.relation}): {self.n_boxes:,} boxes, {self.edges.size:,} images>"
+        return f"<Certificate ({self.relation}): {counted(self.n_boxes, 'box')}, {self.edges.size:,} images>"
 
 
 def digest(graph: StepGraph) -> str:

@@ -18,7 +18,6 @@ import numpy as np
 
 from automata._shared.arrays import BoolArray, FloatArray, IntArray
 from automata._shared.results import Result
-from automata.alphabet import Symbol
 from automata.dfa import DFA
 from automata.errors import InputError
 from automata.moore import Moore
@@ -142,12 +141,13 @@ def _induction_on_boxes(certificate: Certificate, images: Images, claim: Claim) 
             continue
         sets = sets.with_errors_as_noise(block_at(depth))
         deeper = []
-        for symbol, name in enumerate(graph.alphabet):
+        for symbol in range(len(graph.alphabet)):
             image, targets = images.step(sets, symbol), claim.table[states, symbol]
             edges = certificate.edges[rows, symbol]
             box = np.clip(edges, 0, n)
             is_inside = image.inside(lower[box], upper[box]) & (tags[box] == targets)
-            yield _fault(images.logits(image), claim, targets, edges, (edges > n) | is_inside, rows, name)
+            symbols = np.full(len(rows), symbol)
+            yield _fault(images.logits(image), claim, rows, symbols, targets, edges, (edges > n) | is_inside)
             if (inner := edges > n).any():
                 deeper.append((edges[inner], targets[inner], image[inner]))
         if deeper:
@@ -164,21 +164,19 @@ def _induction_on_ellipsoids(
     tags = np.append(certificate.states, claim.machine.start)
     start = Affine.box(images.start.low, images.start.high).with_errors_as_noise(0)
     followed = np.flatnonzero((certificate.edges[:n] != OPEN).any(axis=1))
-    batches = regions.batches(followed, _rows_at_once(graph, claim, graph.width))
-    for rows, sets in chain([(np.array([n]), start)], batches):
-        for symbol, name in enumerate(graph.alphabet):
-            is_followed = certificate.edges[rows, symbol] != OPEN
-            if not len(sources := rows[is_followed]):
-                continue
-            image, targets = images.step(sets[is_followed], symbol), claim.table[tags[sources], symbol]
-            edges, weights = certificate.edges[sources, symbol], ellipsoids.weights[sources, symbol]
-            is_inside = [
-                region != FREE
-                and tags[region] == targets[row]
-                and regions.holds(region, image[[row]], weights[row])
-                for row, region in enumerate(edges.tolist())
-            ]
-            yield _fault(images.logits(image), claim, targets, edges, np.array(is_inside), sources, name)
+    most = _rows_at_once(graph, claim, graph.width)
+    for rows, sets in chain([(np.array([n]), start)], regions.batches(followed, most)):
+        pairs = np.argwhere(certificate.edges[rows] != OPEN)
+        for first in range(0, len(pairs), most):
+            places, symbols = pairs[first : first + most].T
+            sources, image = rows[places], images.step(sets[places], symbols)
+            edges, targets = certificate.edges[sources, symbols], claim.table[tags[sources], symbols]
+            is_inside = (edges != FREE) & (tags[edges] == targets)
+            for row in np.flatnonzero(is_inside).tolist():
+                is_inside[row] = regions.holds(
+                    edges[row], image[[row]], ellipsoids.weights[sources[row], symbols[row]]
+                )
+            yield _fault(images.logits(image), claim, sources, symbols, targets, edges, is_inside)
 
 
 def _rows_at_once(graph: StepGraph, claim: Claim, n_terms: int) -> int:
@@ -188,13 +186,13 @@ def _rows_at_once(graph: StepGraph, claim: Claim, n_terms: int) -> int:
 def _fault(
     logits: Logits,
     claim: Claim,
+    rows: IntArray,
+    symbols: IntArray,
     targets: IntArray,
     edges: IntArray,
     is_held: BoolArray,
-    rows: IntArray,
-    symbol: Symbol,
 ) -> str | None:
-    """What is wrong with the images of some rows under one symbol, if anything is."""
+    """What is wrong with the images of some rows under some symbols, if anything is."""
     tests = {
         "may have a margin of the wrong sign": _demands_hold(logits, claim, targets),
         "is not followed, though the language still matters": (edges != FREE) | claim.free[targets],
@@ -202,7 +200,8 @@ def _fault(
     }
     for fault, holds in tests.items():
         if not holds.all():
-            return f"the image of row {rows[holds.argmin()]} on {symbol!r} {fault}"
+            first = holds.argmin()
+            return f"the image of row {rows[first]} on {claim.machine.alphabet[symbols[first]]!r} {fault}"
     return None
 
 

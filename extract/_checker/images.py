@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from automata._shared.arrays import BoolArray, FloatArray
+from automata._shared.arrays import BoolArray, FloatArray, IntArray
 from extract._checker.affine import Affine
 from extract._checker.certificate import BLOCKS
 from extract._checker.operations import RULES, run
@@ -54,10 +54,10 @@ class Images:
         inputs = graph.inputs.astype(np.float64)
         self._symbols = run(encode, Affine.box(inputs, inputs), graph.precision)
 
-    def step(self, states: Affine, symbol: int) -> Affine:
-        """Enclose the states that the network can compute from these on one symbol."""
-        rows = len(states.low)
-        low, high = (np.tile(side[symbol], (rows, 1)) for side in (self._symbols.low, self._symbols.high))
+    def step(self, states: Affine, symbols: IntArray | int) -> Affine:
+        """Enclose the states that the network can compute from these, on one symbol or on one a row."""
+        chosen = np.broadcast_to(symbols, len(states.low))
+        low, high = self._symbols.low[chosen], self._symbols.high[chosen]
         return run(self._step, Affine.join([states, Affine.box(low, high, states)], 1), self.graph.precision)
 
     def after(self, word: Iterable[int]) -> Affine:

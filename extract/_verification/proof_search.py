@@ -94,7 +94,8 @@ class ProofSearch:
         self._work += budget.left
         if self._boxes is not None:
             share = _SMALL_BOX_SHARE if self.is_small else _LARGE_BOX_SHARE
-            is_alone = self.is_small and self._work < _BOXES_FIRST
+            is_endless = self._claim.statement.domain.max_length is None
+            is_alone = self.is_small and is_endless and self._work < _BOXES_FIRST
             part = budget.part(budget.left if is_alone else share * budget.left)
             part.charge(_SORTING_COST * self._boxes.clusters.observe(self._tour.points, self._tour.tags))
             if (certificate := self._boxes.attempt(part)) is not None:

@@ -26,7 +26,7 @@ def graph_of(weights: Weights[FloatArray], task: Task = "accept") -> StepGraph:
     """The state is each layer's ``h`` and then its ``c``, from the bottom up."""
     starts = [_start_of(layer) for layer in weights.layers]
     width, top_width = sum(map(len, starts)), len(weights.layers[-1].h0)
-    step = _stack(weights, width)
+    inputs, step = _by_matrices(weights) or (weights.inputs, _stack(weights, width))
 
     def fed(builder: Builder, state: IntArray, *tokens: FloatArray | None) -> IntArray:
         for token in tokens:
@@ -42,7 +42,7 @@ def graph_of(weights: Weights[FloatArray], task: Task = "accept") -> StepGraph:
     start = Builder(0)
     return StepGraph(
         alphabet=weights.alphabet,
-        inputs=weights.inputs,
+        inputs=inputs,
         start=start.finish(fed(start, start.constant(np.concatenate(starts)), weights.begin)),
         step=step,
         output=output(weights.end),
@@ -66,6 +66,32 @@ def _stack(weights: Weights[FloatArray], width: int) -> Program:
         states.append(builder.inline(layer_program(layer, len(below)), old, below))
         below = states[-1][: len(layer.h0)]
     return builder.finish(np.concatenate(states))
+
+
+def _by_matrices(weights: Weights[FloatArray]) -> tuple[FloatArray, Program] | None:
+    """For an O2RNN on one-hot vectors of many symbols: each symbol's matrix, and a step that is fed it."""
+    (layer, *others), k = weights.layers, len(weights.inputs)
+    n, has_tokens = (
+        len(layer.h0),
+        any(token is not None for token in (weights.begin, weights.empty, weights.end)),
+    )
+    if (
+        layer.kind != "o2rnn"
+        or others
+        or has_tokens
+        or k <= n
+        or not np.array_equal(weights.inputs, np.eye(k))
+    ):
+        return None
+    if not np.isfinite(layer.tensors["weight"]).all():  # Then another symbol's weight times 0 is NaN.
+        return None
+    b = Builder(n + n * n)
+    h, matrix = np.split(b.inputs, [n])
+    terms = np.column_stack(
+        [b.apply("mul", matrix, np.tile(h, n)).reshape(n, n), b.constant(layer.tensors["bias"])]
+    )
+    step = b.finish(b.apply("sigmoid", b.apply("sum", terms, roundings=k * n + 2)))
+    return layer.tensors["weight"].transpose(1, 0, 2).reshape(k, -1), step
 
 
 def layer_program(layer: Layer[FloatArray], input_width: int) -> Program:

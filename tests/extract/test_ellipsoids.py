@@ -206,3 +206,10 @@ def test_a_rotation_is_proved_up_to_a_length(monkeypatch):
 def test_a_finite_domain_that_has_no_certificate_ends_when_it_is_exhausted():
     check = verify(FunctionOracle(lambda word: len(word) < 9, "01"), EVERYTHING, max_length=8)
     assert (check.verdict, check.stop_reason, check.proved_length) == ("unknown", "exhausted", 8)
+
+
+def test_a_second_order_network_on_many_symbols_steps_rightly_and_is_proved():
+    dfa = DFA.random(5, range(200), seed=1)
+    network, words = network_of(second_order(dfa, noise=0.1)), Words.random([1, 5, 30], dfa.alphabet, seed=0)
+    np.testing.assert_allclose(network.margins(words), network.forward_margins(words), atol=1e-5)
+    assert verify(network, dfa, None, effort=10).verdict == "proved"

@@ -70,7 +70,7 @@ def test_a_domain_and_its_certificate(cli, model, tmp_path, spec, narrow, wide):
 def test_words_past_the_greatest_length_do_not_count(cli, model):
     claim = ("verify", model, "--spec", "1*|0000", "--effort", 0.1, "--max-length")
     assert cli(*claim, 4).status == 1
-    assert cli(*claim, 3).status in (0, 3)
+    assert cli(*claim, 3).status == 0
     run = cli("verify", model, "--spec", "1*", "--max-length", 3)
     assert (run.status, "on words of length 0 to 3" in run.out) == (0, True)
 
