@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import cycle
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -18,7 +19,7 @@ from automata._shared.notation import Power
 from automata.alphabet import show_powers
 from extract._budget import Budget
 from extract._checker.claim import Claim
-from extract._refutation.jumps import BLOCKS_A_JUMP, COARSE, FINE, Landing, Stride, follow
+from extract._refutation.jumps import BOLD, CAREFUL, Landing, Stride, follow
 from extract._refutation.lassos import Columns
 from extract._refutation.long_words import LongWordTester
 from extract._refutation.routes import Factors, Route, RouteSampler, Waypoint, length_of
@@ -105,18 +106,18 @@ class DriftSearch:
 
     def _explore(self) -> Iterator[_Work]:
         sampler = RouteSampler(self._claim, self._simulation.start, self._rng)
-        while True:
+        for stride in cycle([BOLD, BOLD, BOLD, CAREFUL]):
             routes, work = sampler.batch(self._longest)
             yield work
             if routes:
-                yield from self._survey(routes, sampler.waypoints)
+                yield from self._survey(routes, stride, sampler.waypoints)
 
-    def _survey(self, routes: list[Route], waypoints: list[Waypoint]) -> Iterator[_Work]:
+    def _survey(self, routes: list[Route], stride: Stride, waypoints: list[Waypoint]) -> Iterator[_Work]:
         """Follow the routes in coarse jumps, leave waypoints along them, and refine the best fault."""
         faults: dict[int, _Fault] = {}
         marked = np.full((len(routes), self._graph.width), np.inf)
         most = self._room(routes, self._longest)
-        for landing, found, work in self._follow(routes, most, COARSE):
+        for landing, found, work in self._follow(routes, most, stride):
             if found:  # These routes end here, and the others soon.
                 faults, self._has_lead = faults | found, True
                 least = min(length_of(fault.word) for fault in found.values())
@@ -126,20 +127,20 @@ class DriftSearch:
             for at in np.flatnonzero((np.abs(squashed - marked[landing.rows]) > _FAR).any(axis=1)):
                 row, blocks = landing.rows[at], int(landing.counts[at])
                 marked[row] = squashed[at]
-                if blocks > BLOCKS_A_JUMP:  # The first landing is only what drift is measured from.
+                if blocks > stride.blocks:  # The first landing is only what drift is measured from.
                     route, hidden = routes[row], landing.states[at].copy()
                     waypoints.append(Waypoint(route.word(blocks), hidden, route.state(blocks)))
             yield work
         if faults:
-            yield from self._refine(min(faults.values(), key=_Fault.clumsiness).route)
+            yield from self._refine(min(faults.values(), key=_Fault.clumsiness).route, stride.finer())
         self._has_lead = False
 
-    def _refine(self, route: Route) -> Iterator[_Work]:
+    def _refine(self, route: Route, stride: Stride) -> Iterator[_Work]:
         """Follow one route in fine jumps, to a little past its first fault, and suggest the last one."""
         most, latest = self._room([route], self._longest), None
-        for landing, found, work in self._follow([route], most, FINE):
+        for landing, found, work in self._follow([route], most, stride):
             if found and latest is None:
-                most[0] = min(most[0], _OVERSHOOT * landing.counts[0] + BLOCKS_A_JUMP)
+                most[0] = min(most[0], _OVERSHOOT * landing.counts[0] + stride.blocks)
             latest = found.get(0, latest)
             yield work
         if latest is not None:
@@ -167,7 +168,7 @@ class DriftSearch:
                 rows[at]: _Fault(routes[rows[at]], counts[at], ending)
                 for at, ending in self._wrong_endings(landing.states, states).items()
             }
-            work = BLOCKS_A_JUMP * block * simulation.step_cost(len(rows))
+            work = stride.blocks * block * simulation.step_cost(len(rows))
             work += _ENDING_LENGTH * simulation.step_cost(len(rows) * _ENDINGS_A_LENGTH)
             yield landing, faults, _LANDING_COST + work
 
