@@ -100,7 +100,8 @@ def _agreed(changes: FloatArray, skipped: FloatArray, negligible: float) -> Floa
 
 def _factor(terms: FloatArray) -> FloatArray:
     """The ratio of the last two terms, within the range in which a series converges without swinging."""
-    return np.clip(np.nan_to_num(terms[-1] / terms[-2], posinf=0), _NEARLY_ZERO, 1 - _NEARLY_ZERO)
+    ratio = np.nan_to_num(terms[-1] / terms[-2], posinf=0)
+    return np.asarray(np.clip(ratio, _NEARLY_ZERO, 1 - _NEARLY_ZERO))
 
 
 def _series(factor: FloatArray, n: FloatArray) -> FloatArray:

@@ -3,6 +3,7 @@
 from neural._graph.cells import GATES, graph_of, layer_program
 from neural._graph.graph import HasGraph, Link, Output, StepGraph, Task
 from neural._graph.program import Builder, Instruction, Program
+from neural._graph.shapes import checked_weights, weights_of
 
 __all__ = [
     "GATES",
@@ -14,6 +15,8 @@ __all__ = [
     "Program",
     "StepGraph",
     "Task",
+    "checked_weights",
     "graph_of",
     "layer_program",
+    "weights_of",
 ]

@@ -96,6 +96,6 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
 
 
-def test_only_our_own_networks_are_saved(tmp_path):
+def test_a_bare_module_is_not_saved(tmp_path):
     with pytest.raises(InputError, match="that Nerode made"):
         save_network(nn.GRU(2, 2), tmp_path / "a")
