@@ -1,8 +1,10 @@
 """``extract_chain`` on known chains, on networks trained on chains, and on TAYSIR's model 2.4."""
 
 import argparse
+import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,7 +17,7 @@ from automata.markov import EdgeMarkovChain
 from benchmarks import _language_models as models
 from benchmarks._ngrams import LONGEST_CONTEXT, ContextTree
 from benchmarks._timing import machine, print_table
-from extract import ChainExtraction, extract_chain
+from extract import extract_chain
 from neural import wrap
 from neural.network import Network
 
@@ -59,13 +61,31 @@ def _span(values: Sequence[float], form: str = ".2g") -> str:
     return f"{np.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
 
 
-def _summary(runs: Sequence[tuple[EdgeMarkovChain, ChainExtraction]], goal: float) -> list[str]:
-    sizes = np.array([found.chain.dfa.n_states for _, found in runs])
-    distances = np.array([l1_distance(source, found.chain).upper for source, found in runs])
-    met = (distances <= goal) & (sizes <= 2 * runs[0][0].dfa.n_states)
-    divergences, seconds = [found.divergence for _, found in runs], [found.seconds for _, found in runs]
-    spans = _span(sizes.tolist(), "g"), _span(distances.tolist()), _span(divergences), _span(seconds, ".1f")
-    return [f"{met.sum()} of {len(runs)}", *spans]
+class _Outcome(NamedTuple):
+    states: int
+    distance: float
+    divergence: float
+    seconds: float
+
+
+def _extracted(source: EdgeMarkovChain, network: Network, time_limit: float, seed: int) -> _Outcome:
+    found = extract_chain(network, time_limit=time_limit, seed=seed)
+    distance = l1_distance(source, found.chain).upper
+    outcome = _Outcome(found.chain.dfa.n_states, distance, found.divergence, found.seconds)
+    print(f"seed {seed}, {source}: {outcome}", file=sys.stderr, flush=True)
+    return outcome
+
+
+def _summary(runs: Sequence[_Outcome], n: int, goal: float) -> list[str]:
+    met = sum(run.distance <= goal and run.states <= 2 * n for run in runs)
+    sizes, distances, divergences, seconds = zip(*runs, strict=True)
+    return [
+        f"{met} of {len(runs)}",
+        _span(sizes, "g"),
+        _span(distances),
+        _span(divergences),
+        _span(seconds, ".1f"),
+    ]
 
 
 def _header(goal: float) -> list[str]:
@@ -76,19 +96,19 @@ def _header(goal: float) -> list[str]:
 def _known(seeds: range, time_limit: float) -> None:
     rows = []
     for k, distinct in ((4, 40), (4, 4), (2, 2), (10, 3)):
-        runs: dict[str, list[tuple[EdgeMarkovChain, ChainExtraction]]] = {}
+        runs: dict[str, list[_Outcome]] = {}
         for seed in seeds:
             source = models.random_chain(40, k, seed, distinct)
             for view, network in _views(models.computing(source)).items():
-                runs.setdefault(view, []).append((source, extract_chain(network, None, time_limit, seed)))
-        rows += [[k, distinct, view, *_summary(found, 1e-3)] for view, found in runs.items()]
+                runs.setdefault(view, []).append(_extracted(source, network, time_limit, seed))
+        rows += [[k, distinct, view, *_summary(found, 40, 1e-3)] for view, found in runs.items()]
     title = "Models that compute a chain of 40 states: median (least to greatest)"
     print_table(title, ["Symbols", "Distinct rows", *_header(1e-3)], rows)
 
 
 def _trained(kind: type[nn.Module], steps: dict[int, int], seeds: range, time_limit: float) -> None:
     for n in steps:
-        runs: dict[str, list[tuple[EdgeMarkovChain, ChainExtraction]]] = {}
+        runs: dict[str, list[_Outcome]] = {}
         own_distances = []
         for seed in seeds:
             source = models.random_chain(n, _SYMBOLS, seed)
@@ -96,9 +116,9 @@ def _trained(kind: type[nn.Module], steps: dict[int, int], seeds: range, time_li
             own_distances.append(_sampled_l1(source, module, seed))
             wrapped = wrap(module, source.alphabet, bos=_SYMBOLS, eos=_SYMBOLS, task="next_symbol")
             for view, network in _views(wrapped).items():
-                runs.setdefault(view, []).append((source, extract_chain(network, None, time_limit, seed)))
+                runs.setdefault(view, []).append(_extracted(source, network, time_limit, seed))
         title = f"{kind.__name__} trained on {n} states, whose own L1 to the source is {_span(own_distances)}"
-        print_table(title, _header(0.1), [[view, *_summary(found, 0.1)] for view, found in runs.items()])
+        print_table(title, _header(0.1), [[view, *_summary(found, n, 0.1)] for view, found in runs.items()])
 
 
 def _sampled_l1(source: EdgeMarkovChain, module: nn.Module, seed: int) -> float:

@@ -24,6 +24,7 @@ from neural.network import Network, as_oracle
 
 _MAX_SYMBOLS = 4096
 _MAX_FLOATS = 2**23  # In the rows of the training words.
+_SAMPLE_A_SYMBOL = 15_000
 _PROBING_ROUNDS = 4
 _FORCED_STOP = 1e-9
 _FEW_CUT = 0.01
@@ -36,7 +37,7 @@ def extract_chain(
     seed: int = 0,
     *,
     max_length: int = 100,
-    sample_size: int = 150_000,
+    sample_size: int | None = None,
     tolerance: float = 0.001,
     progress: Callable[[str], object] | None = None,
 ) -> ChainExtraction:
@@ -52,8 +53,8 @@ def extract_chain(
         time_limit: Seconds for everything, or None.
         seed: Of every random choice.
         max_length: Drawn words are cut at this length. Without ``eos``, the chain's words have this length.
-        sample_size: How many symbols to draw for building chains. A third as many again choose among them,
-            and another third measure them.
+        sample_size: How many symbols to draw for building chains: by default 150,000, and more past an
+            alphabet of ten. A third as many again choose among them, and another third measure them.
         tolerance: Each doubling of the states must divide the divergence by ten, or lower it by this many
             nats per symbol. With 0, the least divergence wins whatever its size.
         progress: Called with a few words on the step in hand.
@@ -61,6 +62,8 @@ def extract_chain(
     deadline = Deadline(time_limit)
     network = _language_model(network)
     limit = MAX_STATES if max_states is None else min(whole_number("max_states", max_states, 1), MAX_STATES)
+    if sample_size is None:
+        sample_size = _SAMPLE_A_SYMBOL * max(len(network.alphabet), 10)
     size = min(whole_number("sample_size", sample_size, 1), _MAX_FLOATS // len(network.alphabet))
     tolerance, progress = real_number("tolerance", tolerance), progress or (lambda _: None)
     rng = np.random.default_rng(whole_number("seed", seed))
@@ -151,6 +154,8 @@ def _search(
             run("refining", search.refine, 1)
         if search.flawless is None:  # The model is no small chain, so rarer edges would not show.
             break
+    if not all(in_time):
+        search.refine(deadline)
     return all(in_time) and not deadline.expired
 
 

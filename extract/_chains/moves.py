@@ -15,6 +15,8 @@ from automata._shared.jit import kernel
 from extract._chains.fit import FittedTable, fitted, summed_rows
 from extract._chains.prefixes import PrefixForest
 
+# Where the table fits the model badly, the far future of a word is mostly noise, so each step counts less.
+_DISCOUNT, _CLOSE_FIT = 0.7, 1e-4
 _ROUNDING = 1e-5  # Of a cost in float32, for each use of an edge.
 _WORTHWHILE = 0.002  # The share of the loss that a round of redirecting must save for another to follow.
 
@@ -36,23 +38,36 @@ def _uses(sample: PrefixForest, table: FittedTable) -> _Uses:
 
 
 def _costs(sample: PrefixForest, table: FittedTable, uses: _Uses) -> FloatArray:
-    """``[edge, state]``: the divergence of all that follows the edge, if it led to that state."""
+    """``[edge, state]``: the discounted divergence of all that follows the edge, if it led to that state."""
     costs = np.zeros((len(uses.edges), table.n_states), np.float32)
     surprise = np.ascontiguousarray(-table.log_rows.T, np.float32)
     after = np.ascontiguousarray(table.targets[:-1].reshape(table.n_states, -1).T, np.uint32)
+    discount = np.float32(1 if table.loss < _CLOSE_FIT else _DISCOUNT)
     for tree in sample.trees:
         weight = sample.weight[tree]
         own = (sample.rows[tree] * weight[:, None]).astype(np.float32) @ surprise
         own -= (sample.entropy[tree] * weight).astype(np.float32)[:, None]
         _add_futures(
-            own, sample.parent[tree] - tree.start, sample.symbol[tree], after, uses.place[tree], costs
+            own,
+            sample.parent[tree] - tree.start,
+            sample.symbol[tree],
+            after,
+            discount,
+            uses.place[tree],
+            costs,
         )
     return costs
 
 
 @kernel
 def _add_futures(
-    own: FloatArray, parent: IntArray, symbol: IntArray, after: IntArray, place: IntArray, costs: FloatArray
+    own: FloatArray,
+    parent: IntArray,
+    symbol: IntArray,
+    after: IntArray,
+    discount: np.float32,
+    place: IntArray,
+    costs: FloatArray,
 ) -> None:
     """Turn ``own[node, state]`` into the cost of the node's subtree, and add that to its edge's."""
     for node in range(len(own) - 1, -1, -1):
@@ -62,7 +77,7 @@ def _add_futures(
         if node:
             above, targets = own[parent[node]], after[symbol[node]]
             for state in range(len(future)):
-                above[state] += future[targets[state]]
+                above[state] += discount * future[targets[state]]
 
 
 def redirected(sample: PrefixForest, table: FittedTable, deadline: Deadline) -> FittedTable:

@@ -20,7 +20,7 @@ MAX_STATES = 1024
 NEGLIGIBLE = 1e-10
 """A divergence that rounding in float32 explains."""
 
-_THRESHOLDS = (0.3, 0.1, 0.05, 0.025, 0.012, 0.006, 0.003, 0.001, 1e-4, 1e-5, 1e-7, 1e-10)
+_THRESHOLDS = (0.3, 0.1, 0.05, 0.025, 0.012, 0.006, 0.003, 0.001, 1e-4, 1e-5, 1e-7)
 _STEP = 0.15  # The share of the states that one move adds or removes.
 # The search looks this far past its choice: a factor, and states.
 _REACH_FACTOR, _REACH_STATES = 2, 24
@@ -82,15 +82,14 @@ class ChainSearch:
                 self._add(fitted(self.training, table.targets))
 
     def merge(self, deadline: Deadline) -> None:
-        """Merge at ever finer thresholds, until the tables are too large or one is exact."""
-        for threshold in _THRESHOLDS:
+        """Merge only equal futures, and then at ever finer thresholds until the tables are too large."""
+        for threshold in (NEGLIGIBLE, *_THRESHOLDS):
             targets = merged(self.training, threshold, MAX_STATES, deadline)
-            if targets is None:
-                return
-            self._add(table := fitted(self.training, targets))
-            if table.loss > NEGLIGIBLE and table.n_states <= 2 * self._reach:
-                self._polish(table, deadline)
-            if self.is_exact:
+            if targets is not None:
+                self._add(table := fitted(self.training, targets))
+                if table.loss > NEGLIGIBLE and table.n_states <= 2 * self._reach:
+                    self._polish(table, deadline)
+            if self.is_exact or (targets is None and threshold != NEGLIGIBLE):
                 return
 
     def cluster(self, rng: np.random.Generator, deadline: Deadline) -> None:
@@ -118,7 +117,7 @@ class ChainSearch:
 
     @property
     def _reach(self) -> int:
-        return min(_REACH_FACTOR * self.choice().n_states + _REACH_STATES, MAX_STATES)
+        return min(min(_REACH_FACTOR * self.choice().n_states, self._max_states) + _REACH_STATES, MAX_STATES)
 
     def _descend(self, deadline: Deadline) -> None:
         start = max(self._reach, self.choice(within_limit=False).n_states)

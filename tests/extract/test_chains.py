@@ -19,7 +19,7 @@ from benchmarks._language_models import (
 )
 from extract import extract_chain
 from extract._chains.fit import fitted
-from extract._chains.moves import _costs, _uses
+from extract._chains.moves import _DISCOUNT, _costs, _uses
 from extract._chains.result import measured
 from extract._chains.sampling import ModelSampler
 from neural import wrap
@@ -96,7 +96,7 @@ def test_the_cost_of_redirecting_an_edge_against_walking_each_word():
                 for symbol in suffix:
                     state = table.targets[state * k + symbol]
                 expected[uses.place[above], start] += (
-                    sample.weight[node] * row @ np.log(row / table.rows[state])
+                    sample.weight[node] * row @ np.log(row / table.rows[state]) * _DISCOUNT ** len(suffix)
                 )
             above, suffix = sample.parent[above], [sample.symbol[above], *suffix]
     assert _costs(sample, table, uses) == pytest.approx(expected, abs=1e-3)
