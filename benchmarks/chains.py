@@ -70,7 +70,7 @@ class _Outcome(NamedTuple):
 
 def _extracted(source: EdgeMarkovChain, network: Network, time_limit: float, seed: int) -> _Outcome:
     found = extract_chain(network, time_limit=time_limit, seed=seed)
-    distance = l1_distance(source, found.chain).upper
+    distance = l1_distance(source, found.chain, tol=1e-4).upper
     outcome = _Outcome(found.chain.dfa.n_states, distance, found.divergence, found.seconds)
     print(f"seed {seed}, {source}: {outcome}", file=sys.stderr, flush=True)
     return outcome

@@ -13,7 +13,7 @@ from automata.alphabet import Alphabet
 from automata.dfa import DFA
 from automata.errors import InputError, LimitError
 from automata.markov import EdgeMarkovChain
-from automata.markov._internal import steps_to
+from automata.markov._internal import reached, renumbered, steps_to
 from extract._chains.fit import FittedTable
 from extract._chains.prefixes import PrefixForest
 from extract._chains.probing import EdgeProber
@@ -165,15 +165,16 @@ def _trapped(table: FittedTable, k: int) -> BoolArray:
 
 
 def _chain(table: FittedTable, alphabet: Alphabet, length: int | None) -> EdgeMarkovChain:
+    """The chain of a table, with its states numbered breadth-first."""
     k, rows = len(alphabet), table.rows.copy()
-    transitions, start = table.targets[:-1].reshape(-1, k), int(table.targets[-1])
-    if length is not None:
-        return EdgeMarkovChain(
-            DFA(transitions, np.ones(len(rows), np.bool_), alphabet, start), rows, length=length
-        )
-    rows[_trapped(table, k), k] = _FORCED_STOP
-    rows /= rows.sum(axis=1, keepdims=True)
-    return EdgeMarkovChain(DFA(transitions, rows[:, k] > 0, alphabet, start), rows[:, :k], rows[:, k])
+    if length is None:
+        rows[_trapped(table, k), k] = _FORCED_STOP
+    transitions = table.targets[:-1].reshape(-1, k)
+    order = reached(transitions, np.ones(transitions.shape, np.bool_), int(table.targets[-1]))
+    transitions, rows = renumbered(transitions, order), (rows / rows.sum(axis=1, keepdims=True))[order]
+    if length is None:
+        return EdgeMarkovChain(DFA(transitions, rows[:, k] > 0, alphabet), rows[:, :k], rows[:, k])
+    return EdgeMarkovChain(DFA(transitions, [True] * len(rows), alphabet), rows, length=length)
 
 
 def _notes(fresh: PrefixForest, choice: FittedTable, longest: int, max_length: int) -> Iterator[str]:

@@ -45,7 +45,7 @@ def fitted(sample: PrefixForest, targets: IntArray) -> FittedTable:
     An edge to such a state, or to -1, goes where its symbol leads most often.
     """
     k = sample.n_symbols
-    n = len(targets) // k
+    n = (len(targets) - 1) // k
     targets = _completed(sample, targets) if (targets < 0).any() else targets
     states = sample.states(targets)
     weights = np.bincount(states, sample.weight, n)
@@ -59,7 +59,7 @@ def fitted(sample: PrefixForest, targets: IntArray) -> FittedTable:
 
 def _completed(sample: PrefixForest, targets: IntArray) -> IntArray:
     k, start = sample.n_symbols, targets[-1]
-    n, known = len(targets) // k, np.flatnonzero(targets[:-1] >= 0)
+    n, known = (len(targets) - 1) // k, np.flatnonzero(targets[:-1] >= 0)
     uses = np.bincount(sample.edges(np.where(targets < 0, start, targets)), sample.weight, len(targets))
     arrivals = np.bincount(known % k * n + targets[known], uses[known], k * n).reshape(k, n)
     usual = np.where(arrivals.any(axis=1), arrivals.argmax(axis=1), start)

@@ -26,6 +26,7 @@ from neural import wrap
 from neural.network import Network
 
 PARITY = EdgeMarkovChain(parity(), [[0.8, 0.15], [0.3, 0.5]], [0.05, 0.2])
+UNARY = EdgeMarkovChain(DFA([[1], [2], [0]], [True] * 3, "a"), [[0.9], [0.9], [0.7]], [0.1, 0.1, 0.3])
 
 
 def extracted(network, **options):
@@ -50,7 +51,7 @@ def counter(n):
 
 @pytest.mark.parametrize("view", [computing, asked])
 @pytest.mark.parametrize(
-    "source", [random_chain(40, 3, seed=0, distinct_rows=3), counter(12), default_chain(tomita(3))]
+    "source", [random_chain(40, 3, seed=0, distinct_rows=3), counter(12), default_chain(tomita(3)), UNARY]
 )
 def test_a_known_chain_comes_back(source, view):
     found = extracted(view(source), sample_size=10_000)
