@@ -7,7 +7,9 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils._python_dispatch import _disable_current_modes
 
+from neural._running.copying import loose_tensors
 from neural._running.devices import placement
 
 MODULE_LOCK = threading.RLock()
@@ -15,17 +17,18 @@ MODULE_LOCK = threading.RLock()
 
 
 @contextmanager
-def borrowed(module: nn.Module | None) -> Iterator[None]:
+def borrowed(module: nn.Module | None, alters_weights: bool = False) -> Iterator[None]:
     """Use a module as it is after ``eval()``, at its own precision, and then put everything back.
 
-    That covers each part's own mode, and a hidden state that the forward pass keeps on ``self``.
+    That covers each part's own mode, and a hidden state that the forward pass keeps on ``self``. Weights
+    are large, so they are only copied for a pass that ``alters_weights``.
     """
     with ExitStack() as stack:
         stack.enter_context(torch.no_grad())
         stack.enter_context(without_autocast(placement(module)[0]))
         if module is not None:
             stack.enter_context(MODULE_LOCK)
-            stack.enter_context(_evaluating(module))
+            stack.enter_context(_evaluating(module, alters_weights))
         yield
 
 
@@ -38,13 +41,20 @@ def without_autocast(device: torch.device) -> Iterator[None]:
 
 
 @contextmanager
-def _evaluating(module: nn.Module) -> Iterator[None]:
+def _evaluating(module: nn.Module, alters_weights: bool) -> Iterator[None]:
     parts = list(module.modules())
-    tables: list[Any] = [table for part in parts for table in (vars(part), part._parameters, part._buffers)]
-    contents = [(table, dict(table)) for table in tables if isinstance(table, dict)]  # TorchScript's are not.
+    holders: list[Any] = [table for part in parts for table in (vars(part), part._parameters, part._buffers)]
+    holders += [value for part in parts for value in vars(part).values() if type(value) in (list, dict)]
+    # TorchScript's tables are no dicts.
+    contents = [(holder, holder.copy()) for holder in holders if isinstance(holder, list | dict)]
     # A ``train`` of the module's own may do anything, such as merging weights.
     own_switch = any(_overrides(part, "train") or _overrides(part, "eval") for part in parts)
-    at_risk = [*module.buffers(), *(module.parameters() if own_switch else ())]
+    kept = [
+        *module.buffers(),
+        *loose_tensors(module),
+        *(module.parameters() if own_switch or alters_weights else ()),
+    ]
+    at_risk = [tensor for tensor in kept if tensor.layout == torch.strided]
     values, was_training = [tensor.clone() for tensor in at_risk], module.training
     try:
         if own_switch:
@@ -56,13 +66,20 @@ def _evaluating(module: nn.Module) -> Iterator[None]:
     finally:
         if own_switch:
             module.train(was_training)
-        for table, content in contents:
-            for name in table.keys() - content.keys():
-                del table[name]
-            table.update(content)
+        for holder, content in contents:
+            _put_back(holder, content)
         for tensor, value in zip(at_risk, values, strict=True):
             if not same_tensor(tensor, value):
                 tensor.copy_(value)
+
+
+def _put_back(holder: Any, content: Any) -> None:
+    if isinstance(holder, list):
+        holder[:] = content
+        return
+    for name in holder.keys() - content.keys():
+        del holder[name]
+    holder.update(content)
 
 
 def _overrides(part: nn.Module, method: str) -> bool:
@@ -72,4 +89,6 @@ def _overrides(part: nn.Module, method: str) -> bool:
 def same_tensor(left: Tensor, right: Tensor) -> bool:
     if (left.device, left.dtype, left.shape) != (right.device, right.dtype, right.shape):
         return False
-    return torch.equal(left, right) or bool(((left == right) | (left.isnan() & right.isnan())).all())
+    with _disable_current_modes():  # No tracer should take this for the model's own work.
+        left, right = left.to_dense(), right.to_dense()
+        return torch.equal(left, right) or bool(((left == right) | (left.isnan() & right.isnan())).all())

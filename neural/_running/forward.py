@@ -16,7 +16,7 @@ from automata.alphabet import Alphabet
 from automata.errors import OracleError, WordLengthError
 from automata.words import Words
 from neural._running.arguments import Arguments
-from neural._running.borrowing import borrowed
+from neural._running.borrowing import borrowed, same_tensor
 from neural._running.devices import CPU, checked_lookups, indices, placement
 from neural._running.failures import ForwardError, shown, summary
 from neural._running.layout import TRIAL_BATCH, OutputAxes
@@ -26,6 +26,7 @@ from neural._running.tokens import Tokens
 from neural._running.watching import Watcher
 
 Feed: TypeAlias = Literal["token ids", "one-hot vectors", "numbers", "numbers with an axis of 1"]
+Batching: TypeAlias = Literal["together", "in batches of one", "with no batch axis"]
 
 _BATCH_TOKENS = 2**16
 _BATCH_TOKEN_PAIRS = 2**24  # Attention takes memory in the square of the length.
@@ -47,8 +48,10 @@ class Forward:
     time_first: bool = False
     stepwise: bool = False
     """The function takes one symbol and a state, and returns its output and the next state."""
+    batching: Batching = "together"
     arguments: Arguments = Arguments()  # noqa: RUF009
     layout: OutputAxes = OutputAxes()  # noqa: RUF009
+    alters_weights: bool = False
     unused: tuple[str, ...] = ()
     """The module's parameters that play no part in this call."""
 
@@ -62,9 +65,14 @@ class Forward:
         return (*sentences, *self.readout.assumptions(self.layout.width))
 
     def describe(self) -> str:
-        if self.stepwise:
-            return f"{self.feed}, one step at a time"
-        return f"{self.feed} {'[time, batch]' if self.time_first else '[batch, time]'}"
+        axes = (
+            ", one step at a time"
+            if self.stepwise
+            else " [time, batch]"
+            if self.time_first
+            else " [batch, time]"
+        )
+        return f"{self.feed}{axes}" + ("" if self.batching == "together" else f", {self.batching}")
 
     def encode(self, columns: IntArray) -> Tensor:
         """The ids that are fed for a table of the alphabet's columns, special tokens included."""
@@ -79,34 +87,55 @@ class Forward:
         """The outputs at the end of each word."""
         return self.outputs_of(self.encode(columns))
 
-    def outputs_of(self, ids: Tensor) -> Tensor:
-        return self.layout.last_step(self._call(ids), len(ids))
+    def outputs_of(self, ids: Tensor, again: bool = False) -> Tensor:
+        """With ``again``, they are those of a second call, which finds the module as the first left it."""
+        return self.layout.last_step(self._call(ids, again), len(ids))
 
-    def _call(self, ids: Tensor) -> Tensor:
+    def _call(self, ids: Tensor, again: bool = False) -> Tensor:
+        results = []
+        for batch in [ids] if self.batching == "together" else ids.split(1):
+            with (
+                borrowed(self.module, self.alters_weights),
+                checked_lookups(ids.device),
+                in_pieces_if_long(ids.shape[1]),
+            ):
+                if again:
+                    self._run(batch.clone())
+                # The result may be a tensor of the module's own, which is about to be put back.
+                results.append(self._run(batch.clone()).clone())
+        return results[0] if self.batching == "together" else torch.stack(results)
+
+    def _run(self, ids: Tensor) -> Tensor:
         fed, dtype = ids.T.contiguous() if self.time_first else ids, placement(self.module)[1]
         if self.feed == "one-hot vectors":
             fed = (fed[..., None] == torch.arange(self.one_hot_width, device=ids.device)).to(dtype)
         elif self.feed != "token ids":
             fed = fed.to(dtype) if self.feed == "numbers" else fed.to(dtype)[..., None]
-        with borrowed(self.module), checked_lookups(ids.device), in_pieces_if_long(ids.shape[1]):
-            others = self.arguments.of(self.function, ids, self.time_first)
-            if not self.stepwise:
-                return _first_tensor(self.function(fed, **others))
-            name = self.arguments.state_name(self.function)
-            for step in fed.unbind(1):
-                output, others[name] = _output_and_state(self.function(step, **others), others[name])
-            return _first_tensor(output)
+        if self.batching == "with no batch axis":
+            fed = fed[0]
+        others = self.arguments.of(self.function, ids, self.time_first)
+        if not self.stepwise:
+            return _first_tensor(self.function(fed, **others))
+        name = self.arguments.state_name(self.function)
+        for step in fed.unbind(1):
+            output, others[name] = _output_and_state(self.function(step, **others), others[name])
+        return _first_tensor(output)
 
     def calibrated(self, probabilities: bool | None) -> Forward:
         """This call, knowing the axes of its outputs, and on what scale they are."""
         columns = np.random.default_rng(0).integers(len(self.tokens.ids), size=(TRIAL_BATCH, 5))
-        with Watcher() as watcher:
-            result = self._call(self.encode(columns[:, :-1]))
-        layout = OutputAxes.of(result.shape, self._call(self.encode(columns)).shape, self.time_first)
+        weights = [] if self.module is None else list(self.module.parameters())
+        with borrowed(self.module, alters_weights=True):
+            before, longer = [weight.clone() for weight in weights], self._call(self.encode(columns))
+            alters_weights = not all(map(same_tensor, weights, before))
+            with Watcher() as watcher:
+                result = self._call(self.encode(columns[:, :-1]))
+        layout = OutputAxes.of(result.shape, longer.shape, self.time_first)
         self.readout.check_width(layout.width)
         scale = watcher.scale_of(layout.last_step(result, TRIAL_BATCH), probabilities)
         unused = () if self.module is None else tuple(watcher.untouched(self.module))
-        return replace(self, layout=layout, readout=replace(self.readout, scale=scale), unused=unused)
+        readout = replace(self.readout, scale=scale)
+        return replace(self, layout=layout, readout=readout, alters_weights=alters_weights, unused=unused)
 
     def _logits(self, columns: IntArray) -> FloatArray:
         return self.readout.logits(self.outputs(columns))
@@ -179,6 +208,8 @@ def _output_and_state(result: Any, state: Any) -> tuple[Any, Any]:
 
 
 def _first_tensor(result: Any) -> Tensor:
+    if isinstance(result, dict) and len(result) == 1:
+        (result,) = result.values()
     result = result.get("logits", result) if isinstance(result, dict) else getattr(result, "logits", result)
     while isinstance(result, tuple | list) and result and not isinstance(result[0], Number | np.generic):
         result = result[0] if result[0] is not None else result[1:]

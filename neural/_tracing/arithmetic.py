@@ -25,7 +25,7 @@ from neural._tracing.memory import Memory
 _FUNCTIONS = (
     *("neg", "reciprocal", "maximum", "tanh", "sigmoid", "exp", "expm1", "log", "log1p", "logaddexp", "sqrt"),
     *("rsqrt", "erf", "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "asinh", "atanh"),
-    *("exp2", "log2", "log10", "erfc", "floor", "ceil", "trunc", "sign", "remainder", "fmod", "lt", "eq"),
+    *("exp2", "log2", "log10", "erfc", "sign", "remainder", "fmod", "lt", "eq"),
 )
 """The operators that are instructions of a program under their own names."""
 
@@ -46,19 +46,35 @@ class Arithmetic:
     def rule(self, name: str) -> Callable[..., IntArray | None] | None:
         if name in _FUNCTIONS:
             return partial(self._apply, name)
+        if name in ("floor", "ceil", "trunc"):
+            return partial(self.to_whole, name)
         return getattr(self, f"on_{name.lstrip('_')}", None)
 
     def _nodes(self, value: Any) -> IntArray:
         if isinstance(value, np.ndarray):
             return value
-        if isinstance(value, Tensor) and (value.ndim or not self._memory.is_concrete(value)):
+        if isinstance(value, Tensor) and not self._is_scalar(value):
             return self._memory.read(value)
         narrow = self.dtype == torch.float32
         with np.errstate(over="ignore"):
             return self._e.constant(np.float32(float(value)) if narrow else float(value))
 
+    def _is_scalar(self, tensor: Tensor) -> bool:
+        """Whether a tensor is rounded to the operator's type, like a Python number."""
+        is_plain = self._memory.is_concrete if tensor.dtype == self.dtype else self._memory.is_fixed
+        return not tensor.ndim and is_plain(tensor)
+
     def _apply(self, operation: str, *operands: Any) -> IntArray:
         return np.asarray(self._e.apply(operation, *map(self._nodes, operands)))
+
+    def to_whole(self, operation: str, x: Any) -> IntArray:
+        """A quotient is divided here, since ``41 * (1 / 41)`` falls short of 1 and would be rounded down."""
+        e, nodes = self._e, np.array(self._nodes(x), ndmin=1)
+        quotients = e.is_a("mul", nodes)
+        quotients[quotients] = e.is_a("reciprocal", e.operands(nodes[quotients])[:, 1])
+        dividends, inverses, _ = e.operands(nodes[quotients]).T
+        nodes[quotients] = e.apply("div", dividends, e.operands(inverses)[:, 0])
+        return self._apply(operation, nodes)
 
     def _scaled(self, x: Any, factor: Any) -> IntArray:
         return self._nodes(x) if factor == 1 else self._apply("mul", factor, x)
@@ -77,8 +93,12 @@ class Arithmetic:
     def on_mul(self, x: Any, y: Any) -> IntArray:
         return self._apply("mul", x, y)
 
-    def on_div(self, x: Any, y: Any, rounding_mode: str | None = None) -> IntArray | None:
-        return self._apply("mul", x, self._apply("reciprocal", y)) if rounding_mode is None else None
+    def on_div(self, x: Any, y: Any, rounding_mode: str | None = None) -> IntArray:
+        quotient = self._apply("mul", x, self._apply("reciprocal", y))
+        return quotient if rounding_mode is None else self.to_whole(rounding_mode, quotient)
+
+    def on_floor_divide(self, x: Any, y: Any) -> IntArray:
+        return self.on_div(x, y, "floor")
 
     def on_addcmul(self, x: Any, y: Any, z: Any, value: Any = 1) -> IntArray:
         return self.on_add(x, self.on_mul(self._scaled(y, value), z))
@@ -95,7 +115,7 @@ class Arithmetic:
         return self._e.fused(self.on_mul(x, self._apply("sigmoid", x)), "silu")
 
     def on_round(self, x: Any, decimals: int = 0) -> IntArray | None:
-        return None if decimals else self._apply("round", x)
+        return None if decimals else self.to_whole("round", x)
 
     # Choices
 

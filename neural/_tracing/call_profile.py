@@ -9,21 +9,25 @@ from __future__ import annotations
 
 import math
 import sys
+import weakref
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from neural._running.devices import axes_of_index
 from neural._running.forward import Forward
 from neural._tracing.user_code import Site
 
 SHORT_LENGTHS = range(11, 16)
 """Five lengths fix a polynomial of degree 4."""
+
+_CASTS = frozenset({"long", "int", "to", "type", "type_as"})
 
 
 def leaves(value: Any) -> Iterator[Any]:
@@ -39,57 +43,79 @@ def leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
+class _Origin(NamedTuple):
+    """Which call made a tensor. Whole numbers are not exact if they come from floats, as an argmax does."""
+
+    tensor: Callable[[], Tensor | None]
+    number: int
+    is_exact: bool
+
+
+_UNSEEN = _Origin(lambda: None, 0, True)
+
+
 class CallProfile(TorchFunctionMode):
     """The totals of one pass over a word that repeats one symbol."""
 
-    def __init__(self, forward: Forward, length: int, batch: int = 1) -> None:
+    def __init__(self, forward: Forward, length: int, batch: int = 1, again: bool = False) -> None:
         super().__init__()
         self.totals: dict[tuple[Site, str], int | Fraction] = defaultdict(int)
         self._ids = forward.encode(np.zeros((batch, length), np.int32))
-        self._forward, self._n_tensors = forward, 0
+        self._forward, self._again, self._n_tensors = forward, again, 0
         kept = () if forward.module is None else (*forward.module.parameters(), *forward.module.buffers())
-        self._origins = {id(tensor): id(tensor) for tensor in kept}
-        self._inexact: set[int] = set()
-        """The whole-numbered tensors that were computed from floats, such as an argmax."""
+        self._origins = {id(tensor): _Origin(weakref.ref(tensor), id(tensor), True) for tensor in kept}
 
     def run(self) -> CallProfile:
         with self:
-            self._forward.outputs_of(self._ids)
+            self._forward.outputs_of(self._ids, self._again)
         return self
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
         name = getattr(func, "__name__", "")
-        return self.record(Site.of(sys._getframe(1), name), (args, kwargs), result)
+        given = args[:1] if name == "__deepcopy__" else args  # The rest holds all that was copied before.
+        return self.record(Site.of(sys._getframe(1), name), (given, kwargs), result)
+
+    def _origin(self, tensor: Tensor) -> _Origin:
+        """Some tensors are made unseen, as from NumPy's arrays, and may get the id of one that is gone."""
+        origin = self._origins.get(id(tensor), _UNSEEN)
+        return origin if origin.tensor() is tensor else _UNSEEN
 
     def is_exact(self, tensor: Tensor) -> bool:
-        return not (tensor.is_floating_point() or tensor.is_complex() or id(tensor) in self._inexact)
+        return not (tensor.is_floating_point() or tensor.is_complex()) and self._origin(tensor).is_exact
 
     def record(self, site: Site, arguments: Any, result: Any) -> Any:
         totals, exact = self.totals, True
         totals[site, "calls"] += 1
         for place, argument in enumerate(leaves(arguments), 1):
             if isinstance(argument, Tensor):
-                totals[site, "origins"] += place * self._origins.get(id(argument), 0)
-                exact &= self.is_exact(argument)
+                totals[site, "origins"] += place * self._origin(argument).number
+                exact &= self.is_exact(argument) or (site.action in _CASTS and _is_whole(argument))
             elif isinstance(argument, int):
                 totals[site, "numbers"] += place * int(argument)
             elif isinstance(argument, float) and math.isfinite(argument):
                 totals[site, "numbers"] += place * Fraction(argument)
+        if site.action == "__setitem__":
+            for entry, size in axes_of_index(*arguments[0][:2]):
+                totals[site, "sizes"] += len(range(size)[entry]) if isinstance(entry, slice) else 0
         for tensor in leaves(result):
             if isinstance(tensor, Tensor):
                 self._n_tensors += 1
-                self._origins[id(tensor)] = self._n_tensors
+                self._origins[id(tensor)] = _Origin(weakref.ref(tensor), self._n_tensors, exact)
                 totals[site, "sizes"] += tensor.numel()
-                (self._inexact.discard if exact else self._inexact.add)(id(tensor))
                 if self.is_exact(tensor) and "empty" not in site.action:
                     totals[site, "values"] += int(tensor.sum())
         return result
 
 
+def _is_whole(tensor: Tensor) -> bool:
+    """Lengths are often the sums of a mask of floats."""
+    return tensor.is_floating_point() and bool((tensor % 1 == 0).all())
+
+
 def first_surprise(short: Sequence[CallProfile], long: CallProfile, length: int) -> Site | None:
-    """The first place whose totals at this length do not continue those of ``SHORT_LENGTHS``."""
-    for key in (*long.totals, *short[-1].totals):
+    """The first place, preferably the user's, whose totals do not continue those of ``SHORT_LENGTHS``."""
+    for key in sorted({**long.totals, **short[-1].totals}, key=lambda key: key[0].code is None):
         differences, expected = [profile.totals.get(key, 0) for profile in short], Fraction(0)
         for order in range(len(short)):  # Newton's forward differences.
             expected += math.comb(length - SHORT_LENGTHS[0], order) * differences[0]

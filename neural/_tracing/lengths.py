@@ -9,18 +9,21 @@ No method can rule that out for Python code. Three are combined, and any doubt w
 
 from __future__ import annotations
 
-from functools import cached_property
-from typing import Protocol, runtime_checkable
+import pickle
+import random
+from collections.abc import Iterable
+from functools import partial
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import torch
-from torch import nn
 
 from neural._running.failures import summary
 from neural._running.forward import Forward
 from neural._tracing.call_profile import SHORT_LENGTHS, CallProfile, first_surprise
 from neural._tracing.sizes import SizeWatch
-from neural._tracing.variables import VariableWatch
+from neural._tracing.user_code import Site
+from neural._tracing.variables import SETTLED_POSITION, VariableWatch
 
 LONG_WORD = 8200
 _LONG_WORD_FOR_A_FILE = 260  # A file hides no code, and its loops are slow to interpret.
@@ -38,6 +41,26 @@ class Interpreter(Protocol):
     """In the file's format, numbers from this one on mean "to the end"."""
 
 
+class _Watched(NamedTuple):
+    sizes: SizeWatch
+    variables: VariableWatch
+
+    @classmethod
+    def run(cls, forward: Forward, length: int, batch: int, again: bool = False) -> _Watched:
+        watched = cls(SizeWatch(forward, length, batch, again), VariableWatch(_LONGEST_TEST - 2))
+        with watched.variables.watching():
+            watched.sizes.run()
+        return watched
+
+    @property
+    def numbers(self) -> set[int]:
+        return self.sizes.numbers | self.variables.numbers
+
+    @property
+    def path(self) -> set[object]:
+        return {*self.sizes.totals, *self.variables.lines}
+
+
 class LengthTest:
     """``doubt`` is the first finding, and ``longest`` the longest word that made the expected calls.
 
@@ -46,8 +69,11 @@ class LengthTest:
 
     def __init__(self, forward: Forward) -> None:
         self._forward, self.longest = forward, 0
-        self._sign = self._departure = _hidden_code(forward)
+        parts = () if forward.module is None else forward.module.modules()
+        self._sign = self._departure = _hidden_code([forward.function, *parts])
         self._suspects: set[int] = set()
+        self._short: dict[int, list[CallProfile]] = {1: []}
+        """For each size of batch that takes a path of its own through the code."""
         try:
             self._watch()
         except Exception as error:
@@ -64,7 +90,8 @@ class LengthTest:
             )
         self.suspicious = tuple(sorted(number for number in self._suspects - sizes if number < _LONGEST_TEST))
         affordable = min(_QUICK_PRODUCTS // (1 + sum(map(torch.numel, parameters))), LONG_WORD)
-        self._try({number for number in self._suspects - sizes if number <= affordable})
+        unwatched = range(SHORT_LENGTHS.stop, _WATCHED + 1)
+        self._try({number for number in self._suspects - sizes if number <= affordable}, *unwatched)
 
     @property
     def doubt(self) -> str | None:
@@ -76,24 +103,33 @@ class LengthTest:
         self._try(self._suspects, _LONG_WORD_FOR_A_FILE if is_file else LONG_WORD)
 
     def _watch(self) -> None:
-        watches = []
-        for length, batch in ((_WATCHED, 2), (_WATCHED + 1, 2), (_WATCHED, 3)):
-            sizes, variables = SizeWatch(self._forward, length, batch), VariableWatch(_LONGEST_TEST - 2)
-            with variables.watching():
-                sizes.run()
-            watches.append((sizes, variables))
-        (sizes, variables), longer, wider = watches
-        for larger, size in ((longer, "the length"), (wider, "the size of the batch")):
-            for site, sign in (*sizes.signs(larger[0]), *variables.signs(larger[1], _WATCHED + 1)):
-                self._sign = self._sign or f"{site} {sign} {size}"
+        run, random_state = partial(_Watched.run, self._forward), _random_state()
+        pair, longer, wider, alone = (
+            run(_WATCHED, 2),
+            run(_WATCHED + 1, 2),
+            run(_WATCHED, 3),
+            run(_WATCHED, 1),
+        )
+        self._compare(pair, longer, "the length", SETTLED_POSITION)
+        self._compare(pair, wider, "the size of the batch", 1)
+        self._compare(pair, run(_WATCHED, 2, again=True), "the number of calls", 0)
         # A number that changes from pass to pass is no limit.
-        constant = set.intersection(*(a.numbers | b.numbers for a, b in watches))
-        harmless = {number for number in sizes.fillers if number > _LONGEST_TEST}
+        constant = pair.numbers & longer.numbers & wider.numbers
+        if alone.path != pair.path:
+            self._short[2], longer = [], run(_WATCHED + 1, 1)
+            self._compare(alone, longer, "the length", SETTLED_POSITION)
+            constant |= alone.numbers & longer.numbers
+        harmless = {number for number in pair.sizes.fillers | alone.sizes.fillers if number > _LONGEST_TEST}
         self._suspects = {number for number in constant - harmless if number >= _WATCHED}
+        self._sign = self._sign or _hidden_code([*pair.variables.functions, *alone.variables.functions])
+        if _random_state() != random_state:
+            self._sign = "it draws random numbers from Python or NumPy"
 
-    @cached_property
-    def _short(self) -> list[CallProfile]:
-        return [CallProfile(self._forward, length).run() for length in SHORT_LENGTHS]
+    def _compare(self, one: _Watched, larger: _Watched, what: str, settled: int) -> None:
+        """``settled`` is the largest number with which tracing has seen that size compared both ways."""
+        decisions = one.variables.signs(larger.variables, _WATCHED + 1, settled)
+        for site, sign in (*one.sizes.signs(larger.sizes), *decisions):
+            self._sign = self._sign or f"{site} {sign} {what}"
 
     def _try(self, numbers: set[int], *others: int) -> None:
         """A limit may act at its own length alone, or only once a word has passed it."""
@@ -105,12 +141,19 @@ class LengthTest:
 
     def _departure_at(self, length: int) -> str | None:
         try:
-            site = first_surprise(self._short, CallProfile(self._forward, length).run(), length)
+            site = self._surprise_at(length)
         except Exception as error:
             return self._limit(length, error)
         if site is not None:
             return f"on a word of {length:,} symbols, {site} does not do what it does on short words"
         self.longest = max(self.longest, length)
+        return None
+
+    def _surprise_at(self, length: int) -> Site | None:
+        for batch, short in self._short.items():
+            short[:] = short or [CallProfile(self._forward, size, batch).run() for size in SHORT_LENGTHS]
+            if site := first_surprise(short, CallProfile(self._forward, length, batch).run(), length):
+                return site
         return None
 
     def _limit(self, fails: int, error: Exception) -> str:
@@ -127,11 +170,14 @@ class LengthTest:
         return f"it fails on {word} ({summary(error)}), so it takes no more than {works:,} such symbols"
 
 
-def _hidden_code(forward: Forward) -> str | None:
-    parts: list[nn.Module] = [] if forward.module is None else list(forward.module.modules())
-    for part in (forward.function, *parts):
+def _random_state() -> object:
+    return random.getstate(), pickle.dumps(np.random.get_state())  # noqa: NPY002
+
+
+def _hidden_code(functions: Iterable[object]) -> str | None:
+    for part in functions:
         if isinstance(part, torch.jit.ScriptModule | torch.jit.ScriptFunction):
-            return "it is compiled with TorchScript, whose branches cannot be watched"
+            return "it runs code that is compiled with TorchScript, whose branches cannot be watched"
         if hasattr(part, "_torchdynamo_orig_callable") or getattr(part, "_compiled_call_impl", None):
             return (
                 "it is compiled with torch.compile, which may round in other ways; wrap the original module"

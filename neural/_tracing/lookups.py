@@ -50,6 +50,8 @@ class Lookups:
         if not varying:
             return self._run_on_nodes(operator, named)
         nodes = self._memory.read(varying[0])
+        if _fills_by_mask(named):
+            return self._e.apply("where", nodes, *map(self._memory.read, (named["values"], named["self"])))
         if len(varying) > 1 or varying[0].dtype == torch.bool or not self._are_tables(nodes):
             return None
         return self._choose(operator, named, varying[0], nodes)
@@ -153,6 +155,14 @@ class Lookups:
         return np.where(same[places] | (age == 0), e.constant(values[0])[places], tables).reshape(
             ages.shape[1:]
         )
+
+
+def _fills_by_mask(named: dict[str, Any]) -> bool:
+    """Whether these are the arguments of ``x[mask] = number``."""
+    if "values" not in named or named["values"].ndim or len(named["indices"]) != 1:
+        return False
+    mask = named["indices"][0]
+    return bool(mask.dtype == torch.bool and mask.shape == named["self"].shape)
 
 
 def _column(e: Expressions, nodes: IntArray) -> IntArray:

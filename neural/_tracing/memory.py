@@ -30,7 +30,7 @@ class Memory:
         self._shadows.clear()
 
     def is_concrete(self, tensor: Tensor) -> bool:
-        return _address(tensor) not in self._shadows
+        return address_of(tensor) not in self._shadows
 
     def is_fixed(self, tensor: Tensor) -> bool:
         """Whether the tensor is the same for every word of this length."""
@@ -50,7 +50,7 @@ class Memory:
 
     def write(self, tensor: Tensor, nodes: IntArray | None) -> None:
         """Record what torch has just put in a tensor. None stands for plain numbers."""
-        e, address, tensor = self._expressions, _address(tensor), _as_real(tensor)
+        e, address, tensor = self._expressions, address_of(tensor), _as_real(tensor)
         self._derived.pop(address, None)
         if not tensor.numel() or (nodes is None and self.is_concrete(tensor)):
             return
@@ -70,7 +70,7 @@ class Memory:
 
     def derived(self, tensor: Tensor, purpose: object, derive: Callable[[], Any]) -> Any:
         """Something that is computed from a fixed tensor, once for as long as it stays the same."""
-        known = self._derived.setdefault(_address(tensor), {})
+        known = self._derived.setdefault(address_of(tensor), {})
         key = purpose, tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.is_neg()
         if key not in known:
             known[key] = tensor.detach(), derive()
@@ -79,12 +79,12 @@ class Memory:
     def _shadow(self, tensor: Tensor) -> IntArray:
         if not tensor.numel():
             return np.zeros(tensor.shape, np.int32)
-        nodes = self._shadows[_address(tensor)][1]
+        nodes = self._shadows[address_of(tensor)][1]
         strides = [nodes.itemsize * stride for stride in tensor.stride()]
         return np.ndarray(tensor.shape, nodes.dtype, nodes, nodes.itemsize * tensor.storage_offset(), strides)
 
 
-def _address(tensor: Tensor) -> int:
+def address_of(tensor: Tensor) -> int:
     return int(tensor.untyped_storage()._cdata)
 
 

@@ -15,6 +15,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from automata._shared.arrays import IntArray
 from neural._running.devices import precision_of
 from neural._tracing.arithmetic import Arithmetic
+from neural._tracing.blind_spots import BlindSpots
 from neural._tracing.expressions import Expressions
 from neural._tracing.lookups import COPIES, Lookups
 from neural._tracing.memory import Memory
@@ -25,6 +26,7 @@ _SHAPE_ONLY = frozenset(
         *("new_zeros", "new_ones", "new_full", "new_empty", "new_empty_strided"),
     }
 )
+_FILLED = _SHAPE_ONLY | {"zeros", "ones", "full", "empty", "empty_strided", "scalar_tensor", "arange"}
 _VIEWS = frozenset({"_unsafe_view", "unsafe_split", "unsafe_split_with_sizes", "unsafe_chunk"})
 _CASTS = {"_to_copy": 0, "copy": 1}
 """Each with the place of the argument that it reads."""
@@ -40,10 +42,7 @@ _Results = list[IntArray | None]
 
 
 class OperatorTracer(TorchDispatchMode):
-    """Attributes:
-    precisions: The types in which the pass has computed on the word.
-    escapes: The ways in which a value that depends on the word has reached Python.
-    """
+    """``precisions`` holds the types in which the pass has computed on the word."""
 
     def __init__(self, expressions: Expressions) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
@@ -53,7 +52,7 @@ class OperatorTracer(TorchDispatchMode):
             Lookups(expressions, self.memory),
         )
         self.precisions: set[str] = set()
-        self.escapes: set[str] = set()
+        self.blind_spots = BlindSpots()
         self._depth = 0
 
     @classmethod
@@ -63,10 +62,21 @@ class OperatorTracer(TorchDispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         name = func.overloadpacket.__name__.removesuffix("_")
+        if func.namespace not in ("aten", "prims"):  # A user's own operator may have any name.
+            name = f"{func.namespace}.{name}"
         tensors = _tensors((args, {key: value for key, value in kwargs.items() if key != "out"}))
         if func.has_kernel_for_dispatch_key(torch.DispatchKey.CompositeImplicitAutograd):
             with self:  # Only in inference mode do these arrive whole.
                 return func.decompose(*args, **kwargs)
+        if (
+            name == "lift_fresh"
+        ):  # A tensor has been made from a list, or from an array whose memory it keeps.
+            self.blind_spots.make(name, args[0])
+            if not args[0].untyped_storage().resizable():
+                self.blind_spots.share(args[0])
+        for tensor in tensors:
+            if isinstance(tensor, torch.nn.Parameter) and self.memory.is_fixed(tensor):
+                self.memory.write(tensor, None)  # A weight that the pass has clipped is still a weight.
         is_view = func.is_view or name in _VIEWS or torch.Tag.inplace_view in func.tags
         if is_view and func._overloadname != "dtype":
             return func(*args, **kwargs)
@@ -74,11 +84,15 @@ class OperatorTracer(TorchDispatchMode):
         fixed = all(map(self.memory.is_fixed, tensors))
         results = self._follow(func, name, args, kwargs, tensors, fixed)
         returned = func(*args, **kwargs)
-        outputs = _tensors(returned) or (tensors[:1] if func._schema.is_mutable else [])
+        outputs = _tensors(returned) or (_tensors(args[:1]) if func._schema.is_mutable else [])
         if is_view or not outputs:
             if not fixed:
-                self.escapes.add("a value that depends on the word")
+                self.blind_spots.escape("a value that depends on the word")
             return returned
+        if fixed:
+            self._note_fixed(func, name, args, tensors, outputs[0])
+        else:
+            self._note_varying(func, name, outputs, bool(results))
         unfollowed = None if fixed else self._e.opaque(f"tracing has no rule for {name}")
         for place, tensor in enumerate(outputs):
             nodes = results[place] if place < len(results) else unfollowed
@@ -86,6 +100,22 @@ class OperatorTracer(TorchDispatchMode):
                 nodes = nodes if self._e.are_fixed(nodes) else None
             self.memory.write(tensor, nodes)
         return returned
+
+    def _note_fixed(self, func: Any, name: str, args: Any, tensors: list[Tensor], result: Tensor) -> None:
+        if name in COPIES | _FILLED or not any(tensor.is_floating_point() for tensor in (*tensors, result)):
+            return
+        if name in _CASTS or torch.Tag.pointwise in func.tags or self.arithmetic.rule(name):
+            self.blind_spots.compute(name, args[1:] if name == "copy" else args, result)
+        else:
+            self.blind_spots.make(name, result)
+
+    def _note_varying(self, func: Any, name: str, outputs: list[Tensor], is_followed: bool) -> None:
+        if torch.Tag.dynamic_output_shape in func.tags and not is_followed:
+            self.blind_spots.escape(f"a size that depends on the word ({name})")
+        for tensor in outputs if func._schema.is_mutable else ():
+            self.blind_spots.write(tensor)
+            if tensor.is_floating_point() and name not in COPIES | _CASTS.keys():
+                self.precisions.add(precision_of(tensor))  # It is rounded to the type that it had before.
 
     def _follow(
         self, func: Any, name: str, args: Any, kwargs: Any, tensors: list[Tensor], fixed: bool
@@ -96,6 +126,11 @@ class OperatorTracer(TorchDispatchMode):
             return [None]
         if "attention" in name or "transformer" in name:
             return [self._e.opaque("it uses attention, whose state grows with the word")]
+        floats = [tensor for tensor in tensors if tensor.is_floating_point()]
+        if len({kwargs.get("dtype"), *(tensor.dtype for tensor in floats)} - {None}) > 1:
+            # A graph has one type, so what was computed in another enters as the number that it came to.
+            for tensor in filter(self.memory.is_fixed, floats):
+                self.memory.write(tensor, None)
         concrete = all(map(self.memory.is_concrete, tensors))
         if concrete and (name in COPIES or name in _CASTS or _counts(name, tensors[0])):
             return []
@@ -146,7 +181,7 @@ class OperatorTracer(TorchDispatchMode):
             return [tables]
         if dtype == torch.bool:
             return [self.arithmetic.on_ne(nodes, 0)]
-        whole = nodes if dtype.is_floating_point else self._e.apply("trunc", nodes)
+        whole = nodes if dtype.is_floating_point else self.arithmetic.to_whole("trunc", nodes)
         return [self._e.fused(whole, f"a cast from {precision_of(source)} to {dtype}".replace("torch.", ""))]
 
     def _decomposed(self, func: Any, name: str, args: Any, kwargs: Any) -> _Results:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,15 +22,19 @@ from neural._tracing.vectorize import vectorize
 # back over 4 symbols, as a short convolution does, and the second one that looks back over 17.
 _ATTEMPTS = ((4, 10), (17, 36))
 _SMALL_TRACE = 2**19  # After a failure with more nodes than this, no longer words are traced.
+_COUNT = "a count of the symbols"
 
 
 @dataclass(frozen=True)
 class Recovery:
-    """A graph that is the forward pass's own expression for all the words of 1 to ``length`` symbols."""
+    """A graph that is the forward pass's own expression for all the words of 1 to ``length`` symbols.
+
+    ``doubts`` are the reasons to think that other words, or later calls, go otherwise.
+    """
 
     graph: StepGraph
     length: int
-    escapes: tuple[str, ...]
+    doubts: tuple[str, ...]
     parameters: tuple[torch.Tensor, ...]
 
 
@@ -47,11 +51,29 @@ def recover(forward: Forward, with_empty_word: bool) -> Recovery:
         except NotRecurrent:
             if (age, longest) == _ATTEMPTS[-1] or len(tracer.expressions) > _SMALL_TRACE:
                 raise
-    if not tracer.expressions.are_same(tracer.trace(3, batch=2).logits, passes[3].logits):
-        raise NotRecurrent("what it computes for a word depends on the other words of the batch")
-    return Recovery(
-        graph, longest, tuple(sorted(tracer.operators.escapes)), tuple(tracer.parameters.values())
-    )
+    length = longest if len(tracer.expressions) <= _SMALL_TRACE else 3
+    among = tracer.trace(length, batch=3)
+    for logits in among.logits, among.last_logits:
+        if not tracer.expressions.are_same(logits, passes[length].logits):
+            raise NotRecurrent("what it computes for a word depends on the other words of the batch")
+    return Recovery(graph, longest, tuple(_doubts(tracer, passes, graph)), tuple(tracer.parameters.values()))
+
+
+def _doubts(tracer: Tracer, passes: dict[int, Pass], graph: StepGraph) -> Iterator[str]:
+    try:
+        forgets = tracer.expressions.are_same(tracer.trace(3, again=True).logits, passes[3].logits)
+    except NotRecurrent:
+        forgets = False
+    if not forgets:
+        yield (
+            "it keeps a state from one call to the next, and each word starts from the one that it holds "
+            "now; give forward, a function that resets that state and then calls the module"
+        )
+    yield from tracer.operators.blind_spots.escapes
+    if _COUNT not in graph.inexact:
+        longest = max(passes)
+        changes = passes[longest].fixed_work ^ passes[longest - 1].fixed_work
+        yield from sorted({f"{site} computes with the length" for site, _ in changes})
 
 
 def _graph(tracer: Tracer, passes: dict[int, Pass], age: int) -> StepGraph:
@@ -102,7 +124,7 @@ def _with_bookkeeping(e: Expressions, recurrence: Recurrence) -> tuple[IntArray,
         step = np.append(e.apply("where", has_started, step, recurrence.first), one)
     if (e.kinds(e.reachable(np.append(step, recurrence.output))) == COUNTER).any():
         count = e.apply("add", e.slot(np.array(len(step))), one)
-        step = np.append(step, e.fused(count, "a count of the symbols"))
+        step = np.append(step, e.fused(count, _COUNT))
     if not len(step):
         raise NotRecurrent("its answer does not depend on the word")
     return np.append(start, e.constant(np.zeros(len(step) - len(start)))), step

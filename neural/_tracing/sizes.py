@@ -77,8 +77,8 @@ class SizeWatch(CallProfile):
     fillers: Those that only filled or clipped floats.
     """
 
-    def __init__(self, forward: Forward, length: int, batch: int) -> None:
-        super().__init__(forward, length, batch)
+    def __init__(self, forward: Forward, length: int, batch: int, again: bool = False) -> None:
+        super().__init__(forward, length, batch, again)
         self.numbers: set[int] = set()
         self.fillers: set[int] = set()
         self._uses: dict[Site, tuple[_Use, _Use]] = {}
@@ -97,8 +97,8 @@ class SizeWatch(CallProfile):
             chosen = [int(value) for value in given if isinstance(value, int)]
             chosen += [int(t.max()) for t in tensors if t is not table and self.is_exact(t) and t.numel()]
             self.note(site, _Use(tuple(table.shape), chosen))
-        if site.action == "__getitem__":
-            for place, (bound, size) in enumerate(_slice_bounds(*arguments[0])):
+        if site.action in ("__getitem__", "__setitem__"):
+            for place, (bound, size) in enumerate(_slice_bounds(*arguments[0][:2])):
                 self.note(site._replace(action=f"slice {place}"), _Use(size, abs(int(bound))))
         if site.action in ("split", "split_with_sizes") and isinstance(arguments[0][1], int):
             self.note(site._replace(action="split"), _Use(max(part.numel() for part in result), len(result)))
@@ -117,6 +117,8 @@ class SizeWatch(CallProfile):
             self.fillers |= numbers
         if isinstance(result, Tensor) and result.dtype in _NARROW_INTEGERS:
             numbers.add(_NARROW_INTEGERS[result.dtype])
+        if site.action == "unbind":  # A loop over two tensors ends with the shorter one.
+            numbers.add(len(result))
         self.numbers |= numbers
 
     def _marked(self, result: Any) -> Any:

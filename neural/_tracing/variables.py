@@ -8,26 +8,36 @@ from __future__ import annotations
 
 import dis
 import sys
-from collections import deque
+import traceback
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sized
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
-from types import CodeType, FrameType
-from typing import Any, NamedTuple
+from itertools import chain, takewhile
+from types import CodeType, FrameType, FunctionType, MemberDescriptorType
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
+from torch import nn
+from torch.jit import ScriptFunction
 
 from neural._tracing.call_profile import leaves
 from neural._tracing.sizes import Size
 from neural._tracing.user_code import Site, is_users
 
-_SMALL = 8  # A comparison of a position with a number up to this is settled within the traced lengths.
+SETTLED_POSITION = 8
+"""A comparison of a position with a number up to this is settled within the traced lengths."""
+
 _ROUNDING = ("%", "//", "&", ">>", "%=", "//=")
 _CURVED = (*_ROUNDING, "*", "/", "**", "<<")
 _SELECTING = frozenset({"min", "max"})
 _NUMERIC_CALLS = frozenset({"math", "np", "numpy", "divmod", "round", "float", "pow", "str", "islice"})
 _SIZE_QUERIES = frozenset({"size", "shape", "numel", "item"})
+
+
+_Seen: TypeAlias = dict[str, list[Any]]
+"""At the last visit of a line, the numbers or lengths behind each name."""
 
 
 class _Decision(NamedTuple):
@@ -47,13 +57,18 @@ class _Length(int):
 class VariableWatch:
     """Attributes:
     numbers: The whole numbers within reach of the code that ran. Floats count only if they are small.
+    functions: The functions within its reach.
     """
 
     def __init__(self, largest_float: int) -> None:
         self.numbers: set[int] = set()
+        self.functions: set[object] = set()
         self._largest_float = largest_float
-        self._seen: dict[tuple[CodeType, int], dict[str, Any]] = {}
-        """At the last visit of each line, the number or length behind each name."""
+        self._seen: dict[tuple[CodeType, int], _Seen] = {}
+
+    @property
+    def lines(self) -> Iterable[tuple[CodeType, int]]:
+        return self._seen.keys()
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -65,15 +80,20 @@ class VariableWatch:
             sys.settrace(earlier)
 
     def _on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
-        if not is_users(frame):
+        if event == "call" and (not is_users(frame) or _is_inside_torch(frame)):
             return None
         if event == "call":
             self._collect(frame.f_code.co_consts)
+        if event == "return":  # A limit may be a property.
+            self._collect([argument])
         if event == "line":
             with torch._C.DisableTorchFunction():
-                values = _within_reach(frame)
-                self._collect(values.values())
-                seen = {name: _measure(value) for name, value in values.items()}
+                named, seen = _within_reach(frame), defaultdict(list)
+                self._collect(value for _, value in named)
+                for name, value in named:
+                    seen[name].append(_measure(value))
+                    if isinstance(value, FunctionType | ScriptFunction):
+                        self.functions.add(value)
             self._seen[frame.f_code, frame.f_lineno] = seen
         return self._on_event
 
@@ -81,6 +101,8 @@ class VariableWatch:
         for value in values:
             if isinstance(value, deque | range):
                 value = value.maxlen if isinstance(value, deque) else value.stop
+            if isinstance(value, np.ndarray) and value.size < 100:
+                value = value.tolist()
             if isinstance(value, set | frozenset | dict):
                 value = list(value)
             for number in leaves(value) if not isinstance(value, list) or len(value) < 100 else [len(value)]:
@@ -88,21 +110,28 @@ class VariableWatch:
                 if (isinstance(number, int | np.integer) and not isinstance(number, Size)) or is_small_float:
                     self.numbers.add(abs(int(number)))
 
-    def signs(self, larger: VariableWatch, length: int) -> Iterator[tuple[Site, str]]:
+    def signs(self, larger: VariableWatch, length: int, settled: int) -> Iterator[tuple[Site, str]]:
         """The decisions on a number that differs in the other pass, whose words have this length."""
         for (code, line), seen in self._seen.items():
             later = larger._seen.get((code, line), seen)
             for decision in _decisions(code):
-                if decision.line == line and _may_change(decision, seen, later, length):
+                if decision.line == line and _may_change(decision, seen, later, length, settled):
                     yield Site(code, line, 0, ""), "makes a decision that may change with"
 
 
-def _may_change(decision: _Decision, seen: dict[str, Any], later: dict[str, Any], length: int) -> bool:
+def _is_inside_torch(frame: FrameType) -> bool:
+    """Whether this code stands in for one of torch's functions, as a profiler's mode does."""
+    callers = (caller.f_code.co_name for caller, _ in traceback.walk_stack(frame))
+    return "__torch_function__" in takewhile(lambda name: name != "outputs_of", callers)
+
+
+def _may_change(decision: _Decision, seen: _Seen, later: _Seen, length: int, settled: int) -> bool:
     leaves_marks = bool(decision.names & _SIZE_QUERIES and decision.names & _NUMERIC_CALLS)
-    sees_lengths = "len" in decision.names or leaves_marks
+    # ``len(x.shape)`` is no length, and ``sizes`` sees whatever is compared with a size.
+    sees_lengths = leaves_marks or ("len" in decision.names and not decision.names & {"size", "shape"})
     fixed, growing = [value for value in leaves(decision.constants) if isinstance(value, int | float)], []
-    for name in decision.names:
-        before, after = seen.get(name), later.get(name)
+    pairs = (zip(seen.get(name, ()), later.get(name, ()), strict=False) for name in decision.names)
+    for before, after in chain.from_iterable(pairs):
         if isinstance(before, tuple) and isinstance(after, tuple):  # The shapes of a tensor.
             before, after = (_Length(sum(shape if leaves_marks else shape[:1])) for shape in (before, after))
         if not (isinstance(before, int | float) and isinstance(after, int | float)):
@@ -113,29 +142,50 @@ def _may_change(decision: _Decision, seen: dict[str, Any], later: dict[str, Any]
             fixed.append(float(before))
         elif not isinstance(before, Size) or decision.names & _NUMERIC_CALLS:
             growing.append(
-                isinstance(after, int) and -_SMALL <= float(before) < float(after) <= length + _SMALL
+                isinstance(after, int)
+                and -SETTLED_POSITION <= float(before) < float(after) <= length + SETTLED_POSITION
             )
-    is_settled = all(growing) and not decision.is_curved and all(abs(value) <= _SMALL for value in fixed)
+    is_settled = all(growing) and not decision.is_curved and all(abs(value) <= settled for value in fixed)
     return bool(growing) and not is_settled
 
 
-def _within_reach(frame: FrameType) -> dict[str, Any]:
-    """The frame's variables, and the globals and attributes that its code names. No user's code is run."""
+def _within_reach(frame: FrameType) -> list[tuple[str, Any]]:
+    """The frame's variables, and the globals, attributes and keys that its code names.
+
+    One name may stand for several things, as in ``limit`` and ``self.limit``. No user's code is run.
+    """
     names = frame.f_code.co_names
-    values = {name: frame.f_globals[name] for name in names if name in frame.f_globals} | dict(frame.f_locals)
-    owners = list(values.values())
+    found = [(name, frame.f_globals[name]) for name in names if name in frame.f_globals]
+    found += frame.f_locals.items()
+    names += tuple(text for text in frame.f_code.co_consts if isinstance(text, str))
+    named, visited = list(found), set[int]()
     for _ in range(3):
-        found = [
-            (name, table[name])
-            for owner in owners
-            if not isinstance(owner, torch.Tensor)
-            for table in (*map(vars, type(owner).__mro__[:-1]), getattr(owner, "__dict__", {}))
-            for name in names
-            if name in table
-        ]
-        values = dict(found) | values
-        owners = [value for _, value in found]
-    return values
+        owners = {id(value): value for _, value in found if id(value) not in visited}
+        visited |= owners.keys()
+        found = [item for owner in owners.values() for item in _fields(owner, names).items()]
+        named += found
+    return named
+
+
+def _fields(owner: Any, names: tuple[str, ...]) -> dict[str, Any]:
+    """Those of the names that an object has as attributes or keys."""
+    if isinstance(owner, torch.Tensor | int | float | str):
+        return {}
+    tables: list[Any] = [*map(vars, type(owner).__mro__[-2::-1]), getattr(owner, "__dict__", {})]
+    if isinstance(owner, dict):
+        tables.append(owner)
+    if isinstance(owner, nn.Module):
+        tables.append(vars(owner).get("_modules", {}))
+    if isinstance(owner, tuple):
+        tables.append(dict(zip(getattr(owner, "_fields", ()), owner, strict=False)))
+    return {name: _out_of_slot(owner, table[name]) for table in tables for name in names if name in table}
+
+
+def _out_of_slot(owner: Any, entry: Any) -> Any:
+    if isinstance(entry, MemberDescriptorType):
+        with suppress(AttributeError, TypeError):  # The slot is empty, or the owner is the class itself.
+            return entry.__get__(owner)
+    return entry
 
 
 def _measure(value: Any) -> Any:
@@ -168,6 +218,9 @@ def _decisions(code: CodeType) -> list[_Decision]:
             continue
         nested = [each for each in subscripts if _holds(instruction, each)]
         names = {name for each in loads for name in leaves(each.argval) if isinstance(name, str)}
+        keys = {
+            each.argval for each in inside if each.opname == "LOAD_CONST" and isinstance(each.argval, str)
+        }
         if not names & _NUMERIC_CALLS:
             inside = [each for each in inside if not any(_holds(subscript, each) for subscript in nested)]
             names = {
@@ -179,7 +232,8 @@ def _decisions(code: CodeType) -> list[_Decision]:
             }
         constants = tuple(each.argval for each in inside if each.opname in ("LOAD_CONST", "LOAD_SMALL_INT"))
         is_curved = bool(names & _NUMERIC_CALLS) or any(each.argrepr in _CURVED for each in inside)
-        found.append(_Decision(_span(instruction)[0][0], frozenset(names), constants, is_curved))
+        is_curved |= instruction.opname == "CONTAINS_OP"
+        found.append(_Decision(_span(instruction)[0][0], frozenset(names | keys), constants, is_curved))
     return found
 
 

@@ -81,3 +81,14 @@ def check_batches(forward: Forward) -> Forward:
 
 def ignores_the_word(forward: Forward) -> bool:
     return len(np.unique(_logits(forward, _words(forward)[-_BATCH:]), axis=0)) == 1
+
+
+def reads_one_position(forward: Forward) -> bool:
+    """Whether the first symbol alone, or the last one alone, decides the logits of short words."""
+    words = _words(forward)
+    logits = _logits(forward, words)
+    for ends in words.symbols[words.offsets[:-1]], words.symbols[words.offsets[1:] - 1]:
+        _, firsts, groups = np.unique(ends, return_index=True, return_inverse=True)
+        if len(firsts) < len(words) and np.allclose(logits, logits[firsts[groups]], rtol=1e-4, atol=1e-6):
+            return True
+    return False

@@ -17,7 +17,7 @@ from neural._running.failures import summary
 from neural._running.forward import Forward
 from neural._running.outputs import Readout
 from neural._running.tokens import Tokens
-from neural._wrapping.agreement import check_batches, ignores_the_word
+from neural._wrapping.agreement import check_batches, ignores_the_word, reads_one_position
 
 _ADAPT = "if it is called in another way, give forward, a function from token ids [batch, time] to logits"
 _SPARE_ROWS = 4  # One-hot inputs may have this many rows beyond the tokens that are fed.
@@ -77,6 +77,13 @@ def _calls(plain: Forward, rows: int | None, tokens_for: Callable[[int], Tokens]
         yield from (replace(feed, stepwise=True) for feed in feeds)
 
 
+def _word_by_word(calls: list[Forward]) -> Iterator[Forward]:
+    """The same ways, for a module that takes one word at a time."""
+    yield from (replace(call, batching="in batches of one") for call in calls)
+    whole_words = [call for call in calls if not (call.time_first or call.stepwise)]
+    yield from (replace(call, batching="with no batch axis") for call in whole_words)
+
+
 def way_to_call(
     plain: Forward, rows: int | None, tokens_for: Callable[[int], Tokens], probabilities: bool | None
 ) -> Forward:
@@ -87,15 +94,20 @@ def way_to_call(
             calls = list(_calls(plain, rows, tokens_for))
         except InputError as error:
             calls, failures = [], [(None, error)]
-        for call in calls:
-            fed = None
+        for call in (*calls, *_word_by_word(calls)):
+            fed, is_batched = None, call.batching == "together"
+            if not is_batched and any(ran for ran, _ in failures):
+                break  # It takes batches, and mixes them up.
             try:
                 fed = call.calibrated(probabilities)
                 if "mask" in roles(fed.function).values() and ignores_the_word(fed):
                     raise InputError("with its mask filled in, it gives every word the same answer")
+                if not is_batched and reads_one_position(fed):
+                    continue  # It has taken the symbols for so many words.
                 return check_batches(fed)
             except Exception as error:  # A module that is fed the wrong thing may raise anything.
-                failures.append((fed, error))
+                if is_batched or isinstance(error, InputError):
+                    failures.append((fed, error))
     # A call that ran says more than one that we stopped, and that more than one that the module refused.
     fed, cause = min(
         failures, key=lambda failure: (failure[0] is None, not isinstance(failure[1], InputError))

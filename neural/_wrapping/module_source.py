@@ -13,6 +13,7 @@ from automata.errors import InputError, OracleError
 from automata.words import Words
 from neural._graph import Link, StepGraph, graph_of
 from neural._running.borrowing import MODULE_LOCK, same_tensor
+from neural._running.copying import loose_tensors
 from neural._running.devices import placement, reduced_precision
 from neural._running.forward import Forward
 from neural._running.graph_source import GraphSource, Machine
@@ -25,6 +26,9 @@ from neural._tracing.recover import recover, with_empty_logits
 from neural._wrapping.agreement import difference_from_stepping
 from neural.network import RecurrentNetwork
 from neural.weights import Weights
+
+_TORCHS_OWN = frozenset({*vars(nn.Module()), "_flat_weights", "_flat_weight_refs"})
+_MOST_SETTINGS = 256  # A larger collection is data, such as a vocabulary.
 
 
 @runtime_checkable
@@ -95,8 +99,7 @@ class Reading(GraphSource):
         if difference := difference_from_stepping(self, forward, reads_empty_word, self.graph.inexact):
             raise NotRecurrent(difference)
         self._traced_length, self._lengths = recovery.length, LengthTest(forward)
-        if recovery.escapes:
-            self._doubt = f"its Python code reads {recovery.escapes[0]}, and may branch on it"
+        self._doubt = next(iter(recovery.doubts), None)
 
     def _settle_empty_word(self) -> None:
         """The forward pass has no answer for it. A classifier of words may still have one at its start."""
@@ -115,7 +118,7 @@ class Reading(GraphSource):
 
     @property
     def doubt(self) -> str | None:
-        return None if self._lengths is None else self._lengths.doubt or self._doubt
+        return None if self._lengths is None else self._doubt or self._lengths.doubt
 
     @property
     def suspicious_lengths(self) -> tuple[int, ...]:
@@ -140,19 +143,30 @@ class Reading(GraphSource):
 
 
 def _tensors(module: nn.Module | None) -> list[Tensor]:
-    parts = () if module is None else module.modules()
-    tables = [table for part in parts for table in (part._parameters, part._buffers, vars(part))]
-    return [value for table in tables for _, value in table.items() if isinstance(value, Tensor)]
+    return [] if module is None else [*module.parameters(), *module.buffers(), *loose_tensors(module)]
 
 
 def _settings(module: nn.Module | None) -> list[Any]:
-    """Each part's class, its hooks, and its attributes that are plain values."""
+    """Each part's class, its hooks, and its own attributes."""
     settings: list[Any] = []
     for part in () if module is None else module.modules():
-        plain = [item for item in vars(part).items() if isinstance(item[1], int | float | str)]
-        hooks = len(part._forward_hooks), len(part._forward_pre_hooks)
-        settings += [type(part), hooks, *(item for item in plain if item[0] != "training")]
+        own = {name: value for name, value in vars(part).items() if name not in _TORCHS_OWN}
+        settings += [type(part), *part._forward_hooks, *part._forward_pre_hooks, _snapshot(own, 3)]
     return settings
+
+
+def _snapshot(value: Any, depth: int) -> Any:
+    """Something that changes when a setting does, as far down as a field of a configuration object."""
+    if isinstance(value, int | float | str | np.generic):
+        return repr(value)
+    if isinstance(value, np.ndarray):
+        return hash(value.tobytes())
+    if depth and isinstance(value, list | tuple) and len(value) <= _MOST_SETTINGS:
+        return [_snapshot(part, depth - 1) for part in value]
+    fields = value if isinstance(value, dict) else getattr(value, "__dict__", None)
+    if depth and fields and len(fields) <= _MOST_SETTINGS and not callable(value):
+        return {name: _snapshot(part, depth - 1) for name, part in fields.items()}
+    return id(value)
 
 
 class ModuleSource(GraphSource):
@@ -201,7 +215,7 @@ class ModuleNetwork(RecurrentNetwork):
         forward, reading = source.forward, source.reading()
         assumed = [*assumptions, *forward.assumptions, *reading.assumptions]
         if reading.doubt:
-            assumed.append(f"the hidden states may hold for short words alone, because {reading.doubt}")
+            assumed.append(f"the hidden states may not hold for every word, because {reading.doubt}")
         super().__init__(
             source,
             source.forward_logits,

@@ -143,3 +143,57 @@ def test_data_parallel_is_unwrapped():
     assert np.array_equal(
         wrap(nn.DataParallel(module), "01").margins(WORDS), wrap(module, "01").margins(WORDS)
     )
+
+
+class Tutorial(nn.Module):
+    """It takes one word, with no axis for the batch."""
+
+    def __init__(self):
+        super().__init__()
+        self.embedding, self.rnn, self.head = nn.Embedding(2, N), nn.GRU(N, N), nn.Linear(N, 2)
+
+    def forward(self, word):
+        states = self.rnn(self.embedding(word).view(len(word), 1, -1))[0]
+        return {"tags": self.head(states.view(len(word), -1))}
+
+
+class OneAtATime(Tutorial):
+    """Fed the axes that its layer suggests, it would take a word for a batch of single symbols."""
+
+    def forward(self, words):
+        states = self.rnn(self.embedding(words.view(1, -1).T if len(words) == 1 else words[0, 0]))[0]
+        return self.head(states[-1])
+
+
+@pytest.mark.parametrize("make", [Tutorial, OneAtATime])
+def test_a_module_that_takes_one_word_at_a_time(make):
+    module = seeded(make)
+    logits = module.head(module.rnn(module.embedding(torch.tensor([0, 1, 1])))[0][-1])
+    network = wrap(module, "01")
+    assert isinstance(network, RecurrentSource)
+    assert network.margins(["011"])[0] == pytest.approx((logits[1] - logits[0]).item(), abs=1e-6)
+
+
+class Reservoir(nn.Module):
+    """Its weights are sparse, its pass clips others in place, and it keeps a log."""
+
+    def __init__(self):
+        super().__init__()
+        self.embedding, self.head, self.log = nn.Embedding(2, N, max_norm=0.5), nn.Linear(N, 1), []
+        self.register_buffer("links", torch.randn(N, N).relu().to_sparse())
+
+    def forward(self, words):
+        self.head.weight.data.clamp_(-0.1, 0.1)
+        h = torch.zeros(len(words), N)
+        for x in self.embedding(words).unbind(1):
+            h = torch.tanh(x + torch.sparse.mm(self.links, h.T).T / N)
+            self.log.append(h)
+        return self.head(h) - 2
+
+
+def test_what_a_pass_does_to_its_module_is_undone():
+    module = seeded(Reservoir)
+    before = copy.deepcopy(module)
+    assert_steps_like_its_forward_pass(module)
+    assert not module.log
+    assert all(map(torch.equal, module.parameters(), before.parameters()))

@@ -281,9 +281,9 @@ def test_a_forward_pass_that_gives_a_word_no_answer_of_its_own_is_refused(kind, 
 @pytest.mark.parametrize(
     ("kind", "said"),
     [
-        (Truncates, "short words alone"),
-        (Tires, "short words alone"),
-        (Forgets, "short words alone"),
+        (Truncates, "not hold for every word"),
+        (Tires, "not hold for every word"),
+        (Forgets, "not hold for every word"),
         (Reverses, "no hidden states"),
     ],
 )

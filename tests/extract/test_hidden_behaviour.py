@@ -1,0 +1,128 @@
+"""Forward passes that do more than their traced expressions show."""
+
+import random
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from neural import wrap
+from tests.extract.test_false_verdicts import Latch, last, looped, packed, settle
+
+
+@dataclass(slots=True)
+class Settings:
+    reset: int = 50_000
+
+
+SETTINGS, OPTIONS = Settings(), {"reset": 1e5}
+
+
+def at(m, x, lengths):
+    return m.rnn(m.embedding(x))[0][torch.arange(len(x)), lengths - 1]
+
+
+def weighted(m, x, weights):
+    return m.rnn(m.embedding(x) * weights)[0][:, -1]
+
+
+def counted(x):
+    return (x >= 0).float().sum(1)
+
+
+def blanks_old_symbols(m, x):
+    x[:, :-300] = 0
+    return last(m, x)
+
+
+def remembers(m, x):
+    states, m.kept = m.rnn(m.embedding(x), getattr(m, "kept", None))
+    return states[:, -1]
+
+
+def warms_up(m, x):
+    m.warms_up = getattr(m, "warms_up", 0) + 1  # The function has this name too.
+    return last(m, x) if m.warms_up < 1000 else -last(m, x)
+
+
+def peeks_through_numpy(m, x):
+    array = np.zeros(len(x), np.float32)
+    torch.from_numpy(array).add_(x.sum(1))
+    return -last(m, x) if array.max() > 300 else last(m, x)
+
+
+@pytest.mark.parametrize(
+    ("run", "reason"),
+    [
+        (blanks_old_symbols, "302 symbols"),
+        (lambda m, x: at(m, x, counted(x).clamp(max=5000).long()), "computes with the length"),
+        (lambda m, x: at(m, x, counted(x).long().clamp(max=300)), "302 symbols"),
+        (lambda m, x: weighted(m, x, torch.ones(x.size(1), 1).triu(-5000)), "computes with the length"),
+        (lambda m, x: -last(m, x) if x.size(1) == 17 else last(m, x), "17 symbols"),
+        (lambda m, x: -last(m, x) if len(x) == 8 else last(m, x), "size of the batch"),
+        (lambda m, x: last(m, x) if x.size(0) == 1 else packed(m, x, 300), "302 symbols"),
+        (lambda m, x: last(m, x) + 1e-9 * x.float().sum(1, True).cumsum(0), "other words of the batch"),
+        (
+            lambda m, x: -last(m, x) if len(x[0].nonzero()) > 300 else last(m, x),
+            "size that depends on the word",
+        ),
+        (lambda m, x: looped(m, x, lambda t, h: None if t == SETTINGS.reset else h), "decision"),
+        (lambda m, x: looped(m, x, lambda t, h: None if t == OPTIONS["reset"] else h), "decision"),
+        (lambda m, x: -last(m, x) if random.random() < 1e-9 else last(m, x), "random numbers"),
+        (remembers, "from one call to the next"),
+        (warms_up, "number of calls"),
+        (peeks_through_numpy, "NumPy shares"),
+    ],
+)
+def test_the_doubt_is_named(run, reason):
+    assert reason in wrap(Latch(run), "ab").assumptions[-1]
+
+
+def test_lengths_from_a_mask_of_floats_are_harmless():
+    assert settle(Latch(lambda m, x: at(m, x, counted(x).long()))).verdict == "proved"
+
+
+def summed(step, dtype=torch.float32):
+    def run(m, x):
+        total = torch.zeros(len(x), 1, dtype=dtype)
+        for fed in m.embedding(x).unbind(1):
+            total = step(total, fed)
+        return total.float()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda total, fed: (torch.ones(1).half() - 1e-4).float() * total + 1e-3 * fed,
+        lambda total, fed: (total + fed) - 41 * torch.floor((total + fed) / 41),
+        lambda total, fed: (total + fed).index_put((total >= 40,), torch.tensor(0.0)),
+    ],
+)
+def test_stepping_rounds_as_the_pass_does(step):
+    network, words = wrap(Latch(summed(step)), "ab"), ["b" * 41, "b" * 300]
+    assert not any("hidden states" in sentence for sentence in network.assumptions)
+    np.testing.assert_allclose(network.margins(words), network.forward_margins(words), atol=1e-5)
+
+
+def test_a_narrow_type_that_shows_in_no_operand_withholds_the_proof():
+    def under_autocast(m, x):
+        fed = m.embedding(x)
+        with torch.autocast("cpu"):
+            return m.gru(fed)[0][:, -1].float()
+
+    autocasting = Latch(under_autocast)
+    autocasting.gru = nn.GRU(1, 1, batch_first=True)
+    for module in autocasting, Latch(summed(torch.Tensor.add_, torch.float16)):
+        assert "float16 and float32" in wrap(module, "ab", probabilities=False)._graph().inexact[0]
+
+
+def test_queries_follow_a_change_to_a_configuration():
+    module = Latch(lambda m, x: m.options["signs"][0] * last(m, x))
+    module.options = {"signs": [1]}
+    network = wrap(module, "ab")
+    module.options["signs"][0] = -1
+    assert network.query(["a", "b"]).tolist() == [True, False]
