@@ -68,6 +68,11 @@ class Memory:
         if (computed := (e.ages[shadow] == 0) & ~e.is_leaf(shadow)).any():
             e.values[shadow[computed]] = to_numpy(tensor)[computed]
 
+    def flatten(self, tensor: Tensor) -> None:
+        """Take a fixed tensor for the numbers that it holds, however they were computed."""
+        if not self.is_concrete(tensor) and self.is_fixed(tensor):
+            self.write(tensor, None)
+
     def derived(self, tensor: Tensor, purpose: object, derive: Callable[[], Any]) -> Any:
         """Something that is computed from a fixed tensor, once for as long as it stays the same."""
         known = self._derived.setdefault(address_of(tensor), {})

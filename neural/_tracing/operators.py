@@ -75,8 +75,8 @@ class OperatorTracer(TorchDispatchMode):
             if not args[0].untyped_storage().resizable():
                 self.blind_spots.share(args[0])
         for tensor in tensors:
-            if isinstance(tensor, torch.nn.Parameter) and self.memory.is_fixed(tensor):
-                self.memory.write(tensor, None)  # A weight that the pass has clipped is still a weight.
+            if isinstance(tensor, torch.nn.Parameter):
+                self.memory.flatten(tensor)  # A weight that the pass has clipped is still a weight.
         is_view = func.is_view or name in _VIEWS or torch.Tag.inplace_view in func.tags
         if is_view and func._overloadname != "dtype":
             return func(*args, **kwargs)
@@ -129,8 +129,8 @@ class OperatorTracer(TorchDispatchMode):
         floats = [tensor for tensor in tensors if tensor.is_floating_point()]
         if len({kwargs.get("dtype"), *(tensor.dtype for tensor in floats)} - {None}) > 1:
             # A graph has one type, so what was computed in another enters as the number that it came to.
-            for tensor in filter(self.memory.is_fixed, floats):
-                self.memory.write(tensor, None)
+            for tensor in floats:
+                self.memory.flatten(tensor)
         concrete = all(map(self.memory.is_concrete, tensors))
         if concrete and (name in COPIES or name in _CASTS or _counts(name, tensors[0])):
             return []

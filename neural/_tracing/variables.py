@@ -31,7 +31,7 @@ SETTLED_POSITION = 8
 
 _ROUNDING = ("%", "//", "&", ">>", "%=", "//=")
 _CURVED = (*_ROUNDING, "*", "/", "**", "<<")
-_SELECTING = frozenset({"min", "max"})
+_STEPPING = frozenset({"min", "max", "int", "round", "floor", "ceil", "trunc"})
 _NUMERIC_CALLS = frozenset({"math", "np", "numpy", "divmod", "round", "float", "pow", "str", "islice"})
 _SIZE_QUERIES = frozenset({"size", "shape", "numel", "item"})
 
@@ -212,9 +212,10 @@ def _decisions(code: CodeType) -> list[_Decision]:
             continue
         inside = [each for each in instructions if _holds(instruction, each)]
         loads = [each for each in inside if each.opname.startswith("LOAD") and each.opname != "LOAD_CONST"]
-        callee = loads[0].argval if loads and instruction.opname.startswith("CALL") else None
+        callee = [each.argval for each in loads] if instruction.opname.startswith("CALL") else []
+        callee = callee[1:2] if callee[:1] in (["math"], ["np"]) else callee[:1]
         compares = instruction.opname in ("COMPARE_OP", "CONTAINS_OP")
-        if not (compares or instruction.argrepr in _ROUNDING or callee in _SELECTING):
+        if not (compares or instruction.argrepr in _ROUNDING or _STEPPING.intersection(callee)):
             continue
         nested = [each for each in subscripts if _holds(instruction, each)]
         names = {name for each in loads for name in leaves(each.argval) if isinstance(name, str)}

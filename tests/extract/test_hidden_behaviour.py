@@ -71,6 +71,7 @@ def peeks_through_numpy(m, x):
         (lambda m, x: looped(m, x, lambda t, h: None if t == SETTINGS.reset else h), "decision"),
         (lambda m, x: looped(m, x, lambda t, h: None if t == OPTIONS["reset"] else h), "decision"),
         (lambda m, x: -last(m, x) if random.random() < 1e-9 else last(m, x), "random numbers"),
+        (lambda m, x: looped(m, x, lambda t, h: None if int(t / 1e5) else h), "decision"),
         (remembers, "from one call to the next"),
         (warms_up, "number of calls"),
         (peeks_through_numpy, "NumPy shares"),
