@@ -150,8 +150,8 @@ def _settings(module: nn.Module | None) -> list[Any]:
     """Each part's class, its hooks, and its own attributes."""
     settings: list[Any] = []
     for part in () if module is None else module.modules():
-        own = {name: value for name, value in vars(part).items() if name not in _TORCHS_OWN}
-        settings += [type(part), *part._forward_hooks, *part._forward_pre_hooks, _snapshot(own, 3)]
+        own = {name: _snapshot(value, 3) for name, value in vars(part).items() if name not in _TORCHS_OWN}
+        settings += [type(part), *part._forward_hooks, *part._forward_pre_hooks, own]
     return settings
 
 
@@ -164,7 +164,7 @@ def _snapshot(value: Any, depth: int) -> Any:
     if depth and isinstance(value, list | tuple) and len(value) <= _MOST_SETTINGS:
         return [_snapshot(part, depth - 1) for part in value]
     fields = value if isinstance(value, dict) else getattr(value, "__dict__", None)
-    if depth and fields and len(fields) <= _MOST_SETTINGS and not callable(value):
+    if depth and fields is not None and len(fields) <= _MOST_SETTINGS and not callable(value):
         return {name: _snapshot(part, depth - 1) for name, part in fields.items()}
     return id(value)
 

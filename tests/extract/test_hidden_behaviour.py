@@ -125,5 +125,6 @@ def test_queries_follow_a_change_to_a_configuration():
     module = Latch(lambda m, x: m.options["signs"][0] * last(m, x))
     module.options = {"signs": [1]}
     network = wrap(module, "ab")
+    assert network._source.reading() is network._source.reading()
     module.options["signs"][0] = -1
     assert network.query(["a", "b"]).tolist() == [True, False]
