@@ -31,14 +31,14 @@ def main(arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks chains", description=__doc__)
     parser.add_argument("--only", choices=["known", "lstm", "transformer", "taysir"], help="run one part")
     parser.add_argument("--quick", action="store_true", help="one seed and little training")
-    parser.add_argument("--seeds", type=int, default=10, help="how many, counted from 100")
+    parser.add_argument("--seeds", type=int, default=10, help="how many, counted from 200")
     parser.add_argument(
         "--sizes", type=int, nargs="+", choices=_TRAINING_STEPS, help="of the training chains"
     )
     parser.add_argument("--time-limit", type=float, default=30, help="of each extraction")
     parser.add_argument("--taysir", type=Path, default=_TAYSIR, help="the weights of model 2.4")
     chosen = parser.parse_args(arguments)
-    seeds = range(100, 100 + (1 if chosen.quick else chosen.seeds))
+    seeds = range(200, 200 + (1 if chosen.quick else chosen.seeds))
     steps = {n: 50 if chosen.quick else _TRAINING_STEPS[n] for n in chosen.sizes or _TRAINING_STEPS}
     print(machine("torch"), flush=True)
     if chosen.only in (None, "known"):

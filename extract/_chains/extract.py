@@ -38,7 +38,7 @@ def extract_chain(
     *,
     max_length: int = 100,
     sample_size: int | None = None,
-    tolerance: float = 0.001,
+    tolerance: float = 0.002,
     progress: Callable[[str], object] | None = None,
 ) -> ChainExtraction:
     """Extract the edge Markov chain that is closest to a language model, and measure how close.
