@@ -36,7 +36,7 @@ def read_specification(
     """
     symbols = None if alphabet is None else Alphabet(alphabet)
     found = languages._lookup(text)
-    is_file = os.path.exists(text) if found is None else isinstance(found, Moore) and os.path.isfile(text)
+    is_file = _exists(text) if found is None else isinstance(found, Moore) and os.path.isfile(text)
     if is_file or "symbol_table" in options:
         return read_automaton(text, alphabet=symbols, **options)
     if found is None or (isinstance(found, Moore) and _spells_a_word(text, symbols)):
@@ -108,7 +108,12 @@ def _language(found: _Language | Moore, text: str) -> _Language:
 
 def is_pattern(text: str) -> bool:
     """Whether the text names neither a file nor a built-in language."""
-    return not os.path.exists(text) and languages._lookup(text) is None
+    return not _exists(text) and languages._lookup(text) is None
+
+
+def _exists(text: str) -> bool:
+    """``.`` and ``..`` are patterns too, and as folders they could hold no machine."""
+    return text not in (".", "..") and os.path.exists(text)
 
 
 def _pattern(text: str, alphabet: Alphabet | None, max_states: int | None) -> DFA:

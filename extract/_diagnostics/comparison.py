@@ -238,7 +238,8 @@ def _completable(dfa: DFA, domain: Domain) -> Domain:
     """The words of the domain that begin a word of the language. There must be some."""
     if dfa.is_empty():
         raise InputError(
-            "the language model was found to generate no word; lower the threshold, or give a specification"
+            "no word was found that the language model generates; lower the threshold, raise the time limit, "
+            "or give a specification"
         )
     prefixes = DFA._adopt(dfa.transitions, dfa.live_states(), dfa.alphabet, dfa.start)
     within = prefixes if domain.within is None else prefixes & domain.within

@@ -56,3 +56,7 @@ def test_a_pair_shares_one_alphabet():
     assert [dfa.alphabet for dfa in read_pair("a*", "b*")] == [("a", "b")] * 2
     everything, ones = read_pair(".*", "tomita1")
     assert (everything.accepts("01"), ones.accepts("01")) == (True, False)
+
+
+def test_dots_are_a_pattern_and_no_folder():
+    assert list(read_regular("..", "a").words()) == [("a", "a")]
