@@ -24,7 +24,14 @@ LIBRARY = [package for package in BUILDS_ON if package != "benchmarks"]
 
 # A folder may import those in earlier rows, and none in its own row or a later one.
 FOLDER_ORDER = {
-    "neural": [["_graph"], ["_running"], ["_tracing", "_onnx"], ["_wrapping"], ["_models"], ["_training"]],
+    "neural": [
+        ["_graph", "_simd"],
+        ["_running"],
+        ["_tracing", "_onnx"],
+        ["_wrapping"],
+        ["_models"],
+        ["_training"],
+    ],
     "extract": [
         ["_checker"],
         ["_prover", "_refutation"],

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from operator import itemgetter
 from typing import NamedTuple, TypeAlias
 
@@ -15,6 +15,7 @@ from torch import Tensor
 from automata._shared.arrays import FloatArray, IntArray
 from neural._graph import Instruction, Output, Program, StepGraph, Task
 from neural._running.borrowing import without_autocast
+from neural._running.compiled import CompiledGraph, is_compilable
 from neural._running.devices import indices
 from neural._running.outputs import standardized, to_numpy
 
@@ -99,7 +100,7 @@ class Machine:
 
     def __init__(self, graph: StepGraph, device: torch.device) -> None:
         self._place = Place(device, getattr(torch, graph.precision))
-        self.device, self._parts = device, _parts_of_state(graph.step)
+        self.device, self._parts, self._graph = device, _parts_of_state(graph.step), graph
         with without_autocast(device):
             self.table, self.step = self._prepare(graph.step, graph.inputs, self._parts)
             nothing = np.empty((1, 0))
@@ -109,6 +110,16 @@ class Machine:
         widest = max([graph.width, *(instruction.width for instruction in graph.step.instructions)])
         floats = _CPU_BATCH_FLOATS if device.type == "cpu" else _GPU_BATCH_FLOATS
         self.batch_rows = int(np.clip(floats // widest, min(512, 1 + _GPU_BATCH_FLOATS // widest), 2**17))
+
+    @cached_property
+    def compiled(self) -> CompiledGraph | None:
+        """For the CPU's kernel, wherever the module lives, if the graph is small and of common operations."""
+        if not is_compilable(self._graph):
+            return None
+        with without_autocast(self.device):
+            constants = self._prepare(self._graph.output.whole(), np.empty((1, 0)), [1])[0]
+        start, table = to_numpy(torch.cat(self.start, 1)), to_numpy(self.table)
+        return CompiledGraph(self._graph, start, table, to_numpy(constants), self.empty_logits)
 
     def _prepare(
         self, program: Program, inputs: FloatArray, outputs: list[int]

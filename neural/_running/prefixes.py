@@ -89,15 +89,20 @@ def logits_at(source: RecurrentSource, state: Any) -> FloatArray:
     return np.reshape(source.margin(state), (-1, 1))
 
 
+def prefix_trees(words: Words, most_symbols: int, most_words: int) -> Iterator[PrefixTree]:
+    """The trees of consecutive blocks of the words."""
+    begin = 0
+    while begin < len(words):
+        fitting = int(np.searchsorted(words.offsets, words.offsets[begin] + most_symbols, side="right")) - 1
+        end = max(min(fitting, begin + most_words), begin + 1)
+        yield PrefixTree.of(words if end - begin == len(words) else words[begin:end])
+        begin = end
+
+
 def run_logits(source: RecurrentSource, words: Words) -> FloatArray:
     """The source's logits at the end of each word, of which there is at least one."""
-    blocks, begin = [], 0
-    while begin < len(words):
-        fitting = int(np.searchsorted(words.offsets, words.offsets[begin] + _BLOCK_SYMBOLS, side="right")) - 1
-        end = max(fitting, begin + 1)
-        blocks.append(_logits_at_ends(source, PrefixTree.of(words[begin:end])))
-        begin = end
-    return np.concatenate(blocks, dtype=np.float64)
+    trees = prefix_trees(words, _BLOCK_SYMBOLS, len(words))
+    return np.concatenate([_logits_at_ends(source, tree) for tree in trees], dtype=np.float64)
 
 
 def _logits_at_ends(source: RecurrentSource, tree: PrefixTree) -> FloatArray:

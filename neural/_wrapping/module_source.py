@@ -228,7 +228,10 @@ class ModuleNetwork(RecurrentNetwork):
 
     def _fastest(self, words: Words) -> FloatArray:
         reading = self._source.reading()
-        return self._forward(words) if reading.doubt else run_logits(reading, words)
+        if reading.doubt:
+            return self._forward(words)
+        compiled = reading.machine().compiled
+        return run_logits(reading, words) if compiled is None else compiled.logits(words)
 
     def _graph(self) -> StepGraph:
         graph = self._source.reading(afresh=True).graph

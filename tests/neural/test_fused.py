@@ -15,8 +15,8 @@ from automata.moore import Moore
 from automata.words import Words
 from neural import Auxiliary, Recipe
 from neural._models.classifier import Architecture
+from neural._simd import vectors
 from neural._training.fused import engine as engine_module
-from neural._training.fused import vectors
 from neural._training.fused.engine import FusedEngine
 from neural._training.loss import TrainingLoss, padded_batch
 from neural._training.supervision import make_task

@@ -3,9 +3,7 @@
 For networks this small, torch spends nearly all its time between operations. Here many training steps run
 without a return to Python. Hidden units lie along SIMD lanes, so a batch of one is as efficient as any.
 
-- ``vectors``: a SIMD type for Numba, and the elementary functions on it.
 - ``layout``: where each number lives.
-- ``products``: matrix products.
 - ``cells``: each cell's own arithmetic.
 - ``heads``: the losses.
 - ``steps``: the loop over time, batches and optimizer steps.

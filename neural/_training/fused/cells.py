@@ -8,9 +8,9 @@ and adds to ``d_states[row]`` what reaches the old state other than through ``v`
 ``j`` is the first of the units, and ``p`` the distance between blocks.
 """
 
-from neural._training.fused.layout import ELMAN, GRU, LSTM, O2RNN, Matrix, Tape
-from neural._training.fused.vectors import (
+from neural._simd.vectors import (
     LANES,
+    Matrix,
     Vector,
     add_to,
     below,
@@ -22,6 +22,7 @@ from neural._training.fused.vectors import (
     store,
     tanh,
 )
+from neural._training.fused.layout import ELMAN, GRU, LSTM, O2RNN, Tape
 
 TINY = 1e-18
 

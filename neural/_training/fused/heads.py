@@ -1,10 +1,9 @@
 """The heads and their losses. Each loss is a weighted sum over rows, and the rows lie along the lanes."""
 
-from neural._training.constants import BINARY, CLASSES, VALUE
-from neural._training.fused.layout import Examples, Matrix, Tape, Tensors
-from neural._training.fused.products import FORWARDS, add_product, clear, dot
-from neural._training.fused.vectors import (
+from neural._simd.products import FORWARDS, add_product, clear, dot
+from neural._simd.vectors import (
     LANES,
+    Matrix,
     Vector,
     absolute,
     add_to,
@@ -20,6 +19,8 @@ from neural._training.fused.vectors import (
     total,
     zeros,
 )
+from neural._training.constants import BINARY, CLASSES, VALUE
+from neural._training.fused.layout import Examples, Tape, Tensors
 
 
 @inlined

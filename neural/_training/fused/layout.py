@@ -9,15 +9,12 @@ every loss has weight 0, so those rows add nothing to any gradient.
 """
 
 import math
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from automata._shared.arrays import IntArray
-from neural._training.fused.vectors import LANES
-
-Matrix: TypeAlias = NDArray[np.float32]
+from neural._simd.vectors import LANES, Matrix
 
 ELMAN, LSTM, GRU, O2RNN, MIRNN = range(5)
 GROUP = 8

@@ -4,10 +4,7 @@ import math
 
 from automata._shared.arrays import FloatArray, IntArray
 from automata._shared.jit import kernel
-from neural._training.constants import ADAM_EPSILON, CLIP_EPSILON
-from neural._training.fused import cells, heads
-from neural._training.fused.layout import GROUP, O2RNN, Examples, Optimizer, Tape, Tensors
-from neural._training.fused.products import (
+from neural._simd.products import (
     FORWARDS,
     add_outer_by_symbol,
     add_product,
@@ -15,7 +12,7 @@ from neural._training.fused.products import (
     clear,
     dot,
 )
-from neural._training.fused.vectors import (
+from neural._simd.vectors import (
     LANES,
     PLAIN,
     add_to,
@@ -28,6 +25,9 @@ from neural._training.fused.vectors import (
     total,
     zeros,
 )
+from neural._training.constants import ADAM_EPSILON, CLIP_EPSILON
+from neural._training.fused import cells, heads
+from neural._training.fused.layout import GROUP, O2RNN, Examples, Optimizer, Tape, Tensors
 
 
 @kernel(**PLAIN, no_cfunc_wrapper=True)

@@ -3,10 +3,10 @@
 import numpy as np
 
 from automata._shared.arrays import IntArray
-from neural._training.fused.layout import Matrix
-from neural._training.fused.vectors import (
+from neural._simd.vectors import (
     LANES,
     WIDE,
+    Matrix,
     Vector,
     add_to,
     element,

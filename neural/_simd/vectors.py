@@ -13,14 +13,17 @@ from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import NDArray
 
 LANES = 16
 WIDE = 4 * LANES
 
+Matrix: TypeAlias = NDArray[np.float32]
 Vector: TypeAlias = Any
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
@@ -264,16 +267,21 @@ _LN2 = math.log(2)
 
 
 @inlined
-def _exp_ratio(x: Vector) -> tuple[Vector, Vector]:
-    """A numerator and denominator of ``exp(x)``, for ``x`` cut off at ±20, to float32's precision.
+def exp_parts(x: Vector, limit: float) -> tuple[Vector, Vector, Vector]:
+    """``exp(x) = power * (even + odd) / (even - odd)``, for ``x`` cut off at ±``limit``, in float32.
 
     ``exp(x) = 2ⁿ exp(r)`` with ``|r| ≤ ln(2) / 2``, where the (3, 3) Padé approximant errs by 6e-9.
     """
-    x = at_most(at_least(x, -20.0), 20.0)
+    x = at_most(at_least(x, -limit), limit)
     n = nearest(x * (1 / _LN2))
     r = x - n * _LN2
-    even, odd = 120.0 + 12.0 * (r * r), r * (60.0 + r * r)
-    return power_of_two(n) * (even + odd), even - odd
+    return power_of_two(n), 120.0 + 12.0 * (r * r), r * (60.0 + r * r)
+
+
+@inlined
+def _exp_ratio(x: Vector) -> tuple[Vector, Vector]:
+    power, even, odd = exp_parts(x, 20.0)
+    return power * (even + odd), even - odd
 
 
 @inlined

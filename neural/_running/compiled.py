@@ -1,0 +1,237 @@
+"""Running a small graph on the CPU, where torch would spend its time between operations.
+
+One kernel interprets any graph, so nothing is compiled for a network. A block of words has a row of
+registers each, and the vector lanes lie along the row.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from automata._shared.arrays import FloatArray, IntArray
+from automata._shared.jit import kernel
+from automata.words import Words
+from neural._graph import Program, StepGraph
+from neural._running.outputs import standardized
+from neural._running.prefixes import PrefixTree, prefix_trees
+from neural._simd.products import FORWARDS, add_product
+from neural._simd.vectors import LANES, Matrix, Vector, at_least, exp_parts, inlined, load, part, store
+
+_OPERATIONS = ("linear", "sum", "add", "mul", "mix", "neg", "maximum", "tanh", "sigmoid")
+_LINEAR, _SUM, _ADD, _MUL, _MIX, _NEG, _MAXIMUM, _TANH, _SIGMOID = range(len(_OPERATIONS))
+
+_MOST_WEIGHTS = 2**17  # Beyond the cache, torch's products are faster.
+_ROWS = 16
+_BLOCK_SYMBOLS, _BLOCK_STATE_NUMBERS = 2**21, 2**21
+
+
+def is_compilable(graph: StepGraph) -> bool:
+    programs = [program.split(graph.width)[1] for program in (graph.step, graph.output.whole())]
+    operations = {instruction.operation for program in programs for instruction in program.instructions}
+    is_small = sum(program.n_weights for program in programs) <= _MOST_WEIGHTS
+    return graph.precision == "float32" and is_small and operations <= {*_OPERATIONS}
+
+
+class _Code(NamedTuple):
+    """A program whose results each start at a multiple of ``LANES``.
+
+    A line is an operation, its result's column and width, and its operands' columns. A linear one has its
+    operand's column and width, and its first row in ``weights``, where the bias follows the transposed
+    matrix. A sum has its first place in ``terms``, and the number of terms in each.
+    """
+
+    lines: IntArray
+    weights: Matrix
+    terms: IntArray
+    output: int
+    n_columns: int
+
+
+def _padded(width: int) -> int:
+    return -(-width // LANES) * LANES
+
+
+class _Assembler:
+    """The state starts at column 0, and the rest of the input after it."""
+
+    def __init__(self, program: Program, width: int) -> None:
+        self._columns = np.arange(program.n_registers)
+        self._columns[width:] += _padded(width) - width
+        self._n_columns = _padded(width) + _padded(program.n_inputs - width)
+        self._lines: list[list[int]] = []
+        self._weights: list[FloatArray] = []
+        self._terms: list[int] = []
+        for instruction, filled in program:
+            operation, operands = _OPERATIONS.index(instruction.operation), instruction.operands
+            if operation == _SUM:
+                first = self._sum(operands[0])
+            elif operation == _LINEAR:
+                source = self._adjacent(operands[0])
+                first = self._emit(_LINEAR, instruction.width, source, len(operands[0]), len(self._weights))
+                self._weights += [*instruction.matrix.T, instruction.values]
+            else:
+                first = self._emit(operation, instruction.width, *map(self._adjacent, operands))
+            self._columns[filled] = first + np.arange(instruction.width)
+        self._output = self._adjacent(program.outputs)
+
+    def _emit(self, operation: int, width: int, *operands: int) -> int:
+        self._lines.append([operation, self._n_columns, width, *operands, 0, 0][:6])
+        self._n_columns += _padded(width)
+        return self._lines[-1][1]
+
+    def _sum(self, registers: IntArray) -> int:
+        first = self._emit(_SUM, len(registers), len(self._terms), registers.shape[1])
+        self._terms += self._columns[registers].ravel().tolist()
+        return first
+
+    def _adjacent(self, registers: IntArray) -> int:
+        """Where these registers lie side by side, after a copy if need be."""
+        columns = self._columns[registers]
+        return (
+            int(columns[0])
+            if len(columns) and (np.diff(columns) == 1).all()
+            else self._sum(registers[:, None])
+        )
+
+    def code(self) -> _Code:
+        weights = np.zeros((len(self._weights), _padded(max(map(len, self._weights), default=0))), np.float32)
+        for row, values in zip(weights, self._weights, strict=True):
+            row[: len(values)] = values
+        lines, terms = np.array(self._lines, np.int64).reshape(-1, 6), np.array(self._terms, np.uint32)
+        return _Code(lines, weights, terms, self._output, self._n_columns + LANES)
+
+
+class CompiledGraph:
+    """``table`` and ``constants`` are what the step and the output compute without the state."""
+
+    def __init__(
+        self, graph: StepGraph, start: FloatArray, table: FloatArray, constants: FloatArray, empty: FloatArray
+    ) -> None:
+        self._task, self._empty, self._width = graph.task, empty, graph.width
+        programs = (program.split(graph.width)[1] for program in (graph.step, graph.output.whole()))
+        self._step, self._output = (_Assembler(program, graph.width).code() for program in programs)
+        self._start, self._table, self._constants = (
+            np.ascontiguousarray(np.pad(array, [(0, 0), (0, -array.shape[1] % LANES)]), np.float32)
+            for array in (start, table, constants)
+        )
+        self._n_logits = len(graph.output.bias)
+
+    def logits(self, words: Words) -> FloatArray:
+        """The logits at the end of each word, of which there is at least one."""
+        trees = prefix_trees(words, _BLOCK_SYMBOLS, _BLOCK_STATE_NUMBERS // _padded(self._width))
+        return np.concatenate([self._logits_at_ends(tree) for tree in trees], dtype=np.float64)
+
+    def _logits_at_ends(self, tree: PrefixTree) -> FloatArray:
+        states = _states(
+            self._step, self._start, self._table, tree.parent, tree.symbol, tree.first_child, tree.ends
+        )
+        logits = standardized(_outputs(self._output, states, self._constants, self._n_logits), self._task)
+        logits[tree.ends == 0] = self._empty
+        return logits
+
+
+@kernel(error_model="numpy")
+def _states(
+    code: _Code,
+    start: Matrix,
+    table: Matrix,
+    parents: IntArray,
+    symbols: IntArray,
+    first_child: IntArray,
+    ends: IntArray,
+) -> Matrix:
+    """The state at each of a tree's ``ends``. A ring holds the others while a child may need them."""
+    width, size = start.shape[1], 2 * len(ends) + _ROWS + 1
+    ring, found = np.empty((size, width), np.float32), np.zeros((len(ends), width), np.float32)
+    registers, word_at = np.zeros((_ROWS, code.n_columns), np.float32), np.full(len(parents), -1, np.int32)
+    for word in range(len(ends)):
+        word_at[ends[word]] = word
+    _copy(ring, 0, 0, start, 0, 0, width)
+    first = 1
+    while first < len(parents):
+        rows = min(_ROWS, first_child[first] - first)  # None of these is another one's parent.
+        for row in range(rows):
+            _copy(registers, row, 0, ring, parents[first + row] % size, 0, width)
+            _copy(registers, row, width, table, symbols[first + row], 0, table.shape[1])
+        _run(code, registers, rows)
+        for row in range(rows):
+            _copy(ring, (first + row) % size, 0, registers, row, code.output, width)
+            if word_at[first + row] >= 0:
+                _copy(found, word_at[first + row], 0, registers, row, code.output, width)
+        first += rows
+    for word in range(len(ends)):
+        _copy(found, word, 0, found, word_at[ends[word]], 0, width)
+    return found
+
+
+@kernel(error_model="numpy")
+def _outputs(code: _Code, states: Matrix, constants: Matrix, n_logits: int) -> Matrix:
+    registers, width = np.zeros((_ROWS, code.n_columns), np.float32), states.shape[1]
+    logits = np.empty((len(states), n_logits), np.float32)
+    for first in range(0, len(states), _ROWS):
+        rows = min(_ROWS, len(states) - first)
+        for row in range(rows):
+            _copy(registers, row, 0, states, first + row, 0, width)
+            _copy(registers, row, width, constants, 0, 0, constants.shape[1])
+        _run(code, registers, rows)
+        for row in range(rows):
+            for logit in range(n_logits):
+                logits[first + row, logit] = registers[row, code.output + logit]
+    return logits
+
+
+@part
+def _copy(
+    target: Matrix, row: int, column: int, source: Matrix, from_row: int, from_column: int, n: int
+) -> None:
+    for j in range(0, n, LANES):
+        store(target, row, column + j, load(source, from_row, from_column + j))
+
+
+@part
+def _run(code: _Code, registers: Matrix, rows: int) -> None:
+    for line in code.lines:
+        operation, out, width, a, b, c = line[0], line[1], line[2], line[3], line[4], line[5]
+        if operation == _LINEAR:
+            for row in range(rows):
+                _copy(registers, row, out, code.weights, c + b, 0, width)
+            results = registers[:rows, out : out + (width + LANES - 1) // LANES * LANES]
+            add_product(results, registers[:rows, a : a + b], code.weights[c : c + b], b, FORWARDS)
+        elif operation == _SUM:
+            for row in range(rows):
+                for j in range(width):
+                    total = np.float32(0)
+                    for term in range(a + j * b, a + (j + 1) * b):
+                        total += registers[row, code.terms[term]]
+                    registers[row, out + j] = total
+        else:
+            for row in range(rows):
+                for j in range(0, width, LANES):
+                    x, y, z = (
+                        load(registers, row, a + j),
+                        load(registers, row, b + j),
+                        load(registers, row, c + j),
+                    )
+                    store(registers, row, out + j, _elementwise(operation, x, y, z))
+
+
+@inlined
+def _elementwise(operation: int, x: Vector, y: Vector, z: Vector) -> Vector:
+    """Unlike training's, these functions keep their relative precision near 0, where slow drift is made."""
+    if operation == _ADD:
+        return x + y
+    if operation == _MUL:
+        return x * y
+    if operation == _MIX:
+        return y + x * (z - y)
+    if operation == _NEG:
+        return 0.0 - x
+    if operation == _MAXIMUM:
+        return at_least(x, y)
+    if operation == _SIGMOID:
+        power, even, odd = exp_parts(0.0 - x, 60.0)
+        return 1.0 / (1.0 + power * (even + odd) / (even - odd))
+    power, even, odd = exp_parts(x + x, 20.0)
+    return ((power - 1.0) * even + (power + 1.0) * odd) / ((power + 1.0) * even + (power - 1.0) * odd)

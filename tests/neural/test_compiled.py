@@ -1,0 +1,49 @@
+"""The CPU's kernel for small graphs, held against torch's own layers."""
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from automata.words import Words
+from neural import wrap
+from neural._running import compiled
+from tests.extract.proof_networks import KINDS, drifting, network_of, random_weights
+from tests.neural.user_models import seeded
+
+WORDS = Words.stack([Words.random([0, 30, 1, 0, 7] * 20, "01", seed=0), Words.up_to(7, "01")])
+
+
+def assert_compiled_and_right(network, words=WORDS):
+    assert network._source.machine().compiled is not None
+    np.testing.assert_allclose(network.logits(words), network.forward_logits(words), atol=2e-5)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_of_layer_in_a_stack(kind):
+    assert_compiled_and_right(network_of(random_weights([kind, "gru"], 0.4, 0, tokens=True, logits=2)))
+
+
+class Wide(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.rnn, self.head = nn.LSTM(2, 37, batch_first=True), nn.Linear(37, 19)
+
+    def forward(self, one_hot):
+        return self.head(self.rnn(one_hot)[0][:, -1].relu())
+
+
+def test_widths_that_fill_no_whole_vector_and_words_in_several_blocks(monkeypatch):
+    monkeypatch.setattr(compiled, "_BLOCK_SYMBOLS", 500)
+    module = seeded(Wide)
+    module.rnn.weight_hh_l0.data /= 10
+    assert_compiled_and_right(wrap(module, "01", task="classes"), WORDS[WORDS.lengths > 0])
+
+
+@pytest.mark.parametrize("kind", ["gru", "lstm"])
+def test_a_slow_drift_keeps_its_pace(kind):
+    network, word = network_of(drifting(kind, 10**6)), "1" * 2000
+    with torch.no_grad():
+        expected = network.module.double()(torch.ones(1, 2000, dtype=torch.int64)).item() - 1
+    network.module.float()
+    assert network.margins([word])[0] - 1 == pytest.approx(expected, rel=0.1 if kind == "gru" else 1e-3)
