@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from automata._shared.arrays import IntArray
+from automata._shared.arrays import FloatArray, IntArray
 from automata._shared.results import Result, counted
 from automata.alphabet import Word, brief
 from automata.moore import Moore
@@ -29,7 +29,7 @@ class Verification(Result):
         stop_reason: ``"proved"``, ``"refuted"``, ``"time_limit"``, ``"effort_limit"``, or ``"exhausted"``
             if every word of a finite domain was tried, of a network that can have no certificate.
         counterexample: If refuted, a word on which the network's own forward pass is wrong. It may be
-            empty, so compare it with None.
+            empty, so compare it with None. From 100,000 symbols on, its ``repr`` and JSON are its short form.
         network_accepts: For the task ``"accept"``, the network's answer on that word.
         family: Wrong words that pump the counterexample, if there are any.
         certificate: If proved, the proof, which the checker has accepted.
@@ -75,6 +75,8 @@ class Verification(Result):
     network_output: Any = None
     expected_output: Any = None
     proved_length: int | None = None
+    _long_logits: FloatArray | None = field(default=None, compare=False, repr=False)
+    """The forward pass's, on a counterexample that is too dear to ask again."""
 
     def __bool__(self) -> bool:
         return self.verdict == "proved"

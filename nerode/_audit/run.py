@@ -139,6 +139,8 @@ def audit(
     check = sections.verification(comparison, domain, found, seed, deadline.share(0.5))
     proved = check is not None and check.verdict == "proved"
     difference = None if check is None else attempt("difference", comparison.difference)
+    if check is not None and check.counterexample is not None and check._long_logits is not None:
+        comparison.known[check.counterexample] = check._long_logits
     for word in (None if check is None else check.counterexample, found.disagreement, difference, *given):
         comparison.consider(word)
 
