@@ -33,7 +33,7 @@ _FAR = 0.2  # A route leaves a waypoint whenever some unit has moved this far.
 _OVERSHOOT = 1.1  # A suggestion goes this far past the first wrong answer, so that rounding cannot undo it.
 _SHORTER = 0.7  # After a suggestion, only a word of at most this share of its length is sought.
 _PATIENCE = 0.1  # Before a confirmation, that search gets this share of its cost.
-_SURCHARGE = 0.1  # Among faults, each symbol of the short form counts as this share of the length.
+_SURCHARGE = 0.3  # Among faults, each symbol of the short form counts as this share of the length.
 
 # Estimated microseconds: a landing beside its steps, and what a round may overdraw to follow up a fault.
 _LANDING_COST, _FOLLOW_UP = 400, 1e6
