@@ -133,7 +133,7 @@ def test_a_fault_near_ten_million_is_only_a_note_when_the_effort_is_short(kind):
 
 
 def test_no_pass_is_started_that_time_or_memory_cannot_hold(monkeypatch):
-    word, (note,) = search(network_of(drifting("gru", 8e6)), time_limit=5)
+    word, (note,) = search(network_of(drifting("gru", 8e6)), time_limit=20)
     assert word is None
     assert note.endswith("s, so raise the time limit")
     monkeypatch.setattr(long_words, "_MOST_BYTES", 2**20)
