@@ -30,6 +30,7 @@ _LONG_WORD_FOR_A_FILE = 260  # A file hides no code, and its loops are slow to i
 _LONGEST_TEST = 2**15 + 2
 _QUICK_PRODUCTS = 2 * 10**9  # The multiplications that the tests may take when a module is wrapped.
 _WATCHED = 21  # The length of the watched passes.
+_BETWEEN = range(SHORT_LENGTHS.stop, _WATCHED + 1)  # No smaller number is a suspect, so each is tried.
 
 
 @runtime_checkable
@@ -90,8 +91,8 @@ class LengthTest:
             )
         self.suspicious = tuple(sorted(number for number in self._suspects - sizes if number < _LONGEST_TEST))
         affordable = min(_QUICK_PRODUCTS // (1 + sum(map(torch.numel, parameters))), LONG_WORD)
-        unwatched = range(SHORT_LENGTHS.stop, _WATCHED + 1)
-        self._try({number for number in self._suspects - sizes if number <= affordable}, *unwatched)
+        between = _BETWEEN if affordable == LONG_WORD else ()
+        self._try({number for number in self._suspects - sizes if number <= affordable}, *between)
 
     @property
     def doubt(self) -> str | None:
@@ -100,7 +101,7 @@ class LengthTest:
     def finish(self) -> None:
         """Try the lengths that take a while."""
         is_file = isinstance(self._forward.function, Interpreter)
-        self._try(self._suspects, _LONG_WORD_FOR_A_FILE if is_file else LONG_WORD)
+        self._try(self._suspects, *_BETWEEN, _LONG_WORD_FOR_A_FILE if is_file else LONG_WORD)
 
     def _watch(self) -> None:
         run, random_state = partial(_Watched.run, self._forward), _random_state()
