@@ -38,11 +38,9 @@ def respell(tester: ClaimTester, word: IntArray, lassos: LassoSampler, budget: B
 
 
 def _period_of(word: IntArray) -> int:
-    """The length of its longest loop. A word that is hard to read counts as one loop."""
-    powers = factored(word)
-    if sum(len(power.columns) for power in powers) > 3 * max(_ENDS):
-        return len(word)
-    return max(len(power.columns) for power in powers if power.exponent != 1)
+    """The length of ``v`` if the word is ``u vⁿ w`` with short ends, and otherwise its whole length."""
+    loop, repeats = max(factored(word), key=lambda power: len(power.columns) * int(power.exponent))
+    return len(loop) if len(word) - len(loop) * int(repeats) <= 2 * max(_ENDS) else len(word)
 
 
 def _loops_of(columns: Columns, period: int) -> list[Columns]:

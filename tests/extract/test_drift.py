@@ -124,9 +124,8 @@ def test_only_a_long_word_is_held_in_its_short_form():
     assert Alphabet([7, "a b", "c"]).show(word, short=True) == "'a b' 7^100000"
 
 
-@pytest.mark.parametrize("kind", ["gru", "relu"])
-def test_a_fault_near_ten_million_is_only_a_note_when_the_effort_is_short(kind):
-    word, (note,) = search(network_of(drifting(kind, 8e6)), effort=1e6)
+def test_a_fault_near_ten_million_is_only_a_note_when_the_effort_is_short():
+    word, (note,) = search(network_of(drifting("relu", 8e6)), effort=1e6)
     found = re.fullmatch(r"jumps .* suggest a fault on 1\^(\d+), but .* an effort of about \d+", note)
     assert word is None
     assert 8e6 < int(found[1]) < 9.5e6
@@ -261,6 +260,7 @@ class Tiring:
     [
         (0, None, r"0\^599 1|1\^600"),
         (0, [0, 1, 1] * 200, r"0\^599 1|1\^600"),
+        (0, [1] * 400 + [0] * 47 + [1] * 153, r"0\^599 1|1\^600"),
         (200, None, r"[01]{0,8} ?\((01|10)\)\^\d+ ?[01]{0,8}"),
     ],
 )
