@@ -1,4 +1,10 @@
 """Words that the commands, the report and the sweeps share."""
 
 # The extraction methods that ``auto`` chooses from, with their names in prose.
-METHODS = {"lstar": "L*", "kmeans": "k-means", "som": "SOM", "merge": "state merging"}
+METHODS = {
+    "lstar": "L*",
+    "kmeans": "k-means",
+    "som": "SOM",
+    "merge": "state merging",
+    "ttt": "TTT with local search",
+}

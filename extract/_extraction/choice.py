@@ -9,7 +9,7 @@ where the validation words say little: they are few, or so one-sided that a cons
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -59,8 +59,8 @@ class Pool:
     ) -> None:
         self.curve: list[Candidate] = []
         self.known = sample.short + sample.training + sample.validation
-        self._observed, self._domain, self._validation = observed, domain, sample.validation
-        self.max_states, self._tolerance = max_states or math.inf, tolerance
+        self._observed, self._domain, self.validation = observed, domain, sample.validation
+        self.max_states, self.tolerance = max_states or math.inf, tolerance
         self._growth = _GROWTH_FOR_EXACTNESS if tolerance else math.inf
         self._entries: dict[Machine, Scored] = {}
         loops = np.zeros((1, len(observed.alphabet)), np.int32)
@@ -80,13 +80,13 @@ class Pool:
         entry = self._enter(machine, method)
         if entry.method == "constant":
             entry.method = method
-        fidelity = 1 - entry.errors / len(self._validation)
+        fidelity = self._fidelity(entry)
         self.curve.append(Candidate(method, entry.machine.n_states, fidelity, entry.machine, clusters, error))
         return entry
 
     def _enter(self, machine: Machine, method: str) -> Scored:
         if machine not in self._entries:
-            wrong = machine.query(self._validation.words) != self._validation.labels
+            wrong = machine.query(self.validation.words) != self.validation.labels
             flawed = bool(wrong.any()) or shortest_error(machine, self.known) is not None
             rival = self.flawless()
             self._entries[machine] = Scored(machine, wrong, int(wrong.sum()), flawed, method)
@@ -111,6 +111,26 @@ class Pool:
         self.known += Labelled(words, answer)
         for entry in self._entries.values():
             entry.flawed = entry.flawed or bool(entry.machine.query(words)[0] != answer[0])
+
+    def choose_on_more(self, more: Labelled) -> None:
+        """Add validation words, and score every candidate again."""
+        self.validation += more
+        for entry in self._entries.values():
+            entry.wrong = np.append(entry.wrong, entry.machine.query(more.words) != more.labels)
+            entry.errors = int(entry.wrong.sum())
+            entry.flawed = entry.flawed or entry.errors > 0
+        self.curve = [
+            replace(point, fidelity=self._fidelity(self._entries[point.dfa])) for point in self.curve
+        ]
+
+    def _fidelity(self, entry: Scored) -> float:
+        return 1 - entry.errors / len(self.validation)
+
+    def most_faithful(self, max_states: float) -> Scored | None:
+        entries = [entry for entry in self._entries.values() if entry.machine.n_states <= max_states]
+        return min(
+            entries, key=lambda entry: (entry.errors, entry.flawed, entry.machine.n_states), default=None
+        )
 
     def simplify(self, deadline: Deadline) -> None:
         """Add smaller forms of the best candidates, where the domain leaves their answers free."""
@@ -148,7 +168,8 @@ class Pool:
         """The candidate that the rule picks."""
         limit = self.max_states if within_budget else math.inf
         entries = [entry for entry in self._entries.values() if entry.machine.n_states <= limit]
-        best = min(entries, key=lambda entry: (entry.errors, entry.flawed, entry.machine.n_states))
+        best = self.most_faithful(limit)
+        assert best is not None  # The constants have one state.
         entries.sort(key=lambda entry: (entry.machine.n_states, entry.errors, entry.flawed))
         smallest = next(entry for entry in entries if not self._clearly_below(entry, best))
         exact = not best.flawed and best.machine.n_states <= self._room(smallest.machine.n_states)
@@ -156,7 +177,7 @@ class Pool:
 
     def _room(self, n_states: int) -> float:
         """The size up to which a candidate with no known disagreement beats one of this size."""
-        blind = n_states == 1 or len(self._validation) < FEW_WORDS
+        blind = n_states == 1 or len(self.validation) < FEW_WORDS
         return max(self._growth * n_states, _SMALL if blind else 0)
 
     def _clearly_below(self, entry: Scored, best: Scored) -> bool:
@@ -167,7 +188,7 @@ class Pool:
 
     def _price(self, small: int, large: int) -> float:
         """The validation errors that the larger size must save to be worth its states."""
-        return self._tolerance * len(self._validation) * math.log2(large / small)
+        return self.tolerance * len(self.validation) * math.log2(large / small)
 
     @property
     def settled(self) -> bool:

@@ -9,7 +9,7 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from automata.words import Words
 from extract._checker.domain import Domain
 from extract._extraction.covering import FREE, cover
 from extract._extraction.machines import Machine, machine_of, outputs_of
+from extract._network import Answers
 
 MAX_LENGTH = 10_000
 _MAX_CELLS = 2**24  # In a table that counts the lengths.
@@ -108,6 +109,23 @@ class SampledDomain(Domain):
         if self.max_length is None or self.max_length * self._unbounded.transitions.size > _MAX_CELLS:
             return None
         return self._unbounded - Domain(self.alphabet, None, self.max_length + 1).without_end()
+
+
+class ConfinedOracle:
+    """An oracle that is asked only in a domain. Other words get the answers of a machine, or else class 0."""
+
+    def __init__(self, oracle: Any, domain: SampledDomain, outside: Machine | None = None) -> None:
+        self.alphabet, self.output_alphabet = oracle.alphabet, oracle.output_alphabet
+        self._oracle, self._domain, self._outside = oracle, domain, outside
+
+    def query(self, words: Words) -> Answers:
+        if self._domain.is_everything:
+            return np.asarray(self._oracle.query(words))
+        inside = self._domain.holds(words)
+        asked = self._oracle.query(words[inside])
+        answers = np.zeros(len(words), asked.dtype) if self._outside is None else self._outside.query(words)
+        answers[inside] = asked
+        return answers
 
 
 def _length(name: str, value: int, minimum: int) -> int:

@@ -15,6 +15,7 @@ from automata.moore import Moore
 from automata.words import Words, WordsLike
 from extract._extraction.choice import CLEAR_GAP, FEW_WORDS, Pool
 from extract._extraction.domain import DEFAULT_LENGTH, SampledDomain
+from extract._extraction.fitting import worth_fitting
 from extract._extraction.machines import Machine, shortest_error
 from extract._extraction.methods import ExtractionRun
 from extract._extraction.result import Extraction, StopReason, agreement, by_class, by_length
@@ -22,9 +23,9 @@ from extract._extraction.sample import draw_sample
 from extract._network import ObservedNetwork
 from neural.network import Network, as_oracle
 
-# The order in which ``auto`` runs the methods, and the share of the remaining time that each may take.
-# L* comes last because only it can use any amount of time.
-_SHARES = {"merge": 0.12, "kmeans": 0.12, "som": 0.12, "lstar": 0.85}
+# The share of the remaining time that a method may take: in its turn in ``auto``, and otherwise.
+_SHARES = {"merge": 0.12, "kmeans": 0.12, "som": 0.12, "lstar": 0.25, "ttt": 0.8}
+_FULL_SHARE = 0.85
 _SAMPLING_SHARE = 0.4
 
 
@@ -53,8 +54,8 @@ def extract_dfa(
 
     Args:
         network: A ``neural.Network``, any ``RecurrentSource``, or any ``MembershipOracle``.
-        method: ``lstar``; ``kmeans``, ``som`` or ``merge``, which need hidden states; or ``auto`` for all
-            that apply.
+        method: ``lstar`` or ``ttt``; ``kmeans``, ``som`` or ``merge``, which need hidden states; or ``auto``
+            for all that apply.
         max_states: Return the best DFA of at most this size.
         time_limit: Seconds for everything, verification included, or None.
         seed: Of every random choice.
@@ -63,7 +64,7 @@ def extract_dfa(
         within, min_length, max_length: Only the words of this language and these lengths count, and the
             result says nothing of others. Unless ``max_length`` is given, longer words than the 50 symbols
             of the generated ones count too.
-        max_queries: The most words that L* may ask.
+        max_queries: The most words that L* or TTT may ask. With it, ``auto`` leaves out TTT.
         clusters: The numbers of clusters that ``kmeans`` and ``som`` try. By default they grow from 2 to
             144, until more would not help.
         tolerance: The fidelity that each doubling of the states must buy. With 0, a smaller DFA may give
@@ -78,7 +79,7 @@ def extract_dfa(
     """
     deadline = Deadline(time_limit)
     observed = network if isinstance(network, ObservedNetwork) else _accepting(network)
-    method = _applicable(method, observed)
+    _check_method(method, observed)
     max_states = None if max_states is None else whole_number("max_states", max_states, 1)
     max_queries = None if max_queries is None else whole_number("max_queries", max_queries)
     tolerance = real_number("tolerance", tolerance, 0, 1)
@@ -107,7 +108,7 @@ def extract_dfa(
     if method == "auto":
         _run_all(run)
     else:
-        run.apply(method, deadline.share(_SHARES["lstar"]))
+        run.apply(method, deadline.share(_FULL_SHARE))
     return _conclude(run, notes)
 
 
@@ -152,18 +153,22 @@ def _accepting(network: Any) -> ObservedNetwork:
 
 def _run_all(run: ExtractionRun) -> None:
     cut_short = []
-    for name, share in _SHARES.items():
+    for name in ("merge", "kmeans", "som", "lstar") if run.observed.source is not None else ("lstar",):
         # Clustering cannot beat a DFA that is as good as perfect, but L* may still find an exact one.
         if not run.proved and not (name in ("kmeans", "som") and run.pool.settled):
-            run.apply(name, run.deadline.share(share))
-            if name != "lstar" and run.limit == "time_limit":
+            run.apply(name, run.deadline.share(_SHARES[name]))
+            if run.limit == "time_limit":
                 cut_short.append(name)
-    # What time L* leaves goes back to the methods that ran out of theirs.
-    for done, name in enumerate(cut_short):
-        if not run.proved and not run.pool.settled:
-            limit = run.limit
-            run.apply(name, run.deadline.share(_SHARES["lstar"] / (len(cut_short) - done)))
-            run.limit = limit or run.limit
+    limit: StopReason | None = None if run.limit == "time_limit" else run.limit
+    if not run.proved and run.max_queries is None and worth_fitting(run.sample, run.pool):
+        run.apply("ttt", run.deadline.share(_SHARES["ttt"]))
+        limit = limit or run.limit
+    # What time is left goes back to the methods that ran out of theirs. The cache spares L* its questions.
+    for name in reversed(cut_short):
+        if not run.proved and (name == "lstar" or not run.pool.settled):
+            run.apply(name, run.deadline.share(_FULL_SHARE))
+            limit = limit or run.limit
+    run.limit = limit
 
 
 def _sizes(clusters: Iterable[int] | int) -> list[int]:
@@ -173,18 +178,16 @@ def _sizes(clusters: Iterable[int] | int) -> list[int]:
     return [whole_number("a number of clusters", n, 1) for n in listed]
 
 
-def _applicable(method: str, observed: ObservedNetwork) -> str:
-    """The method to run. Without hidden states, ``auto`` is L* alone."""
+def _check_method(method: str, observed: ObservedNetwork) -> None:
     if method != "auto" and method not in _SHARES:
-        raise InputError(f"method must be auto, lstar, kmeans, som or merge, not {method!r}")
+        raise InputError(f"method must be auto, lstar, ttt, kmeans, som or merge, not {method!r}")
     if not observed.alphabet:
         raise InputError("the alphabet is empty")
-    if observed.source is None and method not in ("auto", "lstar"):
+    if observed.source is None and method not in ("auto", "lstar", "ttt"):
         raise InputError(
             f"{method} needs the hidden state at every prefix, and this network only answers whole words; "
             "use the method lstar"
         )
-    return "lstar" if observed.source is None else method
 
 
 def _conclude(run: ExtractionRun, notes: list[str]) -> Extraction:
@@ -248,7 +251,7 @@ def _disagreement(run: ExtractionRun, machine: Machine) -> Word | None:
 
 def _notes(run: ExtractionRun, machine: Machine, reason: StopReason) -> Iterator[str]:
     """Where the sample was too poor to choose or to measure well, and what was passed over."""
-    labels, choosers = run.sample.test.labels, len(run.sample.validation)
+    labels, choosers = run.sample.test.labels, len(run.pool.validation)
     if reason != "proved" and (labels == labels[0]).all():
         if run.observed.classes is None:
             does, other = ("accepts", "rejected") if labels[0] else ("rejects", "accepted")

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -19,16 +18,16 @@ from automata.equivalence import (
 from automata.errors import WordLengthError
 from automata.learning import lstar
 from automata.oracles import MembershipOracle
-from automata.words import Words
 from extract._extraction import clustering
 from extract._extraction.choice import Pool, Scored
-from extract._extraction.domain import SampledDomain
+from extract._extraction.domain import ConfinedOracle, SampledDomain
+from extract._extraction.fitting import Fitting
 from extract._extraction.machines import Machine, relabelled, shortest_error
 from extract._extraction.merging import DISSIMILARITIES, merge_states
 from extract._extraction.refinement import RefinementEquivalence
 from extract._extraction.result import StopReason
 from extract._extraction.sample import Sample
-from extract._network import Answers, ObservedNetwork
+from extract._network import ObservedNetwork
 from extract._verification.result import Verification
 from extract._verification.verify import verify
 
@@ -65,6 +64,12 @@ class ExtractionRun:
         self.progress(method)
         if method == "lstar":
             self._query(deadline)
+        elif method == "ttt":
+            fitting = Fitting(
+                self.observed, self.domain, self.pool, np.random.default_rng([self.seed, 2]), self.progress
+            )
+            self.limit = fitting.run(self.sample, self.max_queries, deadline)
+            self.equivalence_queries += fitting.equivalence_queries
         elif method == "merge":
             self._merge(deadline)
         else:
@@ -155,7 +160,7 @@ class ExtractionRun:
             else (2 * int(self.pool.max_states) + 4) * self.domain.n_states
         )
         seconds = None if deadline.remaining == np.inf else deadline.remaining
-        oracle, teacher = _Confined(self.observed.oracle, self.domain), _Teacher(self)
+        oracle, teacher = ConfinedOracle(self.observed.oracle, self.domain), _Teacher(self)
         try:
             learned = lstar(oracle, teacher, room, seconds, self.max_queries, on_hypothesis=keep)
         except _Exhausted:
@@ -165,23 +170,6 @@ class ExtractionRun:
             return
         if not learned.converged:
             self.limit = "time_limit" if learned.stop_reason == "inconclusive" else learned.stop_reason
-
-
-class _Confined:
-    """An oracle that is asked only in a domain. Other words get the answers of a machine, or else class 0."""
-
-    def __init__(self, oracle: Any, domain: SampledDomain, outside: Machine | None = None) -> None:
-        self.alphabet, self.output_alphabet = oracle.alphabet, oracle.output_alphabet
-        self._oracle, self._domain, self._outside = oracle, domain, outside
-
-    def query(self, words: Words) -> Answers:
-        if self._domain.is_everything:
-            return np.asarray(self._oracle.query(words))
-        inside = self._domain.holds(words)
-        asked = self._oracle.query(words[inside])
-        answers = np.zeros(len(words), asked.dtype) if self._outside is None else self._outside.query(words)
-        answers[inside] = asked
-        return answers
 
 
 class _Teacher:
@@ -204,7 +192,7 @@ class _Teacher:
         if (hypothesis.n_states * len(hypothesis.alphabet)) ** 2 <= _CONFORMANCE_WORDS:
             tests.append(WpMethodEquivalence(1))
         outcome = ChainedEquivalence(*tests).check(
-            hypothesis, _Confined(oracle, run.domain, hypothesis), deadline
+            hypothesis, ConfinedOracle(oracle, run.domain, hypothesis), deadline
         )
         if not isinstance(outcome, Evidence):
             run.pool.learn(outcome)

@@ -30,7 +30,7 @@ _OUTCOMES: dict[StopReason, str] = {
     "time_limit": "not finished: stopped at the time limit",
     "state_limit": "not finished: stopped at the state limit",
     "query_limit": "not finished: stopped at the query limit",
-    "length_limit": "not finished: the model cannot take the long words that L* needed",
+    "length_limit": "not finished: the model cannot take the long words that a learner needed",
 }
 _Z_95 = 1.959963984540054
 _LENGTH_BINS = 5
@@ -141,7 +141,7 @@ class Extraction(Result):
         verification: The attempt to prove or refute ``dfa``, or None if none was made.
         curve: Every candidate, in the order in which they were found.
         membership_queries: The words that the network was asked, apart from those of ``verification``.
-        equivalence_queries: The hypotheses of L* that were tested.
+        equivalence_queries: The hypotheses of L* and TTT that were tested.
         seconds: The time taken, not counting compilation and imports.
         assumptions: What was assumed when the network was loaded or wrapped.
         notes: Warnings about the sample, and word of a larger candidate with no known disagreement.

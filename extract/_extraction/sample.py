@@ -38,6 +38,8 @@ class Sample:
     validation: Labelled
     test: Labelled
     description: str
+    is_own: bool
+    """Whether the words are the user's."""
 
 
 def draw_sample(
@@ -71,7 +73,8 @@ def draw_sample(
         first, second = int(_TRAINING * share), int((_TRAINING + _VALIDATION) * share)
     else:
         first, second = len(drawn) // 2, 3 * len(drawn) // 4
-    return Sample(short, short_length, drawn[:first], drawn[first:second], drawn[second:], description)
+    parts = drawn[:first], drawn[first:second], drawn[second:]
+    return Sample(short, short_length, *parts, description, own is not None)
 
 
 def _short_words(

@@ -39,7 +39,7 @@ def command(
             "-o",
         ),
     ] = None,
-    method: Annotated[str, option("NAME", "auto, lstar, kmeans, som or merge.")] = "auto",
+    method: Annotated[str, option("NAME", "auto, lstar, ttt, kmeans, som or merge.")] = "auto",
     max_states: Annotated[int | None, option("N", "The largest machine to return.", min=1)] = None,
     time_limit: options.TimeLimit = 30,
     data: Annotated[Path | None, option("FILE", "Your own words, in place of generated ones.")] = None,

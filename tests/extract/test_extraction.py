@@ -253,7 +253,7 @@ def test_the_interval_covers_the_fidelity_on_words_with_repeats():
     target, covered = DFA.random(40, "ab", seed=2), 0
     source = EdgeMarkovChain(DFA([[0, 0]], [True], "ab"), [[0.6, 0.2]], [0.2])
     for seed in range(40):
-        found = extract(target, max_states=8, seed=seed, words=source.sample(1000, seed))
+        found = extract(target, "lstar", 8, seed=seed, words=source.sample(1000, seed))
         assert sum(group.words for group in found.fidelity_by_class) == 250
         lower, upper = found.fidelity_interval
         covered += lower <= 1 - exact_risk(found.dfa, target, source) <= upper
