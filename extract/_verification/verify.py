@@ -242,8 +242,10 @@ class _Verifier:
             return found, None
         polish = budget.part(max(_POLISH, 10 * tester.cost(len(found), 0)))
         if len(found) > self._enumeration.exhaustive_length + 1:
-            found = respell(tester, found, self._lassos, polish)
-            found = shrink(tester, found, self._rng, polish.part(0.8 * polish.left))
+            plain = respell(tester, found, self._lassos, polish)
+            found = shrink(tester, plain, self._rng, polish.part(0.8 * polish.left))
+            if not np.array_equal(found, plain):  # The cuts may have left stray runs.
+                found = respell(tester, found, self._lassos, budget.part(_POLISH))
         # The family is an illustration, so a caller with little effort to spend gets a short one.
         pumped = family(tester, found, polish.part(_FAMILY_SHARE * (budget.used + budget.left)))
         if pumped is not None:
