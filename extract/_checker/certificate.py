@@ -115,7 +115,7 @@ class Certificate:
             array = np.array(getattr(self, name))
         except ValueError:
             raise InputError(f"the rows of {name} differ in length") from None
-        if not len(array):
+        if array.shape == (0,):  # JSON has one spelling for an empty list and an empty table.
             array = np.empty((0,) * ndim, dtype)
         if array.ndim != ndim or (array.size and array.dtype.kind not in "i" + np.dtype(dtype).kind):
             kind = "whole numbers" if dtype == np.int64 else "numbers"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import json
-import zipfile
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -69,7 +68,7 @@ def _read_archive(path: PathLike) -> dict[str, Any]:
                 raise LimitError(f"{path}: a certificate may hold at most {MAX_BYTES:,} bytes")
             head = check_document(json.loads(archive["head"].tobytes()), FORMAT, VERSION, str(path))
             return head | {name: archive[name] for name in names}
-    except InputError:
+    except (InputError, LimitError):
         raise
-    except (zipfile.BadZipFile, KeyError, ValueError, EOFError, MemoryError, RuntimeError) as error:
+    except Exception as error:  # Damage surfaces in zipfile, in a decompressor or in NumPy, in many ways.
         raise FormatError(f"{path}: this is no certificate, or a damaged one ({error})") from None

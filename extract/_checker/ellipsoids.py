@@ -56,21 +56,24 @@ class Ellipsoids:
             raise InputError("a weight is not above 0")
 
     def check_sizes(self, n_boxes: int, n_symbols: int, width: int) -> None:
-        counts = self.tight.sum(axis=1)
         if (
             self.tight.shape != (n_boxes, width)
             or self.centres.shape != self.tight.shape
-            or len(self.shapes) != (counts * (counts + 1) // 2).sum()
+            or len(self.shapes) != _triangular(self.tight.sum(axis=1)).sum()
             or self.weights.shape != (n_boxes + 1, n_symbols, 2 * self.tight.shape[1] + 1)
         ):
             raise InputError("the sizes of the ellipsoids do not fit the boxes")
+
+
+def _triangular(counts: IntArray) -> IntArray:
+    return counts * (counts + 1) // 2
 
 
 class Regions:
     def __init__(self, ellipsoids: Ellipsoids, lower: FloatArray, upper: FloatArray) -> None:
         self._ellipsoids, self._lower, self._upper = ellipsoids, lower, upper
         self._counts = ellipsoids.tight.sum(axis=1)
-        self._offsets = offsets_of(self._counts * (self._counts + 1) // 2)
+        self._offsets = offsets_of(_triangular(self._counts))
 
     def _shape(self, region: int) -> FloatArray:
         shape = np.zeros((self._counts[region],) * 2)

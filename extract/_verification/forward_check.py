@@ -26,12 +26,18 @@ _TOLERANCE = 0.01
 _SATURATED = 10.0  # A model that gives probabilities has lost the digits of any larger margin.
 
 
-def departure(tester: ClaimTester, graph: StepGraph | None, proved: bool, budget: Budget) -> IntArray | None:
+def departure(
+    tester: ClaimTester, graph: StepGraph | None, proved_length: float | None, budget: Budget
+) -> IntArray | None:
     """A word on which the network's own forward pass departs from its recurrence, if one is found.
 
-    Once the graph is ``proved`` right, any wrong answer is such a word, and the test runs in full.
+    Once the graph is proved right up to a length, any wrong answer up to there is such a word. The test then
+    runs in full, on words that are cut to that length.
     """
-    for words in _trial_words(tester, [tester.domain.min_length + length for length in _LENGTHS]):
+    proved, lengths = proved_length is not None, [tester.domain.min_length + length for length in _LENGTHS]
+    if proved_length is not None:
+        lengths = sorted({int(min(length, proved_length)) for length in lengths} - {0})
+    for words in _trial_words(tester, lengths):
         length = int(words.lengths[0])
         if not (proved or tester.affords(2 * tester.cost(length, _WORDS * length), budget)):
             break

@@ -113,7 +113,7 @@ def verify(
     if verifier.can_bound_length:
         found = verifier.search(budget.share(1 - _LENGTH_SHARE), progress)
         if found is None:
-            verifier.bound_length(math.inf if max_length is None else max_length, budget)
+            found = verifier.bound_length(verifier.longest, budget)
     return verifier.report(verifier.search(budget, progress) if found is None else found)
 
 
@@ -139,6 +139,7 @@ class _Verifier:
             else out_of_reach(self._graph)
         )
         self._work, self._proved_length = _FIRST_ROUND, -1
+        self.longest = math.inf if (longest := claim.statement.domain.max_length) is None else longest
         self._is_ample = min(budget.left, _WORK_AN_EFFORT * budget.deadline.remaining) > _LEAST_FOR_LENGTH
         if self._link.doubt is not None:
             self._keep_to_forward_pass(self._link.doubt)
@@ -166,14 +167,17 @@ class _Verifier:
                 progress(self.summary())
         return found
 
-    def bound_length(self, longest: float, budget: Budget) -> None:
-        """Prove the claim for as long words as this much work can."""
+    def bound_length(self, longest: float, budget: Budget) -> IntArray | None:
+        """Prove the claim for as long words as this much work can. Testing that may find a wrong word."""
         if self._proof_search is None or not self.can_bound_length:
-            return
+            return None
         length = self._proof_search.proved_length(self._enumeration.exhaustive_length, longest, budget)
-        if length is not None and "length" not in self._tester.notes:
-            self._link = link_of(self._network, thorough=True)
-            self._proved_length = length if self._link.doubt is None else -1
+        if length is None or "length" in self._tester.notes:
+            return None
+        word = self._test_forward_pass(length, budget)
+        if self._obstacle is None and self._is_linked(length):
+            self._proved_length = length
+        return word
 
     def _run_round(self, work: float, budget: Budget) -> IntArray | Certificate | None:
         """A wrong word or a checked proof, if this much more work finds one."""
@@ -200,13 +204,11 @@ class _Verifier:
             search_share = _REST - proof_share
         if certificate is not None or (work >= _THOROUGH_ROUND and self._forward_unchecked):
             self._forward_unchecked = False
-            graph = self._graph if self._obstacle is None else None
-            if (word := departure(tester, graph, certificate is not None, budget)) is not None:
-                shown = brief(tester.alphabet.decode(word.tolist()), tester.alphabet)
-                self._keep_to_forward_pass(f"on {shown} the forward pass departs from the recurrence")
-                return word if self._tester.confirms(word, budget) else None
+            word = self._test_forward_pass(None if certificate is None else self.longest, budget)
+            if self._tester is not tester:  # The search starts again, with the forward pass alone.
+                return word
         if certificate is not None:
-            return certificate if self._is_linked() else None
+            return certificate if self._is_linked(self.longest) else None
         shares = (1.0, 0.0) if tester.source is None else (_PUMP_SHARE, _BEAM_SHARE)
         for search, share in zip((pump, beam), shares, strict=True):
             part = budget.part(share * search_share * work)
@@ -216,13 +218,23 @@ class _Verifier:
             return self._drift.search(tester, budget.part(_DRIFT_ROUND))
         return None
 
-    def _is_linked(self) -> bool:
+    def _test_forward_pass(self, proved_length: float | None, budget: Budget) -> IntArray | None:
+        """Keep to the forward pass if it departs from the recurrence, and return the word if it is wrong."""
+        graph, alphabet = self._graph if self._obstacle is None else None, self._tester.alphabet
+        if (word := departure(self._tester, graph, proved_length, budget)) is None:
+            return None
+        shown = brief(alphabet.decode(word.tolist()), alphabet)
+        self._keep_to_forward_pass(f"on {shown} the forward pass departs from the recurrence")
+        return word if self._tester.confirms(word, budget) else None
+
+    def _is_linked(self, proved_length: float) -> bool:
         """Whether a proof of the graph counts for the model. Any doubt withholds it."""
         limit = self._tester.notes.get("length")
         if limit is None:
             self._link = link_of(self._network, thorough=True)
         if doubt := limit or self._link.doubt:
-            self._keep_to_forward_pass(f"its recurrence is right at every length, but {doubt}")
+            lengths = "at every length" if proved_length == math.inf else f"up to length {proved_length:,}"
+            self._keep_to_forward_pass(f"its recurrence is right {lengths}, but {doubt}")
         return not doubt
 
     def _keep_to_forward_pass(self, reason: str) -> None:

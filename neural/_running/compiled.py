@@ -17,7 +17,18 @@ from neural._graph import Program, StepGraph
 from neural._running.outputs import standardized
 from neural._running.prefixes import PrefixTree, prefix_trees
 from neural._simd.products import FORWARDS, add_product
-from neural._simd.vectors import LANES, Matrix, Vector, at_least, exp_parts, inlined, load, part, store
+from neural._simd.vectors import (
+    LANES,
+    Matrix,
+    Vector,
+    at_least,
+    exp_parts,
+    inlined,
+    load,
+    maximum,
+    part,
+    store,
+)
 
 _OPERATIONS = ("linear", "sum", "add", "mul", "mix", "neg", "maximum", "tanh", "sigmoid")
 _LINEAR, _SUM, _ADD, _MUL, _MIX, _NEG, _MAXIMUM, _TANH, _SIGMOID = range(len(_OPERATIONS))
@@ -229,9 +240,10 @@ def _elementwise(operation: int, x: Vector, y: Vector, z: Vector) -> Vector:
     if operation == _NEG:
         return 0.0 - x
     if operation == _MAXIMUM:
-        return at_least(x, y)
+        return maximum(x, y)
     if operation == _SIGMOID:
-        power, even, odd = exp_parts(0.0 - x, 60.0)
-        return 1.0 / (1.0 + power * (even + odd) / (even - odd))
+        # Below about -88 the exponential overflows, as torch's does, and the result is exactly 0.
+        power, even, odd = exp_parts(at_least(0.0 - x, -20.0), 89.0)
+        return 1.0 / (1.0 + power * ((even + odd) / (even - odd)))
     power, even, odd = exp_parts(x + x, 20.0)
     return ((power - 1.0) * even + (power + 1.0) * odd) / ((power + 1.0) * even + (power - 1.0) * odd)

@@ -206,6 +206,11 @@ def _exponent(builder: Any, x: Any) -> Any:
     return builder.sitofp(builder.sub(biased, _integers(127)), x.type)
 
 
+def _maximum(builder: Any, x: Any, y: Any) -> Any:
+    takes_second = builder.or_(builder.fcmp_ordered("<", x, y), builder.fcmp_unordered("uno", y, y))
+    return builder.select(takes_second, y, x)
+
+
 def _flush(builder: Any, x: Any, limit: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", _llvm("fabs")(builder, x), limit), _floats(0), x)
 
@@ -218,6 +223,8 @@ exponent = _unary(_exponent)
 # These two keep a NaN in their first argument, so divergence stays visible.
 at_least = _binary(lambda builder, x, y: builder.select(builder.fcmp_ordered("<", x, y), y, x))
 at_most = _binary(lambda builder, x, y: builder.select(builder.fcmp_ordered(">", x, y), y, x))
+# This one keeps a NaN in either, as torch's does.
+maximum = _binary(_maximum)
 # 1 where x < y, and 0 elsewhere.
 below = _binary(lambda builder, x, y: builder.select(builder.fcmp_ordered("<", x, y), _floats(1), _floats(0)))
 # 0 where |x| < limit. A vanishing gradient would otherwise end in denormals, each 100 times slower.

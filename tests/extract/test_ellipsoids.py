@@ -1,7 +1,9 @@
 """Proofs by ellipsoids, for every length and up to one."""
 
 import dataclasses
+import io
 import math
+import zipfile
 from fractions import Fraction
 
 import numpy as np
@@ -162,6 +164,28 @@ def test_the_binary_file_reads_back_and_a_damaged_one_is_refused(proof, tmp_path
             read_certificate(path)
 
 
+def test_each_kind_of_damage_to_the_binary_file_is_a_format_error(tmp_path):
+    def saved(save=np.savez, **changes):
+        save(content := io.BytesIO(), **(members | changes))
+        return content.getvalue()
+
+    with np.load(SAMPLES / "certificate-2.npz") as archive:
+        members = dict(archive)
+    with zipfile.ZipFile(text := io.BytesIO(), "w") as archive:
+        archive.writestr("head.npy", "no array")
+    packed = saved(np.savez_compressed)
+    for damaged in (
+        text.getvalue(),
+        packed[:58] + b"\xff" * 20 + packed[78:],
+        saved(weights=np.ones(9999)).replace(b"(9999,)", b"(9999, "),
+        saved(states=np.array(1)),
+        saved(tight=np.empty((10**13, 0), bool)),
+    ):
+        (path := tmp_path / "proof.npz").write_bytes(damaged)
+        with pytest.raises(FormatError, match=r"proof\.npz"):
+            read_certificate(path)
+
+
 @pytest.mark.parametrize(
     ("name", "domain"), [("certificate-2.npz", {}), ("certificate-2.json", {"min_length": 2})]
 )
@@ -180,6 +204,30 @@ def test_a_drifting_network_is_proved_short_of_its_fault_and_no_further(kind):
     assert check_certificate(certificate, network, EVERYTHING, max_length=80)
     longer = dataclasses.replace(certificate, scope=certificate.scope.replace("80", "81"))
     assert "up to 80 symbols" in check_certificate(longer, network, EVERYTHING, max_length=81).reason
+
+
+def test_the_empty_word_alone_is_proved_without_a_region(tmp_path):
+    network = network_of(drifting("gru", 100))
+    write_certificate(by_ellipsoids(network, EVERYTHING, max_length=0), path := tmp_path / "proof.npz")
+    assert check_certificate(read_certificate(path), network, EVERYTHING, max_length=0)
+    longer = dataclasses.replace(read_certificate(path), scope="on words of length 0 to 1")
+    assert "up to 0 symbols" in check_certificate(longer, network, EVERYTHING, max_length=1).reason
+
+
+class Departing:
+    """It follows its weights, which fail after about 100 symbols, but rejects one run of zeros."""
+
+    def __init__(self, zeros):
+        self._network, self._zeros = network_of(drifting("gru", 100)), zeros
+        self.alphabet, self.weights = self._network.alphabet, self._network.weights
+
+    def query(self, words):
+        return self._network.query(words) & np.array([word != ("0",) * self._zeros for word in words], bool)
+
+
+def test_a_proof_up_to_a_length_is_held_against_the_forward_pass():
+    assert verify(Departing(48), EVERYTHING, None, effort=2).proved_length < 48
+    assert verify(Departing(40), EVERYTHING, None, effort=2, max_length=40).counterexample == ("0",) * 40
 
 
 class Rotor(nn.Module):

@@ -5,6 +5,7 @@ import pytest
 import torch
 from torch import nn
 
+from automata.errors import OracleError
 from automata.words import Words
 from neural import wrap
 from neural._running import compiled
@@ -47,3 +48,31 @@ def test_a_slow_drift_keeps_its_pace(kind):
         expected = network.module.double()(torch.ones(1, 2000, dtype=torch.int64)).item() - 1
     network.module.float()
     assert network.margins([word])[0] - 1 == pytest.approx(expected, rel=0.1 if kind == "gru" else 1e-3)
+
+
+class Growing(nn.Module):
+    """Each 1 doubles both units, and ``head`` reads them."""
+
+    def __init__(self, head):
+        super().__init__()
+        self.factors, self.head = nn.Parameter(torch.tensor([[1.0, 1], [2, 2]])), head
+
+    def forward(self, tokens):
+        h = torch.ones(len(tokens), 2)
+        for factor in self.factors[tokens].unbind(1):
+            h = h * factor
+        return self.head(h[:, 0], h[:, 1])
+
+
+def test_a_maximum_hides_no_nan():
+    network = wrap(Growing(lambda a, b: torch.maximum(a, a - b)), "01", probabilities=False)
+    assert_compiled_and_right(network, ["1", "011"])
+    with pytest.raises(OracleError, match="NaN"):
+        network.margins(["1" * 200])
+
+
+def test_a_sigmoid_keeps_its_precision_until_it_is_zero():
+    network = wrap(Growing(lambda a, b: 3 * torch.sigmoid(-5 * a)), "01", probabilities=False)
+    words = ["1" * length for length in range(1, 8)]
+    assert_compiled_and_right(network, words)
+    np.testing.assert_allclose(network.margins(words), network.forward_margins(words), rtol=2e-5)

@@ -48,14 +48,14 @@ class Draft:
         self._edges[row][symbol], self._weights[row][symbol] = target - 1, self.regions[target].weights(image)
 
     def certificate(self, graph: StepGraph, claim: Claim) -> Certificate:
-        regions, statement = self.regions[1:], claim.statement
-        bounds = np.array([region.bounds for region in regions])
+        regions, statement, width = self.regions[1:], claim.statement, self._stepper.width
+        # The empty word alone needs no region, so the arrays may be empty.
+        bounds = np.array([region.bounds for region in regions]).reshape(-1, width, 2)
+        triangles = [region.shape[np.tri(region.tight.sum(), dtype=np.bool_)] for region in regions]
         ellipsoids = Ellipsoids(
-            tight=np.array([region.tight for region in regions]),
-            centres=np.array([region.centre for region in regions]),
-            shapes=np.concatenate(
-                [region.shape[np.tri(region.tight.sum(), dtype=np.bool_)] for region in regions]
-            ),
+            tight=np.array([region.tight for region in regions], np.bool_).reshape(-1, width),
+            centres=np.array([region.centre for region in regions]).reshape(-1, width),
+            shapes=np.concatenate([np.empty(0), *triangles]),
             weights=np.roll(self._weights, -1, axis=0),
         )
         return Certificate(
