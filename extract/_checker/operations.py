@@ -86,15 +86,15 @@ def _sum(context: Context, x: Affine) -> Affine:
 
 
 def _add(context: Context, a: Affine, b: Affine) -> Affine:
-    result = context.rounded(a + b, a.size + b.size)
     if context.instruction.roundings > 1:
-        return result
+        return context.rounded(a + b, a.size + b.size)
+    is_copy = _is_zero(a) | _is_zero(b)  # Adding exactly 0 rounds nothing.
+    result = context.rounded(a + b, (a.size + b.size) * ~is_copy)
     (a_low, a_high), (b_low, b_high) = flushed(a.low, a.high), flushed(b.low, b.high)
     low, high = (
         -greatest_sum(-a_low, -b_low, context.precision),
         greatest_sum(a_high, b_high, context.precision),
     )
-    is_copy = _is_zero(a) | _is_zero(b)
     return _cut(result, np.where(is_copy, a_low + b_low, low), np.where(is_copy, a_high + b_high, high))
 
 

@@ -251,6 +251,26 @@ def test_a_rotation_is_proved_up_to_a_length(monkeypatch):
     assert verify(wrap(Rotor(), "01"), fives, None, max_length=100, effort=3).verdict == "proved"
 
 
+class Counter(nn.Module):
+    """It rejects from the hundredth 1 on, and adds exactly 0 for a 0."""
+
+    def __init__(self):
+        super().__init__()
+        self.steps = nn.Parameter(torch.tensor([[0.0], [1.0]]))
+
+    def forward(self, tokens):
+        h = torch.zeros(len(tokens), 1)
+        for step in self.steps[tokens].unbind(1):
+            h = h + step
+        return 99.5 - h[:, 0]
+
+
+def test_the_checker_agrees_with_the_prover_that_adding_zero_is_exact(monkeypatch):
+    monkeypatch.setattr("neural._tracing.lengths.LONG_WORD", 50)
+    check = verify(wrap(Counter(), "01"), EVERYTHING, None, effort=2)
+    assert check.exhaustive_length < check.proved_length < len(check.counterexample) == 100
+
+
 def test_a_finite_domain_that_has_no_certificate_ends_when_it_is_exhausted():
     check = verify(FunctionOracle(lambda word: len(word) < 9, "01"), EVERYTHING, max_length=8)
     assert (check.verdict, check.stop_reason, check.proved_length) == ("unknown", "exhausted", 8)
