@@ -17,6 +17,7 @@ from automata.strategies import dfas
 from automata.words import Words
 from bounds import exact_risk
 from extract import extract_dfa, fixed_point_error, stability
+from extract._extraction import clustering
 from extract._extraction.clustering import Quantizer, kmeans, quantization_error, som
 from extract._extraction.merging import merge_states
 from extract._extraction.refinement import RefinementEquivalence
@@ -258,6 +259,25 @@ def test_the_interval_covers_the_fidelity_on_words_with_repeats():
         lower, upper = found.fidelity_interval
         covered += lower <= 1 - exact_risk(found.dfa, target, source) <= upper
     assert covered >= 34
+
+
+def test_a_large_kmeans_is_made_of_small_fits_and_stops_between_them(monkeypatch):
+    points, works = np.random.default_rng(0).random((4000, 2), np.float32), []
+    whole, fit = kmeans(points, 100, 0, clock.Deadline()), clustering._fit
+    monkeypatch.setattr(clustering, "_KMEANS_WORK", 2**15)
+    monkeypatch.setattr(
+        clustering, "_fit", lambda some, n, seed: works.append(some.size * n) or fit(some, n, seed)
+    )
+    in_parts = kmeans(points, 100, 0, clock.Deadline())
+    assert len(in_parts) == 100
+    assert max(works) <= 2**15
+    assert quantization_error(points, in_parts) < 1.1 * quantization_error(points, whole)
+
+    works.clear()
+    monkeypatch.setattr(clock, "now", lambda: len(works))  # Each fit takes a second.
+    with pytest.raises(clustering.OutOfTime):
+        kmeans(points, 100, 0, clock.Deadline(3))
+    assert len(works) == 3
 
 
 def test_the_interval_is_wilsons():
