@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Any
 
 from automata.formats._delimited import LABEL_HEADINGS, WORD_HEADINGS, heading
@@ -10,10 +11,12 @@ from automata.formats._json import parse_json
 from automata.formats._text import Source, quoted
 from automata.formats._word_text import Rows
 
+_COMMENT = re.compile(r"^[ \t]*+(?:#|//).*", re.MULTILINE)
+
 
 def looks_like_records(source: Source) -> bool:
-    """Whether the text starts with a JSON object that is not one of our own documents."""
-    starts_with_object = re.match(r'\s*+\[?\s*+\{\s*+"[^"\n]+"\s*:', source.text)
+    """Whether the text starts, below any comments, with a JSON object that is not one of our documents."""
+    starts_with_object = re.match(r'\s*+\[?\s*+\{\s*+"[^"\n]+"\s*:', _COMMENT.sub("", source.text))
     return bool(starts_with_object) and not re.search(r'"format"\s*:\s*"nerode-', source.text)
 
 
@@ -21,7 +24,7 @@ def read_records(source: Source) -> Rows:
     """The keys are those that may head a table's columns. A word is a string or a list of symbols."""
     rows = Rows(source)
     minus_one = None
-    for line, record in _records(source):
+    for line, record in _records(_without_comments(source)):
         if not isinstance(record, dict):
             raise source.error(f'expected {{"word": ..., "label": ...}}, not {quoted(record)}', line)
         words, labels = _values(record, WORD_HEADINGS), _values(record, LABEL_HEADINGS)
@@ -40,6 +43,13 @@ def read_records(source: Source) -> Rows:
         minus_one = minus_one or (line if label.startswith("-1") else None)
     rows.check_minus_one(minus_one)
     return rows
+
+
+def _without_comments(source: Source) -> Source:
+    """No line of JSON starts with ``#`` or ``//``, so such a line is never a record. It becomes blank."""
+    comments = [line for line, text in source.lines() if _COMMENT.match(text)]
+    source.warn_skipped(comments, "JSON itself has no comments")
+    return replace(source, text=_COMMENT.sub("", source.text))
 
 
 def _records(source: Source) -> Iterator[tuple[int, Any]]:

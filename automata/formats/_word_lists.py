@@ -15,6 +15,7 @@ _BHATTAMISHRA = re.compile(r"(.*[-_.])(src|tgt)((?:_bin[0-9]+)?\.txt)", re.DOTAL
 _GLUED_LABEL = re.compile(r"(?:.*\W)?(?:true|false)", re.IGNORECASE)
 _PROBABILITY = re.compile(r"[0-9]\.[0-9]+|[0-9.]+e-[0-9]+")
 _SCORE = re.compile(r".*(?:%|[eE]-[0-9]+)|[-+]?[0-9]*\.0*[1-9][0-9]*")
+_JSON_OBJECT = re.compile(r'\[?\s*+\{\s*+"[^"]++"\s*+:')
 _BLANK_LINE = re.compile(r"^[^\S\n]*+\n", re.MULTILINE)
 _NUMBER = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?%?")
 
@@ -112,6 +113,11 @@ def _check_bare(source: Source, lines: list[tuple[int, str]], alphabet: Alphabet
     if len(lines) > 1 and lines[0][1] == str(len(lines) - 1) and _PROBABILITY.fullmatch(lines[1][1]):
         raise source.error("these are the probabilities of a PAutomaC solution, not words", lines[1][0])
     for line, text in lines:
+        if not delimiters.isdisjoint(text) and _JSON_OBJECT.match(text):
+            raise source.error(
+                f"{quoted(text)} is JSON, but the lines above it are not; remove them, or start them with #",
+                line,
+            )
         if glued or not delimiters.isdisjoint(text):
             raise source.error(
                 f"{quoted(text)} looks like a row of a table, but no column holds labels, such as 1 and 0, "

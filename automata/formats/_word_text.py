@@ -32,6 +32,7 @@ LABELS = (
 )
 
 _SPREADSHEET_NUMBER = re.compile(r"\d([.,]\d+)?[Ee]\+\d\d+")
+_POWER = re.compile(r"\S\^\d")
 SPELLED_EMPTY = {"eps", "epsilon", "lambda", "empty", "<empty>", "(empty)"}
 _NO_WORD = {
     *("nan", "NaN", "inf", "NA", "N/A", "n/a", "None", "NULL", "null", "Total"),
@@ -93,6 +94,12 @@ class Rows:
 
     def add(self, line: int, word: str | list[str], label: str = "?") -> None:
         value = LABELS.get(label.lower())
+        if value is None and label.isdecimal():
+            raise self.source.error(
+                f"{quoted(label)} is not a label; a file has only the labels 1 and 0, "
+                "so leave out a column of classes",
+                line,
+            )
         if value is None:
             raise self.source.error(
                 f"{quoted(label)} is not a label; use 1, + or true, 0, - or false, or ? for unknown", line
@@ -160,6 +167,12 @@ class Rows:
             spaces = any(" " in symbol for symbol in known)
             return [text if spaces or " " not in text else text.split() for text in texts]
         self._refuse_damage(texts)
+        if powered := next(filter(_POWER.search, texts), None):
+            self.source.warn(
+                f"in {quoted(powered)}, ^ is read as a symbol; files have no powers, so write such a word "
+                "in full, or give an alphabet that has ^",
+                self.lines[texts.index(powered)],
+            )
         if not any(" " in text or "\xa0" in text for text in texts):
             return texts
         words = [text.split() for text in texts]

@@ -55,6 +55,13 @@ def test_a_doubt_about_an_automaton_is_reported(saved, text, message, words):
         ("eps,1\n01,0\n1,0\n", "line 1: 'eps' is read as the empty word", ["", "01", "1"]),
         ('a,1\n"a"a,0\n', "line 2: the quotes", ["a", '"a"a']),
         ("word,label\n,1\n,0\n,1\n", "every word is empty", ["", "", ""]),
+        (
+            '# run 7\n{"word": "#a"}\n // end\n{"word": "b"}',
+            "line 1: '# run 7' is left .* 1 more",
+            ["#a", "b"],
+        ),
+        ('// run 7\n[{"word": "a"},\n{"word": "b"}]\n', "line 1: '// run 7' is left out", ["a", "b"]),
+        ("01,1\n1^39,0\n1^39,0\n", "line 2: .*files have no powers", ["01", "1^39", "1^39"]),
         ("2 1\n1 1 a/x\n0 1 a/y\n", "lose the data", ["a", "a"]),
     ],
 )
