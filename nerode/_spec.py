@@ -3,6 +3,7 @@
 import difflib
 import os
 import re
+import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -10,7 +11,7 @@ from typing import Any, TypeVar
 from automata import languages
 from automata.alphabet import Alphabet, Symbol, union_of
 from automata.dfa import DFA
-from automata.errors import InputError, LimitError
+from automata.errors import InputError, InputWarning, LimitError
 from automata.formats._internal import read_automaton
 from automata.languages import Dyck
 from automata.moore import Moore
@@ -18,6 +19,8 @@ from automata.moore import Moore
 _FILE_SUFFIX = re.compile(r"\.(json|dot|gv|att|fsm|fst|dfa|jff|jflap|xml|txt|csv|tsv|pt|safetensors)$", re.I)
 _FOLDER = re.compile(r"[\w.~-]*/|[A-Za-z]:\\")
 _OPERATORS = frozenset("*+?|()[]{}^$\\")
+_CLASS_OR_ESCAPE = re.compile(r"\[\^?\]?(?:\\.|[^]\\])*+\]|\\.|<[^<>]*+>")
+_POWER = re.compile(r"[^(|:]\^(\d+)")
 _NAME_STEMS = ("tomita", "tomitaadjacent", "parity", "mod", "dyck")
 
 _Language = TypeVar("_Language", bound=DFA | Dyck)
@@ -120,11 +123,21 @@ def _pattern(text: str, alphabet: Alphabet | None, max_states: int | None) -> DF
     # Nearly any text is a valid pattern, so a mistyped name would pass as the language of one word.
     if _FILE_SUFFIX.search(text) or (_FOLDER.match(text) and "/" not in (alphabet or ())):
         raise InputError(f"{text}: there is no such file; if this is a pattern, put it in parentheses")
+    if text == "ε" and text not in (alphabet or ()):
+        return DFA.from_regex("()", alphabet)
     if _OPERATORS.isdisjoint(text) and not _spells_a_word(text, alphabet):
         raise InputError(
             f"{text!r} is neither a file nor a built-in language ({languages._NAMES}); "
             "if this is a pattern, put it in parentheses"
         )
+    # Printed words have powers and ε. In a pattern, both would silently mean something else.
+    if power := _POWER.search(_CLASS_OR_ESCAPE.sub(".", text)):
+        raise InputError(
+            f"{text!r} is read as a pattern, where ^ is the start of the word; "
+            f"write a power as {{{power[1]}}}, with no spaces between symbols, and the symbol as \\^"
+        )
+    if "ε" in text and alphabet is None:
+        warnings.warn(f"in {text!r}, ε is a symbol; the empty word is ()", InputWarning, stacklevel=2)
     try:
         return DFA.from_regex(text, alphabet, max_states=max_states)
     except LimitError:

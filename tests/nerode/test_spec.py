@@ -1,6 +1,6 @@
 import pytest
 
-from automata.errors import InputError
+from automata.errors import InputError, InputWarning
 from automata.formats import write_dfa, write_machine
 from automata.languages import Dyck, tomita
 from automata.moore import Moore
@@ -26,6 +26,24 @@ def test_a_mistyped_name_does_not_become_a_pattern(text, alphabet):
 
 def test_one_word_is_a_pattern_in_parentheses_or_over_a_known_alphabet():
     assert list(read_language("(ab)").words()) == list(read_language("ab", "ab").words()) == [("a", "b")]
+
+
+@pytest.mark.parametrize("text", ["1^39", "(01)^9", "1 0 0 1^39", "[01]^3", "0|1^2"])
+def test_a_power_does_not_pass_for_the_empty_language(text):
+    with pytest.raises(InputError, match=r"write a power as \{\d+\}"):
+        read_language(text)
+
+
+@pytest.mark.parametrize("text", ["^1$", "(^1)", "0|^1", "(?:^1)", "[^0]", "[0^1]", r"1\^0|1"])
+def test_other_carets_keep_their_meaning(text):
+    assert "1" in read_language(text, "01^")
+
+
+def test_epsilon_alone_is_the_empty_word_unless_it_is_a_symbol():
+    assert list(read_language("ε", "ab").words()) == [()]
+    assert list(read_language("ε", "aε").words()) == [("ε",)]
+    with pytest.warns(InputWarning, match="ε is a symbol"):
+        assert "" not in read_language("ε|a")
 
 
 def test_the_alphabet_must_hold_the_language():
