@@ -37,7 +37,7 @@ class FileOptions:
     activations: tuple[str, ...] = ()
 
     def tokens(self, alphabet: Alphabet, rows: int | None) -> Tokens:
-        tokens = resolve_tokens(
+        return resolve_tokens(
             alphabet,
             rows,
             self.token_ids,
@@ -46,14 +46,6 @@ class FileOptions:
             eos=self.eos,
             feeds_eos=self.task != "next_symbol",
         )
-        spare = set(range(rows or 0)) - {*tokens.ids, *tokens.before(0), self.eos}
-        if not tokens.guessed or not spare:
-            return tokens
-        padding = (
-            f"no symbol or option uses the input row {spare.pop()}, which is taken for padding; "
-            "if a token begins or ends every word, give it as bos or eos"
-        )
-        return replace(tokens, assumptions=(*tokens.assumptions, padding))
 
     def readout(self, tokens: Tokens) -> Readout:
         return Readout.of(self.task, self.accept_class, tokens)

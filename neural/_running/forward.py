@@ -132,7 +132,7 @@ class Forward:
                 result = self._call(self.encode(columns[:, :-1]))
         layout = OutputAxes.of(result.shape, longer.shape, self.time_first)
         self.readout.check_width(layout.width)
-        scale = watcher.scale_of(layout.last_step(result, TRIAL_BATCH), probabilities)
+        scale = watcher.scale_of(layout.last_step(result, TRIAL_BATCH), probabilities, self.readout.task)
         unused = () if self.module is None else tuple(watcher.untouched(self.module))
         readout = replace(self.readout, scale=scale)
         return replace(self, layout=layout, readout=readout, alters_weights=alters_weights, unused=unused)

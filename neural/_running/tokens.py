@@ -77,11 +77,17 @@ def resolve_tokens(
     if rows is not None and (highest := max([*ids, *fed])) >= rows:
         raise InputError(f"there is no token id {highest}: the model's input rows are 0 to {rows - 1}")
     assumptions = []
+    unused = sorted(set(range(rows or 0)) - {*ids, *special, padding})
     if token_ids is None:
         pairs = _listed([f"{symbol}={token}" for symbol, token in zip(alphabet, ids, strict=True)])
         spare = "" if rows in (None, len(ids)) else f"; the model has {rows} input rows"
         assumptions.append(f"token ids are {pairs}{spare}")
-    elif unused := sorted(set(range(rows or 0)) - {*ids, *special, padding}):
+        if unused:
+            assumptions.append(
+                f"no symbol or option uses the input row {unused[0]}, which is taken for padding; "
+                "if a token begins or ends every word, give it as bos or eos"
+            )
+    elif unused:
         assumptions.append(
             f"no symbol or option uses the input rows {_listed(unused)}; if the model was trained with "
             "a begin or an end token that it does not add itself, give bos or eos"

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from automata._shared.arrays import FloatArray
+from neural._graph import Task
 from neural._running.outputs import Scale, are_shares, require_logits, to_numpy
 
 _SQUASHES = ("sigmoid", "sigmoid_", "softmax", "special_expit")
@@ -26,6 +27,7 @@ class Watcher(TorchFunctionMode):
         self._logits: deque[Tensor] = deque(maxlen=8)
         self._squashed: deque[Tensor] = deque(maxlen=8)
         self._touched: set[int] = set()
+        self._saw_softmax = False
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
@@ -33,6 +35,7 @@ class Watcher(TorchFunctionMode):
             for argument in (*args, *(kwargs or {}).values()):
                 self._touched.update(map(id, argument if isinstance(argument, list | tuple) else [argument]))
         name = getattr(func, "__name__", "")
+        self._saw_softmax |= "softmax" in name
         if name in _SQUASHES:
             self._squashed.append(result.clone())
         elif name in ("log_softmax", "log_sigmoid"):
@@ -51,10 +54,13 @@ class Watcher(TorchFunctionMode):
         terms = [x for x in args if isinstance(x, Tensor) and x.device == product.device]
         return any(x.numel() == len(product) and x.flatten().equal(product) for x in terms)
 
-    def scale_of(self, outputs: Any, probabilities: bool | None) -> Scale:
+    def scale_of(self, outputs: Any, probabilities: bool | None, task: Task) -> Scale:
         """What the outputs of the pass are. The user's word settles it, if there is one."""
         if probabilities is not None:
             return "probabilities" if probabilities else "logits"
+        if task == "classes" and not self._saw_softmax:
+            # The top class is the same on either scale, and a proof has no rule for the logarithm.
+            return "logits"
         values = to_numpy(outputs).astype(np.float64)
         if values.size > 2 * len(values):
             return "probabilities" if are_shares(values) else "logits"

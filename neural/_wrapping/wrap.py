@@ -168,7 +168,7 @@ def _stepped(
     with Watcher() as watcher:
         outputs = source.outputs(state)
     if hasattr(outputs, "element_size"):
-        source = source.with_scale(watcher.scale_of(outputs, probabilities))
+        source = source.with_scale(watcher.scale_of(outputs, probabilities, source.readout.task))
     else:
         source = numpy_calibrated(source, probabilities)
     if forward is None and module is None:

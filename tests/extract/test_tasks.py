@@ -48,6 +48,18 @@ def test_classes_are_read_in_any_layout_and_proved(finish):
     assert check.verdict == "proved"
 
 
+def test_logits_that_are_nearly_one_hot_do_not_pass_for_probabilities():
+    network = wrap(
+        classifier_of(SUM, finish=lambda logits: (8 * logits - 16).sigmoid()), "012", task="classes"
+    )
+    assert settle(network, SUM).verdict == "proved"
+
+
+def test_a_row_that_is_taken_for_padding_is_named():
+    network = wrap(language_model_of(DYCK), "a", task="next_symbol", bos=2)
+    assert any("input row 0, which is taken for padding" in sentence for sentence in network.assumptions)
+
+
 def test_an_altered_machine_is_refuted_and_its_certificate_refused(tmp_path):
     network = wrap(classifier_of(SUM), "012", task="classes")
     altered = Moore([[0, 1, 2], [1, 2, 0], [2, 0, 2]], range(3), "012")
