@@ -67,7 +67,7 @@ def trained(kind: type[nn.Module], chain: EdgeMarkovChain, steps: int, seed: int
         inputs, targets = (part[:, : LONGEST + 1] for part in padded(words[first : first + _BATCH]))
         loss = nn.functional.cross_entropy(model(inputs).transpose(1, 2), targets)
         optimizer.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         optimizer.step()
         schedule.step()
     return model.eval()

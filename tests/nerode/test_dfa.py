@@ -195,7 +195,7 @@ def test_learn_splits_every_file_into_the_same_symbols(cli, tmp_path):
         ("info missing.dot", "no such file"),
         ("info dyck2", "not a regular language"),
         ("info (a", "as a pattern"),
-        ("info .", "Is a directory"),
+        ("info ./", "Is a directory"),
         ("convert parity", "name one file"),
         ("convert parity a.xyz", "tells no format"),
         ("convert parity nowhere/a.dot", "no folder nowhere"),

@@ -119,7 +119,7 @@ def test_demo(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     quick = ("demo", "--language", "tomita4", "--cell", "o2rnn", "--json")
     result = json.loads(cli(*quick).out)
-    assert result["is_target"] == {"lstar": True, "kmeans": True, "som": True, "merge": True}
+    assert result["is_target"] == dict.fromkeys(("lstar", "kmeans", "som", "merge", "ttt"), True)
     assert not list(tmp_path.iterdir())
 
     reports = json.loads(cli(*quick, "--reports", "out").out)["reports"]
@@ -134,7 +134,7 @@ def test_demo(cli, tmp_path, monkeypatch):
 def test_a_checkpoint_with_many_logits_needs_its_task(cli, folder):
     torch.save(seeded(Tagger).state_dict(), "tagger.pt")
     options = "extract", "tagger.pt", "--alphabet", "a,b,c,d", "--method", "merge", "--max-states", 3
-    assert "the task 'classes'" in " ".join(cli(*options).err.split())
+    assert "--task classes" in " ".join(cli(*options).err.split())
     result = json.loads(
         cli(*options, "--task", "classes", "--within", "a.*", "--min-length", 2, "--json").out
     )
