@@ -1,3 +1,4 @@
+import gc
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,18 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
 SAMPLES = ROOT / "tests" / "samples"
+
+
+def pytest_collection_finish():
+    """Tracing and compiling make many small objects, and each full collection would walk all of torch."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
+@pytest.fixture
+def brief_length_tests(monkeypatch):
+    """For tests in which a proof's pass over one long word plays no part."""
+    monkeypatch.setattr("neural._tracing.lengths.LONG_WORD", 50)
 
 
 @pytest.fixture(scope="session")

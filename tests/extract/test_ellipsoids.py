@@ -245,8 +245,8 @@ class Rotor(nn.Module):
         return 10 * h[:, 0, 0] - 7
 
 
-def test_a_rotation_is_proved_up_to_a_length(monkeypatch):
-    monkeypatch.setattr("neural._tracing.lengths.LONG_WORD", 50)
+@pytest.mark.usefixtures("brief_length_tests")
+def test_a_rotation_is_proved_up_to_a_length():
     fives = DFA([[state, (state + 1) % 5] for state in range(5)], [True] + [False] * 4, "01")
     assert verify(wrap(Rotor(), "01"), fives, None, max_length=100, effort=3).verdict == "proved"
 
@@ -265,8 +265,8 @@ class Counter(nn.Module):
         return 99.5 - h[:, 0]
 
 
-def test_the_checker_agrees_with_the_prover_that_adding_zero_is_exact(monkeypatch):
-    monkeypatch.setattr("neural._tracing.lengths.LONG_WORD", 50)
+@pytest.mark.usefixtures("brief_length_tests")
+def test_the_checker_agrees_with_the_prover_that_adding_zero_is_exact():
     check = verify(wrap(Counter(), "01"), EVERYTHING, None, effort=2)
     assert check.exhaustive_length < check.proved_length < len(check.counterexample) == 100
 

@@ -21,6 +21,8 @@ from tests.neural import recurrent_styles as styles
 from tests.neural.recurrent_styles import BOUNDED, Elman, N, Pooled, RandomCell, formulas
 from tests.neural.user_models import seeded
 
+pytestmark = pytest.mark.usefixtures("brief_length_tests")
+
 EVERYTHING = DFA([[0, 0]], [True], "01")
 
 
@@ -37,11 +39,6 @@ class Masked(styles.Gru):
             mask = (ids != 2).float().unsqueeze(1)
             h = mask * self.cell(self.embedding(ids), h)[0] + (1 - mask) * h
         return self.head(h)
-
-
-@pytest.fixture(autouse=True)
-def brief_length_tests(monkeypatch):
-    monkeypatch.setattr("neural._tracing.lengths.LONG_WORD", 50)
 
 
 def two_layers(activation):

@@ -31,17 +31,19 @@ def kept(value, length=None):
     [
         (kept, kept, True),
         (torch.clone, lambda logits, length: logits.sigmoid().squeeze(1), True),
-        (lambda c: c.clamp(-1e4, 1e4), kept, True),
-        (lambda c: c[:].clamp_(-1e4, 1e4), kept, True),
+        (lambda c: c.clamp(-300, 300), kept, True),
+        (lambda c: c[:].clamp_(-300, 300), kept, True),
         (lambda c: -c if c.max() > 1e4 else c, kept, False),
         (kept, lambda logits, length: logits - 10 * (length > 5000), False),
     ],
 )
+@pytest.mark.usefixtures("brief_length_tests")
 def test_a_branch_that_no_sample_word_takes_still_rules_out_a_proof(between, after, provable):
     module = Looped(between, after)
     nn.init.constant_(module.head.bias, 5)  # The head's weights are below 1, so it accepts every word.
-    check = verify(wrap(module, "01"), DFA([[0, 0]], [True], "01"), None, effort=0.2)
+    check = verify(wrap(module, "01"), DFA([[0, 0]], [True], "01"), None, effort=0.2 if provable else 0.005)
     assert (check.verdict == "proved") == provable
+    assert provable or "can only be refuted" in check.notes[0]
 
 
 class Packed(nn.Module):
