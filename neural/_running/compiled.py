@@ -6,9 +6,12 @@ registers each, and the vector lanes lie along the row.
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from automata._shared.arrays import FloatArray, IntArray
 from automata._shared.jit import kernel
@@ -31,10 +34,12 @@ from neural._simd.vectors import (
 )
 
 _OPERATIONS = ("linear", "sum", "add", "mul", "mix", "neg", "maximum", "tanh", "sigmoid")
-_LINEAR, _SUM, _ADD, _MUL, _MIX, _NEG, _MAXIMUM, _TANH, _SIGMOID = range(len(_OPERATIONS))
+_LINEAR, _SUM, _ADD, _MUL, _MIX, _NEG, _MAXIMUM, _TANH, _SIGMOID, _COPY = range(len(_OPERATIONS) + 1)
 
 _MOST_WEIGHTS = 2**17  # Beyond the cache, torch's products are faster.
 _ROWS = 16
+_SHORTEST_COPY = 4  # Shorter stretches are gathered a number at a time.
+_SYMBOLS_A_THREAD = 2**14
 _BLOCK_SYMBOLS, _BLOCK_STATE_NUMBERS = 2**21, 2**21
 
 
@@ -100,11 +105,17 @@ class _Assembler:
     def _adjacent(self, registers: IntArray) -> int:
         """Where these registers lie side by side, after a copy if need be."""
         columns = self._columns[registers]
-        return (
-            int(columns[0])
-            if len(columns) and (np.diff(columns) == 1).all()
-            else self._sum(registers[:, None])
-        )
+        starts = np.flatnonzero(np.diff(columns, prepend=-2) != 1).tolist()
+        if len(starts) == 1:
+            return int(columns[0])
+        if len(starts) * _SHORTEST_COPY > len(columns):
+            return self._sum(registers[:, None])
+        # A copy of whole vectors runs over its end, into columns that are written later.
+        first = self._n_columns
+        for start, stop in pairwise([*starts, len(columns)]):
+            self._lines.append([_COPY, first + start, stop - start, int(columns[start]), 0, 0])
+        self._n_columns += _padded(len(columns))
+        return first
 
     def code(self) -> _Code:
         weights = np.zeros((len(self._weights), _padded(max(map(len, self._weights), default=0))), np.float32)
@@ -130,7 +141,17 @@ class CompiledGraph:
         self._n_logits = len(graph.output.bias)
 
     def logits(self, words: Words) -> FloatArray:
-        """The logits at the end of each word, of which there is at least one."""
+        """The logits at the end of each word, of which there is at least one. It keeps to torch's threads."""
+        threads = min(torch.get_num_threads(), len(words), len(words.symbols) // _SYMBOLS_A_THREAD)
+        if threads < 2:
+            return self._logits(words)
+        # The first word goes alone, so that any compilation stops the clock of the caller.
+        cuts = np.linspace(1, len(words), threads + 1).astype(int)
+        parts = [words[first:last] for first, last in pairwise(cuts) if first < last]
+        with ThreadPoolExecutor(threads) as pool:
+            return np.concatenate([self._logits(words[:1]), *pool.map(self._logits, parts)])
+
+    def _logits(self, words: Words) -> FloatArray:
         trees = prefix_trees(words, _BLOCK_SYMBOLS, _BLOCK_STATE_NUMBERS // _padded(self._width))
         return np.concatenate([self._logits_at_ends(tree) for tree in trees], dtype=np.float64)
 
@@ -217,6 +238,17 @@ def _run(code: _Code, registers: Matrix, rows: int) -> None:
                     for term in range(a + j * b, a + (j + 1) * b):
                         total += registers[row, code.terms[term]]
                     registers[row, out + j] = total
+        elif operation == _COPY:
+            for row in range(rows):
+                _copy(registers, row, out, registers, row, a, width)
+        elif operation == _SIGMOID:
+            for row in range(rows):
+                for j in range(0, width, LANES):
+                    store(registers, row, out + j, _sigmoid(load(registers, row, a + j)))
+        elif operation == _TANH:
+            for row in range(rows):
+                for j in range(0, width, LANES):
+                    store(registers, row, out + j, _tanh(load(registers, row, a + j)))
         else:
             for row in range(rows):
                 for j in range(0, width, LANES):
@@ -230,7 +262,6 @@ def _run(code: _Code, registers: Matrix, rows: int) -> None:
 
 @inlined
 def _elementwise(operation: int, x: Vector, y: Vector, z: Vector) -> Vector:
-    """Unlike training's, these functions keep their relative precision near 0, where slow drift is made."""
     if operation == _ADD:
         return x + y
     if operation == _MUL:
@@ -239,11 +270,18 @@ def _elementwise(operation: int, x: Vector, y: Vector, z: Vector) -> Vector:
         return y + x * (z - y)
     if operation == _NEG:
         return 0.0 - x
-    if operation == _MAXIMUM:
-        return maximum(x, y)
-    if operation == _SIGMOID:
-        # Below about -88 the exponential overflows, as torch's does, and the result is exactly 0.
-        power, even, odd = exp_parts(at_least(0.0 - x, -20.0), 89.0)
-        return 1.0 / (1.0 + power * ((even + odd) / (even - odd)))
+    return maximum(x, y)
+
+
+# Unlike training's, these two keep their relative precision near 0, where slow drift is made.
+@inlined
+def _sigmoid(x: Vector) -> Vector:
+    """Below about -88 the exponential overflows, as torch's does, and the result is exactly 0."""
+    power, even, odd = exp_parts(at_least(0.0 - x, -20.0), 89.0)
+    return 1.0 / (1.0 + power * ((even + odd) / (even - odd)))
+
+
+@inlined
+def _tanh(x: Vector) -> Vector:
     power, even, odd = exp_parts(x + x, 20.0)
     return ((power - 1.0) * even + (power + 1.0) * odd) / ((power + 1.0) * even + (power - 1.0) * odd)

@@ -17,11 +17,13 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
 LANES = 16
-WIDE = 4 * LANES
+# Four rows of a product are this wide in registers. Only AVX-512 has room for more than a vector each.
+WIDE = 4 * LANES if "+avx512f" in (numba.config.CPU_FEATURES or get_host_cpu_features()) else LANES
 
 Matrix: TypeAlias = NDArray[np.float32]
 Vector: TypeAlias = Any

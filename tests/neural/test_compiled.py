@@ -76,3 +76,13 @@ def test_a_sigmoid_keeps_its_precision_until_it_is_zero():
     words = ["1" * length for length in range(1, 8)]
     assert_compiled_and_right(network, words)
     np.testing.assert_allclose(network.margins(words), network.forward_margins(words), rtol=2e-5)
+
+
+def test_threads_share_a_large_batch_and_change_no_answer(monkeypatch):
+    network = wrap(seeded(Wide), "01", task="classes")
+    words = WORDS[WORDS.lengths > 0]
+    alone = network.logits(words)
+    monkeypatch.setattr(compiled, "_SYMBOLS_A_THREAD", 10)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    assert np.array_equal(network.logits(words), alone)
+    assert np.array_equal(network.logits(words[:2]), alone[:2])
