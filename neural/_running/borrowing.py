@@ -1,7 +1,7 @@
 """Using a user's module without changing it."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -69,7 +69,7 @@ def _evaluating(module: nn.Module, alters_weights: bool) -> Iterator[None]:
         for holder, content in contents:
             _put_back(holder, content)
         for tensor, value in zip(at_risk, values, strict=True):
-            if not same_tensor(tensor, value):
+            if not same_tensors([tensor], [value]):
                 tensor.copy_(value)
 
 
@@ -86,9 +86,16 @@ def _overrides(part: nn.Module, method: str) -> bool:
     return method in vars(part) or getattr(type(part), method) is not getattr(nn.Module, method)
 
 
-def same_tensor(left: Tensor, right: Tensor) -> bool:
-    if (left.device, left.dtype, left.shape) != (right.device, right.dtype, right.shape):
-        return False
+def same_tensors(lefts: Sequence[Tensor], rights: Sequence[Tensor]) -> bool:
     with _disable_current_modes():  # No tracer should take this for the model's own work.
+        return len(lefts) == len(rights) and all(map(_same_tensor, lefts, rights))
+
+
+def _same_tensor(left: Tensor, right: Tensor) -> bool:
+    if left.dtype != right.dtype or left.device != right.device:
+        return False
+    if left.layout != torch.strided or right.layout != torch.strided:
         left, right = left.to_dense(), right.to_dense()
-        return torch.equal(left, right) or bool(((left == right) | (left.isnan() & right.isnan())).all())
+    if torch.equal(left, right):
+        return True
+    return left.shape == right.shape and bool(((left == right) | (left.isnan() & right.isnan())).all())

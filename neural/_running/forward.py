@@ -16,7 +16,7 @@ from automata.alphabet import Alphabet
 from automata.errors import OracleError, WordLengthError
 from automata.words import Words
 from neural._running.arguments import Arguments
-from neural._running.borrowing import borrowed, same_tensor
+from neural._running.borrowing import borrowed, same_tensors
 from neural._running.devices import CPU, checked_lookups, indices, placement
 from neural._running.failures import ForwardError, shown, summary
 from neural._running.layout import TRIAL_BATCH, OutputAxes
@@ -127,7 +127,7 @@ class Forward:
         weights = [] if self.module is None else list(self.module.parameters())
         with borrowed(self.module, alters_weights=True):
             before, longer = [weight.clone() for weight in weights], self._call(self.encode(columns))
-            alters_weights = not all(map(same_tensor, weights, before))
+            alters_weights = not same_tensors(weights, before)
             with Watcher() as watcher:
                 result = self._call(self.encode(columns[:, :-1]))
         layout = OutputAxes.of(result.shape, longer.shape, self.time_first)

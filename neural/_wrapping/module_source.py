@@ -12,8 +12,7 @@ from automata._shared.arrays import FloatArray
 from automata.errors import InputError, OracleError
 from automata.words import Words
 from neural._graph import Link, StepGraph, graph_of
-from neural._running.borrowing import MODULE_LOCK, same_tensor
-from neural._running.copying import loose_tensors
+from neural._running.borrowing import MODULE_LOCK, same_tensors
 from neural._running.devices import placement, reduced_precision
 from neural._running.forward import Forward
 from neural._running.graph_source import GraphSource, Machine
@@ -24,11 +23,9 @@ from neural._tracing.expressions import NotRecurrent
 from neural._tracing.lengths import LengthTest
 from neural._tracing.recover import recover, with_empty_logits
 from neural._wrapping.agreement import difference_from_stepping
+from neural._wrapping.contents import contents
 from neural.network import RecurrentNetwork
 from neural.weights import Weights
-
-_TORCHS_OWN = frozenset({*vars(nn.Module()), "_flat_weights", "_flat_weight_refs"})
-_MOST_SETTINGS = 256  # A larger collection is data, such as a vocabulary.
 
 
 @runtime_checkable
@@ -75,8 +72,8 @@ class Reading(GraphSource):
             self._adopt(graph_of(weights, forward.readout.task))
         else:
             self._trace(accepts_empty)
-        self._settings = _settings(module)
-        self._tensors = [tensor.detach().clone() for tensor in _tensors(module) + self._outside]
+        self._settings, tensors = contents(module)
+        self._tensors = [tensor.detach().clone() for tensor in tensors + self._outside]
 
     def _adopt(self, graph: StepGraph) -> None:
         self.graph = graph
@@ -89,7 +86,7 @@ class Reading(GraphSource):
         forward = self._forward
         reads_empty_word = accepts_empty is None and forward.empty_logits() is not None
         recovery = recover(forward, reads_empty_word)
-        listed = set(map(id, _tensors(forward.module)))
+        listed = set(map(id, contents(forward.module)[1]))
         self._outside = [tensor for tensor in recovery.parameters if id(tensor) not in listed]
         self._adopt(recovery.graph)
         if accepts_empty is not None:
@@ -135,38 +132,8 @@ class Reading(GraphSource):
         )
 
     def is_current(self) -> bool:
-        module = self._forward.module
-        tensors = _tensors(module) + self._outside
-        if len(tensors) != len(self._tensors) or _settings(module) != self._settings:
-            return False
-        return all(map(same_tensor, tensors, self._tensors))
-
-
-def _tensors(module: nn.Module | None) -> list[Tensor]:
-    return [] if module is None else [*module.parameters(), *module.buffers(), *loose_tensors(module)]
-
-
-def _settings(module: nn.Module | None) -> list[Any]:
-    """Each part's class, its hooks, and its own attributes."""
-    settings: list[Any] = []
-    for part in () if module is None else module.modules():
-        own = {name: _snapshot(value, 3) for name, value in vars(part).items() if name not in _TORCHS_OWN}
-        settings += [type(part), *part._forward_hooks, *part._forward_pre_hooks, own]
-    return settings
-
-
-def _snapshot(value: Any, depth: int) -> Any:
-    """Something that changes when a setting does, as far down as a field of a configuration object."""
-    if isinstance(value, int | float | str | np.generic):
-        return repr(value)
-    if isinstance(value, np.ndarray):
-        return hash(value.tobytes())
-    if depth and isinstance(value, list | tuple) and len(value) <= _MOST_SETTINGS:
-        return [_snapshot(part, depth - 1) for part in value]
-    fields = value if isinstance(value, dict) else getattr(value, "__dict__", None)
-    if depth and fields is not None and len(fields) <= _MOST_SETTINGS and not callable(value):
-        return {name: _snapshot(part, depth - 1) for name, part in fields.items()}
-    return id(value)
+        settings, tensors = contents(self._forward.module)
+        return settings == self._settings and same_tensors(tensors + self._outside, self._tensors)
 
 
 class ModuleSource(GraphSource):
