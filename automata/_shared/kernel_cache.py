@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 _OUR_IMPORT = re.compile(
@@ -30,6 +31,11 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
         super().__init__(function)
         sources = self._impl.locator.get_source_stamp(), _imported_sources(function.__module__)
         self._cache_file = _SealedFiles(self._cache_path, self._impl.filename_base, sources)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own would first import all that a compilation may need, and double a short run's time."""
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):
