@@ -1,4 +1,4 @@
-"""Extraction against AALpy, and batched queries against a plain forward pass, on one GRU of 32 units."""
+"""Extraction against AALpy on one GRU of 32 units."""
 
 from __future__ import annotations
 
@@ -8,24 +8,20 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from aalpy import SUL, RandomWMethodEqOracle, run_Lstar
 from torch import Tensor, nn
 
-from automata._shared.arrays import FloatArray
 from automata.dfa import DFA
 from automata.equivalence import RandomEquivalence
 from automata.interop import from_aalpy
 from automata.languages import tomita
 from automata.learning import lstar
-from automata.words import Words
-from benchmarks._timing import machine, print_table, same_answer, side_by_side, timed
+from benchmarks._timing import machine, print_table, same_answer, side_by_side
 from extract import extract_dfa
 from neural import Network, train, wrap
 
 _HIDDEN = 32
-_BATCH_SIZES = (256, 1024, 4096)
 
 
 class _Gru(nn.Module):
@@ -115,45 +111,15 @@ def _extraction(number: int, rounds: int) -> list[list[object]]:
     ]
 
 
-def _plain_pass(module: _Gru, tables: Sequence[Tensor], batch: int) -> FloatArray:
-    with torch.inference_mode():
-        return torch.cat([module(part) for table in tables for part in table.split(batch)]).numpy()
-
-
-def _queries(name: str, module: _Gru, words: Words, rounds: int) -> list[object]:
-    """The plain pass gets its words as ready tensors, grouped by length, at its best batch size."""
-    network, lengths = wrap(module, "01"), words.lengths
-    tables = [
-        torch.tensor(words[lengths == n].symbols.reshape(-1, n), dtype=torch.long) for n in np.unique(lengths)
-    ]
-    batch = min(
-        _BATCH_SIZES, key=lambda size: timed(partial(_plain_pass, module, [tables[-1][:8192]], size))[0]
-    )
-    plain = partial(_plain_pass, module, tables, batch)
-    same_answer(np.allclose(plain(), network.margins(words), atol=1e-3), f"the logits of {name}")
-    theirs, ours = side_by_side(plain, partial(network.query, words), rounds=rounds)
-    return [name, f"{len(words):,}", f"{theirs:.3f}", f"{ours:.3f}", f"{theirs / ours:.1f}x"]
-
-
 def main(arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks extraction", description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="one language, one round, shorter words")
+    parser.add_argument("--quick", action="store_true", help="one language and one round")
     quick = parser.parse_args(arguments).quick
-    rounds, longest = (1, 14) if quick else (3, 18)
+    rounds = 1 if quick else 5
     torch.set_num_threads(1)
     print(machine("torch", "aalpy"))
     print_table(
         "Extraction of the same DFA",
         ["Tomita", "Contender", "Words asked", "Seconds", "Against AALpy's defaults", "Against 1,000 walks"],
         [row for number in ((3,) if quick else (3, 5, 6)) for row in _extraction(number, rounds)],
-    )
-    module = _trained(tomita(3))
-    batches = {
-        "unrelated words of length 100": Words.random(np.full(2**longest // 16, 100), "01"),
-        f"all words of length 1 to {longest}": Words.up_to(longest, "01", min_length=1),
-    }
-    print_table(
-        "Membership queries",
-        ["Batch", "Words", "Plain pass (s)", "Nerode (s)", "Ratio"],
-        [_queries(name, module, words, rounds) for name, words in batches.items()],
     )
