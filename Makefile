@@ -10,8 +10,9 @@ CORE_TESTS := tests/automata tests/bounds tests/nerode/test_dfa.py tests/nerode/
 demo: .venv/.demo
 	$(BIN)/nerode demo --reports demo-output
 
+# The tests start dozens of interpreters, which should not each compile the source.
 test: .venv/.dev
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 test-oldest: $(OLDEST)/.core
 	NUMBA_CACHE_DIR=$(CURDIR)/$(OLDEST)/kernels $(OLDEST)/bin/python -m pytest $(CORE_TESTS)

@@ -11,7 +11,7 @@ import math
 import sys
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -27,20 +27,20 @@ from neural._tracing.user_code import Site
 SHORT_LENGTHS = range(11, 16)
 """Five lengths fix a polynomial of degree 4."""
 
+_NESTED = (tuple, list, dict, slice)
 _CASTS = frozenset({"long", "int", "to", "type", "type_as"})
 
 
-def leaves(value: Any) -> Iterator[Any]:
+def leaves(value: Any) -> list[Any]:
     """The tensors, numbers and other things inside some arguments or results."""
     if isinstance(value, slice):
-        value = value.start, value.stop, value.step
-    if isinstance(value, dict):
-        value = list(value.values())
-    if isinstance(value, tuple | list):
-        for part in value:
-            yield from leaves(part)
-    else:
-        yield value
+        return leaves((value.start, value.stop, value.step))
+    if not isinstance(value, _NESTED):
+        return [value]
+    found = []
+    for part in value.values() if isinstance(value, dict) else value:
+        found += leaves(part) if isinstance(part, _NESTED) else [part]
+    return found
 
 
 class _Origin(NamedTuple):

@@ -10,12 +10,13 @@ import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_map_only
 
 from automata._shared.arrays import IntArray
 from neural._running.devices import precision_of
 from neural._tracing.arithmetic import Arithmetic
 from neural._tracing.blind_spots import BlindSpots
+from neural._tracing.call_profile import leaves
 from neural._tracing.expressions import Expressions
 from neural._tracing.lookups import COPIES, Lookups
 from neural._tracing.memory import Memory
@@ -138,7 +139,7 @@ class OperatorTracer(TorchDispatchMode):
             return []
         if name == "complex":
             return [np.stack(np.broadcast_arrays(*map(self.memory.read, args)), -1)]
-        if any(map(_is_complex, tree_leaves((args, kwargs)))):
+        if any(map(_is_complex, leaves((args, kwargs)))):
             return self._complex(func, name, args, kwargs)
         if name in COPIES:
             nodes = self._lookups.copy(func, _named(func, args, kwargs))
@@ -235,7 +236,7 @@ class OperatorTracer(TorchDispatchMode):
 
 
 def _tensors(tree: Any) -> list[Tensor]:
-    return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, Tensor)]
+    return [leaf for leaf in leaves(tree) if isinstance(leaf, Tensor)]
 
 
 def _counts(name: str, tensor: Tensor) -> bool:

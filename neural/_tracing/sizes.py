@@ -89,7 +89,7 @@ class SizeWatch(CallProfile):
 
     def record(self, site: Site, arguments: Any, result: Any) -> Any:
         super().record(site, arguments, result)
-        given = list(leaves(arguments))
+        given = leaves(arguments)
         tensors = [tensor for tensor in given if isinstance(tensor, Tensor)]
         self._collect_numbers(site, given, result)
         if site.action in _LOOKUPS:

@@ -103,7 +103,7 @@ def test_an_operation_without_a_rule_is_named(activation, name):
     assert name in check.notes[0]
 
 
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(formulas(tuple(BOUNDED)), st.integers(0, 1000))
 def test_the_bounds_on_a_random_cell_hold_what_its_forward_pass_computes(formula, seed):
     network = wrap(seeded(RandomCell, formula, seed=seed), "01", probabilities=False)

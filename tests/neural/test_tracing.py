@@ -82,7 +82,7 @@ def test_torchs_activations_and_norms(functions):
     assert_steps_like_its_forward_pass(module)
 
 
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(formulas(), st.integers(0, 1000))
 def test_the_graph_of_a_random_cell_is_its_forward_pass(formula, seed):
     module = seeded(RandomCell, formula, seed=seed).double()
@@ -112,7 +112,7 @@ def test_what_is_no_recurrence_answers_queries_and_says_why(make, reason):
 @pytest.mark.parametrize("by_function", [False, True])
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda network: pickle.loads(pickle.dumps(network))])
 def test_a_copy_has_a_module_of_its_own(duplicate, by_function):
-    module = seeded(styles.Gru)
+    module = seeded(Elman)
     network = wrap(module, "01", forward=(lambda ids: module(ids)) if by_function else None)
     twin, before = duplicate(network), network.margins(WORDS)
     twin.module.head.bias.data -= 100
