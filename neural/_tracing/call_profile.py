@@ -35,7 +35,7 @@ def leaves(value: Any) -> list[Any]:
     """The tensors, numbers and other things inside some arguments or results."""
     if isinstance(value, slice):
         return leaves((value.start, value.stop, value.step))
-    if not isinstance(value, _NESTED):
+    if not isinstance(value, tuple | list | dict):
         return [value]
     found = []
     for part in value.values() if isinstance(value, dict) else value:
