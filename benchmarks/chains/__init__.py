@@ -15,13 +15,13 @@ from automata._shared.arrays import BoolArray, FloatArray, IntArray
 from automata.distance import l1_distance
 from automata.markov import EdgeMarkovChain
 from benchmarks import _language_models as models
-from benchmarks._ngrams import LONGEST_CONTEXT, ContextTree
 from benchmarks._timing import machine, print_table
+from benchmarks.chains._ngrams import LONGEST_CONTEXT, ContextTree
 from extract import extract_chain
 from neural import wrap
 from neural.network import Network
 
-_TAYSIR = Path(__file__).parents[2] / "shared" / "corpus" / "taysir" / "2.4.safetensors"
+_TAYSIR = Path(__file__).parents[3] / "shared" / "corpus" / "taysir" / "2.4.safetensors"
 _TAYSIR_STATES = 105
 _SYMBOLS = 4
 _TRAINING_STEPS = {5: 2000, 10: 3000, 20: 6000}
