@@ -14,8 +14,8 @@ from torch.nn.utils import parametrizations, prune
 
 from automata.errors import FormatError
 from neural import load_network
+from tests.neural.matching import assert_matches
 from tests.neural.test_loading import Bomb
-from tests.neural.test_wrap import assert_matches
 from tests.neural.user_models import Classifier, seeded
 
 

@@ -14,7 +14,7 @@ from automata.errors import FormatError, InputError, NerodeError
 from extract import verify
 from neural import load_network, wrap
 from neural.protocols import RecurrentSource
-from tests.neural.test_wrap import WORDS, assert_matches
+from tests.neural.matching import WORDS, assert_matches
 from tests.neural.user_models import Classifier, seeded
 
 

@@ -9,7 +9,7 @@ from torch import nn
 
 from automata.errors import FormatError, InputError
 from neural import load_network
-from tests.neural.test_wrap import assert_matches
+from tests.neural.matching import assert_matches
 from tests.neural.user_models import Classifier, own_margin, seeded
 
 

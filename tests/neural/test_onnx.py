@@ -26,7 +26,7 @@ from neural._running.outputs import Readout
 from neural._running.tokens import Tokens
 from neural.protocols import RecurrentSource
 from tests.conftest import ROOT
-from tests.neural.test_wrap import assert_matches
+from tests.neural.matching import assert_matches
 from tests.neural.user_models import Cells, Classifier, Packed, seeded
 
 KERAS = ROOT / "tests/samples/keras"

@@ -18,7 +18,7 @@ from extract import verify
 from nerode._cli import main
 from neural import load_network, wrap
 from tests.conftest import ROOT
-from tests.neural.test_wrap import assert_matches
+from tests.neural.matching import assert_matches
 from tests.neural.user_models import Classifier, seeded
 
 HAS_B = "a*b[ab]*"

@@ -1,5 +1,4 @@
 import copy
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,19 +6,10 @@ import torch
 from torch import nn
 
 from automata.errors import InputError, OracleError, UnknownSymbolError
-from automata.words import Words
 from neural import wrap
 from neural.protocols import Inspectable, RecurrentSource
+from tests.neural.matching import WORDS, assert_matches
 from tests.neural.user_models import Cells, Classifier, Packed, Transformer, own_margin, seeded
-
-WORDS = [*Words.up_to(3, "ab", min_length=1), tuple("abbabaabbb")]
-
-
-def assert_matches(network, module, ids=(0, 1), lead=(), call=None, atol=1e-4):
-    expected = [own_margin(module, [*lead, *(ids["ab".index(s)] for s in word)], call) for word in WORDS]
-    assert np.ptp(expected) > 0.01
-    np.testing.assert_allclose(network.margins(WORDS), expected, atol=atol)
-    np.testing.assert_allclose(network.forward_margins(WORDS), expected, atol=atol)
 
 
 @pytest.mark.parametrize("layer", [nn.RNN, nn.GRU, nn.LSTM])
@@ -209,61 +199,6 @@ def test_the_module_and_the_random_state_are_left_alone():
     assert not hasattr(module, "last")
     assert not module.rnn._forward_hooks
     assert torch.equal(random, torch.get_rng_state())
-
-
-def test_the_network_follows_further_training():
-    module = seeded(Classifier)
-    network = wrap(module, "ab")
-    module.rnn.weight_hh_l0.data.mul_(-1)
-    module.fc.bias.data.add_(3)
-    assert_matches(network, module)
-
-
-class Scattered(Classifier):
-    """Its answer depends on things that are neither parameters nor buffers."""
-
-    def __init__(self):
-        super().__init__()
-        self.spare, self.alias = nn.Linear(5, 1), self.fc
-        self.table, self.nested = {"bias": torch.ones(1)}, [[torch.ones(1)]]
-        self.config, self.flags = SimpleNamespace(bias=torch.ones(1)), set()
-
-    def forward(self, tokens):
-        bias = self.table["bias"] + self.nested[0][0] + self.config.bias + len(self.flags)
-        return self.alias(self.rnn(self.embedding(tokens))[0][:, -1]) + bias
-
-
-EDITS = {
-    "an alias": lambda module: setattr(module, "alias", module.spare),
-    "in a dict": lambda module: module.table["bias"].add_(1),
-    "replaced in a dict": lambda module: module.table.update(bias=torch.zeros(1)),
-    "in a nested list": lambda module: module.nested[0][0].add_(1),
-    "in an object": lambda module: module.config.bias.add_(1),
-    "a set": lambda module: module.flags.add("on"),
-    "a layer's list": lambda module: module.rnn._flat_weights.__setitem__(
-        1, nn.Parameter(-module.rnn.weight_hh_l0.detach())
-    ),
-}
-
-
-@pytest.mark.parametrize("edit", EDITS)
-def test_the_network_follows_edits_outside_the_parameters(edit):
-    module = seeded(Scattered)
-    network = wrap(module, "ab")
-    before = network.margins(WORDS)
-    EDITS[edit](module)
-    assert_matches(network, module)
-    assert not np.allclose(network.margins(WORDS), before, atol=1e-3)
-
-
-def test_the_network_follows_a_hook_on_all_modules():
-    module = seeded(Classifier)
-    network = wrap(module, "ab")
-    before = network.margins(WORDS)
-    with nn.modules.module.register_module_forward_hook(
-        lambda part, _, output: -output if part is module.fc else None
-    ):
-        np.testing.assert_allclose(network.margins(WORDS), -before, atol=1e-5)
 
 
 @pytest.mark.parametrize(("dtype", "atol"), [(torch.float64, 1e-12), (torch.bfloat16, 0.1)])
