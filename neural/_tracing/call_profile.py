@@ -27,7 +27,8 @@ from neural._tracing.user_code import Site
 SHORT_LENGTHS = range(11, 16)
 """Five lengths fix a polynomial of degree 4."""
 
-_NESTED = (tuple, list, dict, slice)
+_CONTAINERS = (tuple, list, dict)
+_NESTED = (*_CONTAINERS, slice)
 _CASTS = frozenset({"long", "int", "to", "type", "type_as"})
 
 
@@ -35,7 +36,7 @@ def leaves(value: Any) -> list[Any]:
     """The tensors, numbers and other things inside some arguments or results."""
     if isinstance(value, slice):
         return leaves((value.start, value.stop, value.step))
-    if not isinstance(value, tuple | list | dict):
+    if not isinstance(value, _CONTAINERS):
         return [value]
     found = []
     for part in value.values() if isinstance(value, dict) else value:
