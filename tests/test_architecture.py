@@ -1,4 +1,4 @@
-"""The layout of docs/architecture.md: who may import whom, and what stays light."""
+"""The layout of docs/reference/architecture.md: who may import whom, and what stays light."""
 
 import ast
 import subprocess

@@ -10,7 +10,7 @@ from tests.conftest import ROOT
 from tests.test_architecture import module_names
 from tools import api_reference
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 WITH_EXAMPLES = [
     name
     for name in module_names("automata", "bounds", "neural", "extract", "nerode")

@@ -1,4 +1,4 @@
-"""Writes docs/api.md from the docstrings of the public names: ``python -m tools.api_reference``."""
+"""Writes docs/reference/api.md from the docstrings of the public names: ``python -m tools.api_reference``."""
 
 import importlib
 import inspect
@@ -13,7 +13,7 @@ from typing import Any
 from automata._state_machine import StateMachine
 
 ROOT = Path(__file__).resolve().parent.parent
-PAGE = ROOT / "docs" / "api.md"
+PAGE = ROOT / "docs" / "reference" / "api.md"
 PACKAGES = ("automata", "bounds", "neural", "extract", "nerode")
 
 

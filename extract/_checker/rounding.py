@@ -1,4 +1,4 @@
-"""What a proof assumes of the network's floating-point arithmetic. docs/verification.md gives the reasons."""
+"""What a proof assumes of floating-point arithmetic. docs/reference/verification.md gives the reasons."""
 
 import numpy as np
 

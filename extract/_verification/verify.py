@@ -79,7 +79,7 @@ def verify(
     that can still lead to one, and allows stopping exactly at members.
 
     Any membership oracle can be refuted. A proof needs the network's arithmetic, and rests on the
-    assumptions in docs/verification.md. The cost is set by the limits; clear cases end in milliseconds.
+    assumptions in docs/reference/verification.md. The limits set the cost; clear cases take milliseconds.
 
     Args:
         network: A network, a ``RecurrentSource``, or any object with ``alphabet`` and ``query``.
