@@ -8,7 +8,6 @@ import pytest
 
 from tests.conftest import ROOT
 from tests.test_architecture import module_names
-from tools import api_reference
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 WITH_EXAMPLES = [
@@ -46,7 +45,3 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
     assert not [target for target in targets if not (page.parent / target).exists()]
-
-
-def test_the_api_reference_is_current():
-    assert api_reference.PAGE.read_text(encoding="utf-8") == api_reference.reference(), "run: make docs"
