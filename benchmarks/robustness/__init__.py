@@ -1,6 +1,6 @@
 """The experiments of Dan, Bastani and Roth's paper on robust generalization.
 
-docs/reproduction.md has the design and the findings. An interrupted run goes on where it stopped.
+The README.md beside this file has the design and the tables. An interrupted run goes on where it stopped.
 """
 
 import argparse
@@ -19,7 +19,7 @@ from benchmarks.robustness._tables import filled, tables
 from nerode._sweeps import read_csv, run_jobs, write_csv
 
 ROOT = Path(__file__).resolve().parents[2]
-STORED, PAGE = ROOT / "benchmarks" / "results" / "robustness.csv", ROOT / "docs" / "robustness-study.md"
+STORED, PAGE = ROOT / "benchmarks" / "results" / "robustness.csv", Path(__file__).with_name("README.md")
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -116,7 +116,7 @@ def _what(row: Row) -> tuple[str, float | None, int | None]:
 
 
 def _report(table: Path) -> None:
-    """Print the tables and draw the figures. Those of the stored study go into the manual."""
+    """Print the tables and draw the figures. The stored study's tables go into its README."""
     from benchmarks.robustness._figures import draw
 
     results = Results(_read(table))
@@ -125,6 +125,5 @@ def _report(table: Path) -> None:
         print(f"{name.capitalize()}\n\n{text}")
     if table == STORED:
         write_atomically(PAGE, filled(PAGE.read_text(encoding="utf-8"), texts))
-    folder = PAGE.parent / "figures" if table == STORED else table.parent
-    draw(results, folder)
-    print(f"The measurements are in {table}, and the figures in {folder}")
+    draw(results, table.parent)
+    print(f"The measurements are in {table}, and the figures beside it.")

@@ -1,7 +1,7 @@
 """The extraction-stability study: 3,600 networks, each extracted by k-means, SOM, L* and ``auto``.
 
-docs/stability-study.md gives the design. Finished networks are stored, so the study can be stopped and
-started again, split into shards, or sent to a Dask cluster.
+The README.md beside this file gives the design. Finished networks are stored, so the study can be stopped
+and started again, split into shards, or sent to a Dask cluster.
 """
 
 import argparse
