@@ -1,7 +1,7 @@
 """The field's files: DFAs in JSON, DOT, AT&T text and JFLAP, Moore machines, and words with labels.
 
 Readers tell the format from the content. What they cannot read with certainty they refuse, with a
-``FormatError`` that names the line and the cause. docs/reference/formats.md lists the dialects and the limits.
+``FormatError`` that names the line and the cause. docs/reference/formats.md has the dialects and limits.
 """
 
 from automata.formats._automaton_files import read_dfa, read_machine, write_dfa, write_machine
