@@ -22,8 +22,10 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-docs: .venv/.dev
-	$(BIN)/python -m tools.api_reference
+docs: .venv/.docs
+	rm -rf build/site build/doctrees
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs --doctree-dir build/doctrees . build/site
+	@echo "Open build/site/index.html"
 
 check-wheel: .venv/.dev
 	tools/check_wheel.sh
@@ -35,14 +37,18 @@ $(BIN)/python:
 	$(INSTALL) ".[neural,plot]"
 	touch $@
 
+.venv/.docs: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) ".[docs]"
+	touch $@ .venv/.demo
+
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) ".[dev]"
-	touch $@ .venv/.demo
+	touch $@ .venv/.demo .venv/.docs
 
 # Each lower bound in pyproject.toml becomes a pin. The tests' own tools are at their usual versions.
 $(OLDEST)/.core: pyproject.toml constraints.txt
 	$(PYTHON) -m venv --clear $(OLDEST)
 	grep -E '^(aalpy|automata-lib|hypothesis|pytest)==' constraints.txt > $(OLDEST)/tools.txt
-	sed '/^dev = /,$$d' pyproject.toml | grep -oE '[a-z0-9-]+>=[0-9.]+,' | sed 's/>=/==/; s/,//' > $(OLDEST)/pins.txt
+	sed '/^docs = /,$$d' pyproject.toml | grep -oE '[a-z0-9-]+>=[0-9.]+,' | sed 's/>=/==/; s/,//' > $(OLDEST)/pins.txt
 	$(OLDEST)/bin/python -m pip install --quiet -c $(OLDEST)/pins.txt -r $(OLDEST)/tools.txt --editable ".[plot]"
 	touch $@

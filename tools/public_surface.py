@@ -4,19 +4,32 @@ Run it once for each release. ``tests/test_releases.py`` holds the library to ev
 """
 
 import dataclasses
+import importlib
 import inspect
 import json
 from collections.abc import Iterator
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import typer
 
 from nerode._cli import _application
-from tools.api_reference import PACKAGES, public_modules
 
+ROOT = Path(__file__).resolve().parent.parent
+PACKAGES = ("automata", "bounds", "neural", "extract", "nerode")
 REQUIRED = "required"
 Parameter = list[str]
 """A name, a kind, and the text of the default."""
+
+
+def public_modules() -> Iterator[ModuleType]:
+    """The modules that have ``__all__`` and no private part in their name."""
+    for package in PACKAGES:
+        paths = [path.relative_to(ROOT).with_suffix("") for path in (ROOT / package).rglob("*.py")]
+        for name in sorted(".".join(path.parts).removesuffix(".__init__") for path in paths):
+            if "._" not in name and hasattr(module := importlib.import_module(name), "__all__"):
+                yield module
 
 
 def surface() -> dict[str, list[Parameter]]:
