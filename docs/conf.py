@@ -21,7 +21,7 @@ myst_heading_anchors = 4
 highlight_language = "text"
 
 default_role = "literal"
-autodoc_member_order = "bysource"
+autodoc_inherit_docstrings = False  # They would be torch's.
 napoleon_numpy_docstring = False
 napoleon_use_param = False  # Keeps "lower, upper: ..." as one entry. The types are in the signature.
 napoleon_custom_sections = [("Attributes", "params_style")]

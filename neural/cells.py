@@ -59,6 +59,7 @@ class _Cell(nn.Module):
         return Layer(self._kind, dict(self.named_parameters()), self.h0, getattr(self, "c0", None))
 
     def extra_repr(self) -> str:
+        """The sizes, which torch shows when the module is printed."""
         return f"{self.input_size}, {self.hidden_size}"
 
 
@@ -104,6 +105,7 @@ class Elman(_FirstOrder):
     _kind, _blocks, _operator = "tanh", 1, "rnn_tanh"
 
     def forward(self, x: Tensor, state: Tensor) -> Tensor:
+        """The state after the inputs ``x``, of shape ``[batch, input_size]``."""
         u, v = self._terms(x, state)
         return torch.tanh(u + v)
 
@@ -123,6 +125,7 @@ class LSTM(_FirstOrder):
         return self.h0.repeat(n, 1), self.c0.repeat(n, 1)
 
     def forward(self, x: Tensor, state: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+        """The state after the inputs ``x``, of shape ``[batch, input_size]``."""
         u, v = self._terms(x, state[0])
         i, f, g, o = (u + v).chunk(4, -1)
         c = torch.sigmoid(f) * state[1] + torch.sigmoid(i) * torch.tanh(g)
@@ -135,6 +138,7 @@ class GRU(_FirstOrder):
     _kind, _blocks, _operator = "gru", 3, "gru"
 
     def forward(self, x: Tensor, state: Tensor) -> Tensor:
+        """The state after the inputs ``x``, of shape ``[batch, input_size]``."""
         (u_r, u_z, u_n), (v_r, v_z, v_n) = (term.chunk(3, -1) for term in self._terms(x, state))
         n = torch.tanh(u_n + torch.sigmoid(u_r + v_r) * v_n)
         return n + torch.sigmoid(u_z + v_z) * (state - n)
@@ -158,6 +162,7 @@ class O2RNN(_Cell):
         return {"weight": (self.hidden_size, self.input_size, self.hidden_size), "bias": (self.hidden_size,)}
 
     def forward(self, x: Tensor, state: Tensor) -> Tensor:
+        """The state after the inputs ``x``, of shape ``[batch, input_size]``."""
         pairs = (x.unsqueeze(-1) * state.unsqueeze(-2)).flatten(-2)
         return torch.sigmoid(linear(pairs, self.weight.flatten(1), self.bias))
 
@@ -179,6 +184,7 @@ class MIRNN(_Cell):
         return {"weight_ih": (h, self.input_size), "weight_hh": (h, h), **vectors}
 
     def forward(self, x: Tensor, state: Tensor) -> Tensor:
+        """The state after the inputs ``x``, of shape ``[batch, input_size]``."""
         u, v = linear(x, self.weight_ih), linear(state, self.weight_hh)
         return torch.tanh((self.alpha * u + self.beta2) * v + self.beta1 * u + self.bias)
 

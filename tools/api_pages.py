@@ -31,11 +31,19 @@ PLAIN_ALIASES = ("BoolArray", "FloatArray", "IntArray", "OutputArray", "PathLike
 
 RESULT_PARTS = (
     "extract._extraction.result.Agreement",
+    "automata.drawing._summary.Algebra",
     "extract._extraction.result.Candidate",
     "extract._checker.check.CertificateCheck",
     "extract._chains.result.ChainCandidate",
+    "nerode._audit.findings.DataScores",
     "extract._checker.ellipsoids.Ellipsoids",
     "extract._refutation.families.Family",
+    "extract._diagnostics.comparison.LengthBin",
+    "extract._diagnostics.comparison.PairwiseShares",
+    "extract._diagnostics.projection.Projection",
+    "extract._diagnostics.margin_curve.Pumping",
+    "nerode._audit.shift.ShiftStudy",
+    "nerode._audit.shift.Stage",
 )
 """Classes that results hold, and that nobody needs to import."""
 
@@ -128,20 +136,28 @@ def _functions(owner: type) -> dict[str, Any]:
     return found
 
 
-def _class_entry(path: str, owner: type) -> Iterator[str]:
-    functions = _functions(owner)
-    for function in functions.values():
-        _annotate_function(function)
-    if dataclasses.is_dataclass(owner) and "__init__" not in functions:
-        _annotate_dataclass(owner)
+def _annotate_everything(app: Sphinx) -> None:
+    """Replace the annotations of all that has an entry, in this process, by their text."""
+    for path in _paths().values():
+        value = pkgutil.resolve_name(path)
+        if inspect.isclass(value):
+            functions = _functions(value)
+            for function in functions.values():
+                _annotate_function(function)
+            if dataclasses.is_dataclass(value) and "__init__" not in functions:
+                _annotate_dataclass(value)
+        elif inspect.isfunction(value):
+            _annotate_function(value)
 
+
+def _class_entry(path: str, owner: type) -> Iterator[str]:
     if issubclass(owner, BaseException):
         yield f".. autoexception:: {path}\n   :show-inheritance:"
     elif typing.Protocol in owner.__bases__:
         yield f".. autoclass:: {path}()"
     else:
         yield f".. autoclass:: {path}"
-    for name, function in functions.items():
+    for name, function in _functions(owner).items():
         is_described_operator = name.startswith("__") and name != "__init__" and function.__doc__
         if is_described_operator or not name.startswith("_"):
             is_property = isinstance(inspect.getattr_static(owner, name), property | cached_property)
@@ -154,8 +170,6 @@ def _entry(module: ModuleType, name: str) -> str:
         return f".. py:type:: {name}\n   :canonical: {_alias_text(value)}"
     if inspect.isclass(value):
         return "\n".join(_class_entry(path, value))
-    _annotate_function(inspect.unwrap(value))
-    value.__annotations__ = inspect.unwrap(value).__annotations__
     return f".. autofunction:: {path}"
 
 
@@ -167,7 +181,9 @@ def pages() -> dict[str, str]:
     """The text of each page, by its file's name."""
     found = {}
     for module in public_modules():
-        entries = [_entry(module, name) for name in module.__all__]
+        # Functions come first, since most classes are their results.
+        names = sorted(module.__all__, key=lambda name: not inspect.isfunction(getattr(module, name)))
+        entries = [_entry(module, name) for name in names]
         found[f"{module.__name__}.rst"] = _page(
             module.__name__, [f".. automodule:: {module.__name__}", *entries]
         )
@@ -213,6 +229,14 @@ def _link_names(app: Sphinx, doctree: nodes.document) -> None:
             link += literal
 
 
+def _keep_summary_whole(
+    app: Sphinx, kind: str, name: str, value: Any, options: Any, lines: list[str]
+) -> None:
+    """Start with an empty comment, as napoleon reads a property's first line as ``type: text``."""
+    if kind == "property" and lines:
+        lines[:0] = ["..", ""]
+
+
 def _hide_private_modules(app: Sphinx, doctree: nodes.document) -> None:
     for prefix in list(doctree.findall(addnodes.desc_addname)):
         if "._" in prefix.astext():
@@ -230,7 +254,9 @@ def _resolve_short_name(app: Sphinx, env: Any, node: addnodes.pending_xref, text
 
 
 def setup(app: Sphinx) -> None:
+    app.connect("builder-inited", _annotate_everything)
     app.connect("builder-inited", _write_pages)
+    app.connect("autodoc-process-docstring", _keep_summary_whole, priority=400)  # Napoleon has 500.
     app.connect("doctree-read", _link_names)
     app.connect("doctree-read", _hide_private_modules)
     app.connect("missing-reference", _resolve_short_name)
