@@ -32,11 +32,15 @@ def command(
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
-    """Train a small network, and extract its DFA by every method.
+    """Train small networks, extract their automata, and prove or refute them.
+
+    The first is Nerode's own, and is extracted by every method; --language and --cell choose it. An ordinary
+    torch module and a state tracker with three classes follow.
 
     Example: nerode demo --reports demo-output
     """
     from extract import extract_dfa
+    from nerode._demo_modules import classifier, state_tracker
     from nerode._spec import read_regular
     from neural import train
 
@@ -62,24 +66,40 @@ def command(
         for method, run in found.items()
     ]
     text = [
+        _heading("One network, extracted by every method"),
         f"Trained the {cell} on {language}, whose minimal DFA has {target.n_states} states.\n",
         table(["method", "states", "fidelity", f"is {language}", "stop reason", "seconds"], rows),
-        "\nFidelity is agreement with the network on fresh words. The first result in full:\n",
+        "\nFidelity is agreement with the network on fresh words. A result is approximate if the network",
+        "still differs from it on some word. In a word, x^n is n copies of x. The first result in full:\n",
         str(next(iter(found.values()))),
     ]
-    if not as_json:
-        print("\n".join(text), flush=True)
+
+    def show(*lines: object) -> None:
+        if not as_json:
+            print(*lines, sep="\n", flush=True)
+
+    show(*text)
+
+    with status("training an ordinary torch module"):
+        module = classifier(seed, device)
+    show("", _heading("An ordinary torch module: wrap, extract_dfa, verify"), module)
+    with status("training a state tracker"):
+        tracker = state_tracker(seed, device)
+    show("", _heading("Many classes: wrap, extract_moore, verify"), tracker)
 
     written = {}
     if reports is not None:
         for verdict in _REPORTS:
             with status(f"looking for a network that is {verdict}") as say:
                 written[verdict], story = _report(verdict, reports, seed, device, say)
-            if not as_json:
-                print(f"\n{story}", flush=True)
+            show("", _heading(f"An audit of a network that is {verdict}"), story)
     if as_json:
         result = {"language": language, "cell": cell, "is_target": matches, "extractions": found}
-        emit(result | {"reports": written}, as_json)
+        emit(result | {"module": module, "tracker": tracker, "reports": written}, as_json)
+
+
+def _heading(title: str) -> str:
+    return f"{title}\n{'-' * len(title)}"
 
 
 def _report(

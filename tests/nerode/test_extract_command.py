@@ -1,9 +1,10 @@
 import json
+from itertools import product
 
 import pytest
 import torch
 
-from automata.formats import read_dfa
+from automata.formats import read_dfa, read_machine
 from automata.languages import tomita
 from neural import load_network, o2rnn_from_dfa, save_network
 from tests.neural.user_models import Classifier, Tagger, seeded
@@ -118,9 +119,22 @@ def test_bad_input_gets_one_line_and_status_2(cli, folder, arguments, cause):
 def test_demo(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     quick = ("demo", "--language", "tomita4", "--cell", "o2rnn", "--json")
+    random_state = torch.get_rng_state()
     result = json.loads(cli(*quick).out)
+    assert torch.equal(torch.get_rng_state(), random_state)
     assert result["is_target"] == dict.fromkeys(("lstar", "kmeans", "som", "merge", "ttt"), True)
     assert not list(tmp_path.iterdir())
+
+    module, tracker = result["module"], result["tracker"]
+    assert module["is_target"]
+    assert tracker["is_target"]
+    assert (module["verification"]["verdict"], tracker["verification"]["verdict"]) == ("proved", "refuted")
+    (tmp_path / "dfa.json").write_text(json.dumps(module["extraction"]["dfa"]))
+    (tmp_path / "machine.json").write_text(json.dumps(tracker["extraction"]["machine"]))
+    dfa, machine = read_dfa("dfa.json"), read_machine("machine.json")
+    for length in range(1, 6):
+        assert all(dfa.accepts(word) == (word[-2:] == ("a", "b")) for word in product("ab", repeat=length))
+        assert all(machine.output(word) == sum(map(int, word)) % 3 for word in product("012", repeat=length))
 
     reports = json.loads(cli(*quick, "--reports", "out").out)["reports"]
     for verdict in ("refuted", "proved"):
