@@ -56,7 +56,8 @@ def extract_chain(
         sample_size: How many symbols to draw for building chains: by default 150,000, and more past an
             alphabet of ten. A third as many again choose among them, and another third measure them.
         tolerance: Each doubling of the states must divide the divergence by ten, or lower it by this many
-            nats per symbol. With 0, the least divergence wins whatever its size.
+            nats per symbol. Below a hundredth of it, only a thousandfold drop counts. With 0, the least
+            divergence wins whatever its size.
         progress: Called with a few words on the step in hand.
     """
     deadline = Deadline(time_limit)

@@ -20,6 +20,9 @@ MAX_STATES = 1024
 NEGLIGIBLE = 1e-10
 """A divergence that rounding in float32 explains."""
 
+_SUDDEN = 1000
+"""A drop is sudden if every chain of half the size has this many times the divergence."""
+
 _THRESHOLDS = (0.3, 0.1, 0.05, 0.025, 0.012, 0.006, 0.003, 0.001, 1e-4, 1e-5, 1e-7)
 _STEP = 0.15  # The share of the states that one move adds or removes.
 # The search looks this far past its choice: a factor, and states.
@@ -52,10 +55,16 @@ class ChainSearch:
         self._add(fitted(training, np.zeros(training.n_symbols + 1, np.int64)))
 
     def choice(self, within_limit: bool = True) -> FittedTable:
-        """Each doubling of the states must divide the divergence by ten, or lower it by the tolerance."""
+        """Each doubling of the states must divide the divergence by ten, or lower it by the tolerance.
+
+        A network's fading memory gives such tenfold gains without end. So below a hundredth of the
+        tolerance only a sudden drop counts, such as that to a chain which the model computes exactly.
+        """
 
         def price(rated: Rated) -> tuple[float, int]:
             loss, n = max(rated.loss, NEGLIGIBLE), rated.table.n_states
+            if any(2 * size <= n and other.loss < _SUDDEN * rated.loss for size, other in self._best.items()):
+                loss = max(loss, self._tolerance / 100)
             return loss + self._tolerance * (math.log10(loss) + math.log2(n)), n
 
         allowed = [rated for n, rated in self._best.items() if n <= self._max_states or not within_limit]

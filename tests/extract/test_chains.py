@@ -67,6 +67,21 @@ def test_a_state_that_no_drawn_word_reaches_is_found_by_its_edge():
     assert l1_distance(source, extracted(asked(source)).chain).upper < 1e-9
 
 
+def test_a_faint_fading_memory_buys_no_states():
+    network = wrap(
+        None,
+        "ab",
+        task="next_symbol",
+        eos=2,
+        start=lambda n: np.zeros(n),
+        step=lambda memory, ids: 0.2 * memory + ids,
+        output=lambda memory: np.column_stack([0.01 * memory, 0 * memory, 0 * memory - 2]),
+    )
+    found = extracted(network)
+    assert found.chain.dfa.n_states == 1
+    assert found.curve[-1].divergence < found.divergence / 10_000
+
+
 def test_the_curve_holds_the_exact_divergences():
     source = random_chain(8, 3, seed=1)
     found = extracted(asked(source), max_states=3, sample_size=20_000)
