@@ -3,13 +3,15 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from operator import is_
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.utils._python_dispatch import _disable_current_modes
 
-from neural._running.copying import loose_tensors
+from neural._running.contents import MOST_SETTINGS, Attributes
 from neural._running.devices import placement
 
 MODULE_LOCK = threading.RLock()
@@ -20,8 +22,8 @@ MODULE_LOCK = threading.RLock()
 def borrowed(module: nn.Module | None, alters_weights: bool = False) -> Iterator[None]:
     """Use a module as it is after ``eval()``, at its own precision, and then put everything back.
 
-    That covers each part's own mode, and a hidden state that the forward pass keeps on ``self``. Weights
-    are large, so they are only copied for a pass that ``alters_weights``.
+    That covers each part's own mode, and a hidden state that the forward pass keeps on ``self`` or in a
+    helper object. Weights are large, so they are only copied for a pass that ``alters_weights``.
     """
     with ExitStack() as stack:
         stack.enter_context(torch.no_grad())
@@ -43,18 +45,25 @@ def without_autocast(device: torch.device) -> Iterator[None]:
 @contextmanager
 def _evaluating(module: nn.Module, alters_weights: bool) -> Iterator[None]:
     parts = list(module.modules())
-    holders: list[Any] = [table for part in parts for table in (vars(part), part._parameters, part._buffers)]
-    holders += [value for part in parts for value in vars(part).values() if type(value) in (list, dict)]
+    held = Attributes(parts)
     # TorchScript's tables are no dicts.
-    contents = [(holder, holder.copy()) for holder in holders if isinstance(holder, list | dict)]
+    tables = [
+        table for part in parts for table in (part._parameters, part._buffers) if isinstance(table, dict)
+    ]
+    # A part's own lists and dicts count at any size.
+    direct = [value for part in parts for value in vars(part).values() if type(value) in (list, dict)]
+    holders = {id(holder): holder for holder in (*map(vars, parts), *tables, *direct, *held.holders)}
+    contents = [(holder, _content(holder)) for holder in holders.values()]
+    arrays = [(array, array.copy()) for array in held.arrays if array.size <= MOST_SETTINGS]
     # A ``train`` of the module's own may do anything, such as merging weights.
     own_switch = any(_overrides(part, "train") or _overrides(part, "eval") for part in parts)
+    weights = {id(weight) for table in tables for weight in table.values()}
     kept = [
         *module.buffers(),
-        *loose_tensors(module),
+        *(tensor for tensor in held.tensors if id(tensor) not in weights),
         *(module.parameters() if own_switch or alters_weights else ()),
     ]
-    at_risk = [tensor for tensor in kept if tensor.layout == torch.strided]
+    at_risk = [tensor for tensor in kept if tensor.layout == torch.strided and not tensor.is_meta]
     values, was_training = [tensor.clone() for tensor in at_risk], module.training
     try:
         if own_switch:
@@ -68,18 +77,35 @@ def _evaluating(module: nn.Module, alters_weights: bool) -> Iterator[None]:
             module.train(was_training)
         for holder, content in contents:
             _put_back(holder, content)
+        for array, numbers in arrays:
+            if array.tobytes() != numbers.tobytes():
+                np.copyto(array, numbers)
         for tensor, value in zip(at_risk, values, strict=True):
-            if not same_tensors([tensor], [value]):
+            if tensor.shape != value.shape:
+                tensor.data = value
+            elif not same_tensors([tensor], [value]):
                 tensor.copy_(value)
 
 
+def _content(holder: Any) -> Any:
+    return dict(holder) if isinstance(holder, dict) else list(holder)
+
+
 def _put_back(holder: Any, content: Any) -> None:
-    if isinstance(holder, list):
-        holder[:] = content
-        return
-    for name in holder.keys() - content.keys():
-        del holder[name]
-    holder.update(content)
+    """Only what has changed is written, since some holders refuse all writing."""
+    has_same_items = len(holder) == len(content) and all(map(is_, holder, content))
+    if isinstance(holder, dict):
+        if not has_same_items or not all(map(is_, holder.values(), content.values())):
+            for name in holder.keys() - content.keys():
+                del holder[name]
+            for name, value in content.items():
+                holder[name] = value
+    elif not has_same_items:
+        holder.clear()
+        if isinstance(holder, set):
+            holder.update(content)
+        else:
+            holder.extend(content)
 
 
 def _overrides(part: nn.Module, method: str) -> bool:

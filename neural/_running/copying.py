@@ -15,24 +15,12 @@ def pickled(attributes: dict[str, Any]) -> bytes:
     return bytes(cloudpickle.dumps(attributes))
 
 
-def loose_tensors(module: Any) -> Iterator[Any]:
-    """The tensors that a module holds as plain attributes, such as the last batch's hidden state.
-
-    ``to`` misses them, and ``deepcopy`` refuses those that were computed from parameters.
-    """
-    for part in module.modules():
-        for value in vars(part).values():
-            for item in value if isinstance(value, tuple | list) else [value]:
-                if hasattr(item, "grad_fn") and type(item).__name__ != "Parameter":
-                    yield item
-
-
 def copied(attributes: dict[str, Any], module: Any, memo: dict[int, Any]) -> dict[str, Any]:
     """A deep copy of a network's attributes. ``deepcopy`` alone would leave a lambda calling the original."""
     if hasattr(module, "modules"):
-        for tensor in loose_tensors(module):
-            memo.setdefault(id(tensor), tensor.detach().clone())
-        copy.deepcopy(module, memo)
+        from neural._running.module_copy import copy_of  # It needs torch, which a NumPy model does not.
+
+        copy_of(module, memo)
         for function in _functions(list(attributes.values())):
             memo[id(function)] = _rebound(function, memo)
     return copy.deepcopy(attributes, memo)

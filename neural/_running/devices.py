@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -15,8 +14,8 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from automata._shared.arrays import IntArray
 from automata.errors import InputError
-from neural._running.copying import loose_tensors
 from neural._running.failures import summary
+from neural._running.module_copy import copy_on
 
 CPU = torch.device("cpu")
 
@@ -43,11 +42,10 @@ def placement(
 
 def on_device(module: nn.Module, device: torch.device | None) -> nn.Module:
     """The module itself, or a copy of it if it is on another device."""
-    if device in (None, placement(module, device)[0]):
+    if device is None or device == placement(module, device)[0]:
         return module
-    loose = {id(tensor): tensor.detach().to(device) for tensor in loose_tensors(module)}
     try:
-        return copy.deepcopy(module, loose).to(device)
+        return copy_on(module, device)
     except (TypeError, RuntimeError) as error:
         cure = "for a device without float64, convert the module with module.float()"
         raise InputError(f"the module cannot be copied to {device} ({summary(error)}); {cure}") from error

@@ -13,6 +13,7 @@ from automata.errors import InputError, OracleError
 from automata.words import Words
 from neural._graph import Link, StepGraph, graph_of
 from neural._running.borrowing import MODULE_LOCK, same_tensors
+from neural._running.contents import contents
 from neural._running.devices import placement, reduced_precision
 from neural._running.forward import Forward
 from neural._running.graph_source import GraphSource, Machine
@@ -23,7 +24,6 @@ from neural._tracing.expressions import NotRecurrent
 from neural._tracing.lengths import LengthTest
 from neural._tracing.recover import recover, with_empty_logits
 from neural._wrapping.agreement import difference_from_stepping
-from neural._wrapping.contents import contents
 from neural.network import RecurrentNetwork
 from neural.weights import Weights
 
