@@ -18,6 +18,7 @@ from benchmarks import _grid, _partial
 from benchmarks._timing import machine, print_table, same_answer, timed
 
 CELLS = ("o2rnn", "gru", "lstm", "mirnn")
+SEEDS = range(500, 505)  # Of the small networks. Nothing was developed on these.
 PARTS = ("verdicts", "extraction", "repair", "partial", "grid")
 
 _Networks = dict[tuple[str, int, int], Any]
@@ -35,7 +36,7 @@ def main(arguments: Sequence[str]) -> None:
     grid.add_argument("--published", type=Path, metavar="FOLDER", help="add those in its models.json")
     grid.add_argument("--train-only", action="store_true", help="fill the --keep folder, and verify none")
     chosen = parser.parse_args(arguments)
-    languages, seeds = ((2, 4), range(1)) if chosen.quick else (tuple(range(1, 8)), range(5))
+    languages, seeds = ((2, 4), SEEDS[:1]) if chosen.quick else (tuple(range(1, 8)), SEEDS)
     print(machine("torch"))
     if {"verdicts", "extraction"} & set(chosen.only):
         networks = _converged(languages, seeds, chosen.keep)
@@ -122,7 +123,7 @@ def _extraction(networks: _Networks) -> None:
 def _repair(languages: Sequence[int]) -> None:
     rows = []
     for cell, number in ((cell, number) for cell in ("o2rnn", "gru") for number in languages):
-        network = neural.train(tomita(number), cell).network
+        network = neural.train(tomita(number), cell, seed=SEEDS[0]).network
         seconds, fixed = timed(lambda: extract.repair(network, tomita(number)))  # noqa: B023
         rows.append([cell, number, fixed.verdicts[0], fixed.rounds, fixed.verdicts[-1], f"{seconds:.1f}"])
     print_table("Repair until proved", ["Cell", "Tomita", "Before", "Rounds", "After", "Seconds"], rows)
