@@ -123,7 +123,7 @@ class LengthTest:
         harmless = {number for number in pair.sizes.fillers | alone.sizes.fillers if number > _LONGEST_TEST}
         self._suspects = {number for number in constant - harmless if number >= _WATCHED}
         self._sign = self._sign or _hidden_code([*pair.variables.functions, *alone.variables.functions])
-        if _random_state() != random_state:
+        if _random_state() != random_state or any(run.variables.drew_random_numbers for run in (pair, alone)):
             self._sign = "it draws random numbers from Python or NumPy"
 
     def _compare(self, one: _Watched, larger: _Watched, what: str, settled: int) -> None:

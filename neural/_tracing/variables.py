@@ -7,6 +7,8 @@ the bytecode which of them take part in a decision.
 from __future__ import annotations
 
 import dis
+import pickle
+import random
 import sys
 import traceback
 from collections import defaultdict, deque
@@ -14,7 +16,7 @@ from collections.abc import Iterable, Iterator, Sized
 from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import chain, takewhile
-from types import CodeType, FrameType, FunctionType, MemberDescriptorType
+from types import BuiltinMethodType, CodeType, FrameType, FunctionType, MemberDescriptorType, MethodType
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -34,10 +36,12 @@ _CURVED = (*_ROUNDING, "*", "/", "**", "<<")
 _STEPPING = frozenset({"min", "max", "int", "round", "floor", "ceil", "trunc"})
 _NUMERIC_CALLS = frozenset({"math", "np", "numpy", "divmod", "round", "float", "pow", "str", "islice"})
 _SIZE_QUERIES = frozenset({"size", "shape", "numel", "item"})
+_GENERATORS = (random.Random, np.random.Generator, np.random.RandomState, np.random.BitGenerator)
+_FEW_ITEMS = 100
 
 
 _Seen: TypeAlias = dict[str, list[Any]]
-"""At the last visit of a line, the numbers or lengths behind each name."""
+"""At the last visit of a line, the numbers or lengths behind each name, and its floats at ``name[]``."""
 
 
 class _Decision(NamedTuple):
@@ -65,6 +69,12 @@ class VariableWatch:
         self.functions: set[object] = set()
         self._largest_float = largest_float
         self._seen: dict[tuple[CodeType, int], _Seen] = {}
+        self._generators: dict[object, bytes] = {}
+
+    @property
+    def drew_random_numbers(self) -> bool:
+        """Whether a generator within reach has moved on since it was first seen."""
+        return any(pickle.dumps(generator) != state for generator, state in self._generators.items())
 
     @property
     def lines(self) -> Iterable[tuple[CodeType, int]]:
@@ -91,21 +101,32 @@ class VariableWatch:
                 named, seen = _within_reach(frame), defaultdict(list)
                 self._collect(value for _, value in named)
                 for name, value in named:
+                    items = _items(value)
                     seen[name].append(_measure(value))
+                    seen[f"{name}[]"] += [item for item in items if isinstance(item, float)]
+                    self._note_generators([value, *items])
                     if isinstance(value, FunctionType | ScriptFunction):
                         self.functions.add(value)
             self._seen[frame.f_code, frame.f_lineno] = seen
         return self._on_event
 
+    def _note_generators(self, values: Iterable[Any]) -> None:
+        for value in values:
+            owner = value.__self__ if isinstance(value, MethodType | BuiltinMethodType) else value
+            if isinstance(owner, _GENERATORS) and owner not in self._generators:
+                self._generators[owner] = pickle.dumps(owner)
+
     def _collect(self, values: Iterable[Any]) -> None:
         for value in values:
             if isinstance(value, deque | range):
                 value = value.maxlen if isinstance(value, deque) else value.stop
-            if isinstance(value, np.ndarray) and value.size < 100:
+            if isinstance(value, np.ndarray) and value.size < _FEW_ITEMS:
                 value = value.tolist()
             if isinstance(value, set | frozenset | dict):
                 value = list(value)
-            for number in leaves(value) if not isinstance(value, list) or len(value) < 100 else [len(value)]:
+            for number in (
+                leaves(value) if not isinstance(value, list) or len(value) < _FEW_ITEMS else [len(value)]
+            ):
                 is_small_float = isinstance(number, float) and abs(number) <= self._largest_float
                 if (isinstance(number, int | np.integer) and not isinstance(number, Size)) or is_small_float:
                     self.numbers.add(abs(int(number)))
@@ -188,6 +209,16 @@ def _out_of_slot(owner: Any, entry: Any) -> Any:
     return entry
 
 
+def _items(value: Any, depth: int = 3) -> list[Any]:
+    """What a small container holds, and the small containers in it."""
+    if isinstance(value, np.ndarray) and value.size < _FEW_ITEMS:
+        return leaves(value.tolist())
+    if depth and isinstance(value, list | tuple | deque | dict | set | frozenset) and len(value) < _FEW_ITEMS:
+        parts = list(value.values() if isinstance(value, dict) else value)
+        return parts + [item for part in parts for item in _items(part, depth - 1)]
+    return []
+
+
 def _measure(value: Any) -> Any:
     if isinstance(value, torch.Tensor):
         return tuple(value.shape)
@@ -222,6 +253,7 @@ def _decisions(code: CodeType) -> list[_Decision]:
         keys = {
             each.argval for each in inside if each.opname == "LOAD_CONST" and isinstance(each.argval, str)
         }
+        contents = {f"{name}[]" for name in names}
         if not names & _NUMERIC_CALLS:
             inside = [each for each in inside if not any(_holds(subscript, each) for subscript in nested)]
             names = {
@@ -234,7 +266,9 @@ def _decisions(code: CodeType) -> list[_Decision]:
         constants = tuple(each.argval for each in inside if each.opname in ("LOAD_CONST", "LOAD_SMALL_INT"))
         is_curved = bool(names & _NUMERIC_CALLS) or any(each.argrepr in _CURVED for each in inside)
         is_curved |= instruction.opname == "CONTAINS_OP"
-        found.append(_Decision(_span(instruction)[0][0], frozenset(names | keys), constants, is_curved))
+        found.append(
+            _Decision(_span(instruction)[0][0], frozenset(names | keys | contents), constants, is_curved)
+        )
     return found
 
 

@@ -18,6 +18,9 @@ class Settings:
 
 
 SETTINGS, OPTIONS = Settings(), {"reset": 1e5}
+LIMITS, TABLE = [[1e5]], np.array([1e5])
+GENERATORS = [random.Random(0), np.random.default_rng(0), np.random.RandomState(0)]
+DRAW = np.random.default_rng(0).random
 
 
 def at(m, x, lengths):
@@ -71,6 +74,15 @@ def peeks_through_numpy(m, x):
         (lambda m, x: looped(m, x, lambda t, h: None if t == SETTINGS.reset else h), "decision"),
         (lambda m, x: looped(m, x, lambda t, h: None if t == OPTIONS["reset"] else h), "decision"),
         (lambda m, x: -last(m, x) if random.random() < 1e-9 else last(m, x), "random numbers"),
+        *[
+            (lambda m, x, rng=rng: -last(m, x) if rng.random() < 1e-9 else last(m, x), "random numbers")
+            for rng in GENERATORS
+        ],
+        (lambda m, x: -last(m, x) if GENERATORS[1].random() < 1e-9 else last(m, x), "random numbers"),
+        (lambda m, x: -last(m, x) if DRAW() < 1e-9 else last(m, x), "random numbers"),
+        (lambda m, x: looped(m, x, lambda t, h: None if t == LIMITS[0][0] else h), "decision"),
+        (lambda m, x: looped(m, x, lambda t, h: None if t == TABLE[0] else h), "decision"),
+        (lambda m, x: looped(m, x, lambda t, h: None if t == max(TABLE) else h), "decision"),
         (lambda m, x: looped(m, x, lambda t, h: None if int(t / 1e5) else h), "decision"),
         (remembers, "from one call to the next"),
         (warms_up, "number of calls"),
@@ -83,6 +95,11 @@ def test_the_doubt_is_named(run, reason):
 
 def test_lengths_from_a_mask_of_floats_are_harmless():
     assert settle(Latch(lambda m, x: at(m, x, counted(x).long()))).verdict == "proved"
+
+
+def test_a_generator_that_only_training_uses_is_harmless():
+    latch = Latch(lambda m, x: -last(m, x) if m.training and GENERATORS[0].random() < 0.5 else last(m, x))
+    assert settle(latch).verdict == "proved"
 
 
 def summed(step, dtype=torch.float32):
