@@ -1,10 +1,15 @@
 """Intervals and Markdown tables, for the benchmarks and both studies."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from automata._shared.arrays import FloatArray
+from automata._shared.files import write_atomically
+
+CLAIMS_PAGE = Path(__file__).resolve().parents[1] / "docs" / "reproduction.md"
 
 
 def interval(values: FloatArray) -> tuple[float, float]:
@@ -23,3 +28,29 @@ def interval(values: FloatArray) -> tuple[float, float]:
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (header, ["---"] * len(header), *rows))
+
+
+def plus_minus(mean: float, radius: float, form: str = ".1f") -> str:
+    """An estimate and the half width of its interval. A dash stands for what was not measured.
+
+    >>> plus_minus(2.0, 2.484, "+.1f"), plus_minus(2.0, np.nan), plus_minus(np.nan, np.nan)
+    ('+2.0 ± 2.5', '2.0', '–')
+    """
+    if np.isnan(mean):
+        return "–"
+    return f"{mean:{form}}" + ("" if np.isnan(radius) else f" ± {radius:{form.lstrip('+')}}")
+
+
+def claims_table(claims: Iterable[tuple[str, str, str]]) -> str:
+    return markdown_table(["The paper's claim", "Our measurement", "Holds?"], claims) + "\n"
+
+
+def filled(page: str, study: str, texts: Mapping[str, str]) -> str:
+    """The page with each of a study's tables between ``<!-- STUDY table: NAME -->`` and ``<!-- end -->``."""
+    block = re.compile(rf"(<!-- {study} table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+    return block.sub(lambda found: found[1] + texts[found[2]] + found[3], page)
+
+
+def fill_pages(pages: Iterable[Path], study: str, texts: Mapping[str, str]) -> None:
+    for page in pages:
+        write_atomically(page, filled(page.read_text(encoding="utf-8"), study, texts))

@@ -10,12 +10,13 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from automata._shared.files import write_atomically
 from automata.errors import InputError, NerodeError
+from benchmarks._reporting import CLAIMS_PAGE, fill_pages
+from benchmarks.robustness._claims import claims
 from benchmarks.robustness._jobs import COLUMNS, Job, Row, measure
 from benchmarks.robustness._plan import SCALES, experiments
 from benchmarks.robustness._results import Results
-from benchmarks.robustness._tables import filled, tables
+from benchmarks.robustness._tables import tables
 from nerode._sweeps import read_csv, run_jobs, write_csv
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -116,7 +117,7 @@ def _what(row: Row) -> tuple[str, float | None, int | None]:
 
 
 def _report(table: Path) -> None:
-    """Print the tables and draw the figures. The stored study's tables go into its README."""
+    """Print the tables and draw the figures. The stored study's tables and claims go into the docs."""
     from benchmarks.robustness._figures import draw
 
     results = Results(_read(table))
@@ -124,6 +125,6 @@ def _report(table: Path) -> None:
     for name, text in texts.items():
         print(f"{name.capitalize()}\n\n{text}")
     if table == STORED:
-        write_atomically(PAGE, filled(PAGE.read_text(encoding="utf-8"), texts))
+        fill_pages((PAGE, CLAIMS_PAGE), "robustness", texts | claims(results))
     draw(results, table.parent)
     print(f"The measurements are in {table}, and the figures beside it.")

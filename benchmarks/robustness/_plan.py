@@ -17,15 +17,20 @@ MIDWAY, LOOPING = 0.5, 0.8  # The deltas of section 5.7's Q and P2.
 
 @dataclass(frozen=True)
 class Scale:
-    """The size of a study. The defaults are the paper's. Each training size must divide ``steps``."""
+    """The size of a study. The defaults are the paper's, but for twice as many seeds.
 
-    seeds: int = 10
+    Each training size must divide ``steps``. The modulo languages and the other sizes, which are most of the
+    work, have at most ``fewer_seeds``.
+    """
+
+    seeds: int = 20
     hidden_size: int = 50
     steps: int = 64_000
     train_size: int = 3_200
     other_sizes: tuple[int, ...] = (400, 1_600, 4_000)
     test_size: int = 4_000
     estimator_size: int = 10_000
+    fewer_seeds: int = 10
 
 
 SCALES = {
@@ -59,6 +64,8 @@ def experiments(scale: Scale) -> dict[str, list[Job]]:
         "mirrored": [replace(base, negatives="mirrored", training=training) for training in PAIR],
         "asymmetry": [replace(base, train_delta=LOOPING)],
         "cells": [replace(base, cell=cell, training=training) for cell in CELLS[1:] for training in PAIR],
+    }
+    costly = {
         **{
             language: [replace(base, language=language, training=training) for training in PAIR]
             for language in MODULO
@@ -71,7 +78,11 @@ def experiments(scale: Scale) -> dict[str, list[Job]]:
             for training in ("end", "count", "ssas")
         },
     }
+    return _seeded(models, scale.seeds) | _seeded(costly, min(scale.seeds, scale.fewer_seeds))
+
+
+def _seeded(models: dict[str, list[Job]], seeds: int) -> dict[str, list[Job]]:
     return {
-        name: [replace(job, seed=seed) for job in jobs for seed in range(scale.seeds)]
+        name: [replace(job, seed=seed) for job in jobs for seed in range(seeds)]
         for name, jobs in models.items()
     }

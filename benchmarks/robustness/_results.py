@@ -1,4 +1,4 @@
-"""Looking up the robustness study's measurements."""
+"""Looking up the robustness study's measurements, and writing them as figures."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from automata._shared.arrays import FloatArray
+from benchmarks._reporting import interval, plus_minus
 from benchmarks.robustness._jobs import SHIFTED, UNSHIFTED, Row
 
 NAMES = {
@@ -72,5 +73,20 @@ class Results:
 
 
 def paired(first: FloatArray, second: FloatArray) -> FloatArray:
-    """The difference seed by seed, if both were run."""
-    return first - second if len(first) == len(second) else np.empty(0)
+    """The difference seed by seed, for the seeds that both have. Every experiment's seeds count from 0."""
+    shared = min(len(first), len(second))
+    return first[:shared] - second[:shared]
+
+
+def mean_of(values: FloatArray, form: str = ".1f") -> str:
+    return plus_minus(interval(values)[0], np.nan, form)
+
+
+def spread_of(values: FloatArray, form: str = ".1f") -> str:
+    """The mean with its 95% interval."""
+    return plus_minus(*interval(values), form)
+
+
+def gain_of(first: FloatArray, second: FloatArray, form: str = ".1f") -> str:
+    """The paired difference with its sign and its 95% interval."""
+    return spread_of(paired(first, second), "+" + form)

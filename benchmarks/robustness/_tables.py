@@ -1,16 +1,14 @@
 """The tables of the robustness study, in Markdown."""
 
-import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from automata._shared.arrays import FloatArray
 from benchmarks._reporting import interval, markdown_table
 from benchmarks.robustness._jobs import CALIBRATED, DELTAS, SHIFTED, UNSHIFTED
 from benchmarks.robustness._plan import CELLS, LOOPING, MIDWAY, MODULO, PAIR, SUPERVISIONS
-from benchmarks.robustness._results import NAMES, Results, paired
+from benchmarks.robustness._results import NAMES, Results, gain_of, mean_of, paired, spread_of
 
 Table = Iterator[list[str]]  # The header comes first.
 
@@ -22,28 +20,13 @@ _PAPER_TABLE_2 = {
     ("ece", "end"): "4e-04, 0.003, 0.097, 0.303",
     ("ece", "ssas"): "3e-04, 0.002, 0.035, 0.125",
 }
-_BLOCK = re.compile(r"(<!-- robustness table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-
-
-def _mean(values: FloatArray, form: str = ".1f") -> str:
-    mean = interval(values)[0]
-    return "–" if np.isnan(mean) else f"{mean:{form}}"
-
-
-def _spread(values: FloatArray, form: str = ".1f") -> str:
-    radius = interval(values)[1]
-    return _mean(values, form) + ("" if np.isnan(radius) else f" ± {radius:{form.lstrip('+')}}")
-
-
-def _gain(first: FloatArray, second: FloatArray, form: str = ".1f") -> str:
-    return _spread(paired(first, second), "+" + form)
 
 
 def _pair(results: Results, **changes: Any) -> list[str]:
     """The cells under ``_PAIR_HEADER``."""
     end, ssas = (results.percent(training, **changes) for training in PAIR)
-    before = ", ".join(_mean(results.percent(training, UNSHIFTED, **changes), ".2f") for training in PAIR)
-    return [before, _spread(end), _spread(ssas), _gain(ssas, end)]
+    before = ", ".join(mean_of(results.percent(training, UNSHIFTED, **changes), ".2f") for training in PAIR)
+    return [before, spread_of(end), spread_of(ssas), gain_of(ssas, end)]
 
 
 _PAIR_HEADER = ["Unshifted (end to end, SSAS)", "End to end", "SSAS", "SSAS − end to end"]
@@ -53,7 +36,13 @@ def _shift(results: Results) -> Table:
     yield ["δ", "End to end", "SSAS", "Count", "SSAS − end to end", "Count − end to end", "SSAS − count"]
     for delta in _SHOWN_DELTAS:
         end, ssas, count = accuracies = [results.percent(training, delta) for training in SUPERVISIONS]
-        yield [f"{delta}", *map(_spread, accuracies), _gain(ssas, end), _gain(count, end), _gain(ssas, count)]
+        yield [
+            f"{delta}",
+            *map(spread_of, accuracies),
+            gain_of(ssas, end),
+            gain_of(count, end),
+            gain_of(ssas, count),
+        ]
 
 
 def _stopping(results: Results) -> Table:
@@ -64,8 +53,8 @@ def _stopping(results: Results) -> Table:
     curves = [results.by_epoch(training) for training in SUPERVISIONS]
     rules = {"first 100% on dev": list(at_fit)} | {f"epoch {e}": [c[e - 1] for c in curves] for e in stops}
     for rule, (end, ssas, count) in rules.items():
-        yield [rule, *map(_spread, (end, ssas, count)), _gain(ssas, end), _gain(count, end)]
-    reached = [f"{_mean(first)} ({np.isfinite(first).sum()} of {len(first)} seeds)" for first in epochs]
+        yield [rule, *map(spread_of, (end, ssas, count)), gain_of(ssas, end), gain_of(count, end)]
+    reached = [f"{mean_of(first)} ({np.isfinite(first).sum()} of {len(first)} seeds)" for first in epochs]
     yield ["*epoch of the first 100%*", *reached, "", ""]
 
 
@@ -75,12 +64,12 @@ def _bounds(results: Results) -> Table:
     for delta in _SHOWN_DELTAS:
         yield [
             f"{delta}",
-            _mean(results.distance("mean_length", delta)),
-            _mean(results.distance("l1_exact", delta), ".4f"),
-            _spread(results.distance("l1_importance", delta), ".3f"),
-            _spread(results.distance("l1_bounded", delta), ".3f"),
-            _mean(results.distance("stepwise_exact", delta), ".2f"),
-            _spread(results.distance("stepwise_pooled", delta), ".2f"),
+            mean_of(results.distance("mean_length", delta)),
+            mean_of(results.distance("l1_exact", delta), ".4f"),
+            spread_of(results.distance("l1_importance", delta), ".3f"),
+            spread_of(results.distance("l1_bounded", delta), ".3f"),
+            mean_of(results.distance("stepwise_exact", delta), ".2f"),
+            spread_of(results.distance("stepwise_pooled", delta), ".2f"),
         ]
 
 
@@ -89,7 +78,7 @@ def _modulo(results: Results) -> Table:
     for language in MODULO:
         end, ssas = (results.percent(training, language=language) for training in PAIR)
         relative = 100 * paired(ssas, end) / interval(end)[0]
-        yield [language, *_pair(results, language=language), _mean(relative), _PAPER_TABLE_1[language]]
+        yield [language, *_pair(results, language=language), mean_of(relative), _PAPER_TABLE_1[language]]
 
 
 def _sizes(results: Results) -> Table:
@@ -98,15 +87,19 @@ def _sizes(results: Results) -> Table:
     for size in results.train_sizes:
         end, ssas, count = (results.percent(training, train_size=size) for training in SUPERVISIONS)
         seen = 100 * results.get("train_accuracy", "end", UNSHIFTED, train_size=size)
-        before = f"{_mean(seen, '.2f')}, {_mean(results.percent('end', UNSHIFTED, train_size=size), '.2f')}"
-        change = "" if size == results.train_size else _gain(end, results.percent("end"))
-        yield [f"{size}", before, *map(_spread, (end, count, ssas)), _gain(count, end), change]
+        before = (
+            f"{mean_of(seen, '.2f')}, {mean_of(results.percent('end', UNSHIFTED, train_size=size), '.2f')}"
+        )
+        change = "" if size == results.train_size else gain_of(end, results.percent("end"))
+        yield [f"{size}", before, *map(spread_of, (end, count, ssas)), gain_of(count, end), change]
 
 
 def _cells(results: Results) -> Table:
     yield ["Cell", *_PAIR_HEADER, "End to end − LSTM's", "SSAS − LSTM's"]
     for cell in CELLS:
-        gains = [_gain(results.percent(training, cell=cell), results.percent(training)) for training in PAIR]
+        gains = [
+            gain_of(results.percent(training, cell=cell), results.percent(training)) for training in PAIR
+        ]
         yield [NAMES[cell], *_pair(results, cell=cell), *(["", ""] if cell == "lstm" else gains)]
 
 
@@ -114,7 +107,10 @@ def _asymmetry(results: Results) -> Table:
     chains = {"P₁": UNSHIFTED, "Q": MIDWAY, "P₂": LOOPING}
     yield ["Trained on", *(f"Tested on {name} (δ = {delta})" for name, delta in chains.items())]
     for name in ("P₁", "P₂"):
-        yield [name, *(_spread(results.percent("end", d, train_delta=chains[name])) for d in chains.values())]
+        yield [
+            name,
+            *(spread_of(results.percent("end", d, train_delta=chains[name])) for d in chains.values()),
+        ]
 
 
 def _calibration(results: Results) -> Table:
@@ -122,10 +118,10 @@ def _calibration(results: Results) -> Table:
     for metric, name in {"brier": "Brier", "ece": "ECE"}.items():
         end, ssas = ([results.get(metric, training, delta) for delta in CALIBRATED] for training in PAIR)
         for training, scores in zip(PAIR, (end, ssas), strict=True):
-            cells = [_spread(score, ".0e" if interval(score)[0] < 0.005 else ".3f") for score in scores]
+            cells = [spread_of(score, ".0e" if interval(score)[0] < 0.005 else ".3f") for score in scores]
             yield [name, NAMES[training], *cells, _PAPER_TABLE_2[metric, training]]
         forms = [".0e" if interval(score)[0] < 0.005 else ".3f" for score in end]
-        yield [name, "SSAS − end to end", *map(_gain, ssas, end, forms), ""]
+        yield [name, "SSAS − end to end", *map(gain_of, ssas, end, forms), ""]
 
 
 def _control(results: Results) -> Table:
@@ -134,7 +130,7 @@ def _control(results: Results) -> Table:
         hard = [
             100 * results.get("shifted_negatives_accuracy", t, SHIFTED, negatives=negatives) for t in PAIR
         ]
-        yield [negatives, *_pair(results, negatives=negatives), *map(_spread, hard)]
+        yield [negatives, *_pair(results, negatives=negatives), *map(spread_of, hard)]
 
 
 def _prediction(results: Results) -> Table:
@@ -147,10 +143,10 @@ def _prediction(results: Results) -> Table:
             if len(states := results.get(f"{words}_states", training)):
                 yield [
                     NAMES[training],
-                    _spread(results.percent(training)),
+                    spread_of(results.percent(training)),
                     words,
-                    _spread(predicted[SHIFTED]),
-                    _spread(errors[SHIFTED]),
+                    spread_of(predicted[SHIFTED]),
+                    spread_of(errors[SHIFTED]),
                     f"{np.max(list(errors.values())):.1f}",
                     ", ".join(f"{n:g}" for n in np.percentile(states, [0, 50, 100])),
                 ]
@@ -177,8 +173,3 @@ def tables(results: Results) -> dict[str, str]:
         header, *body = table(results)
         texts[name] = markdown_table(header, body) + "\n"
     return texts
-
-
-def filled(page: str, texts: dict[str, str]) -> str:
-    """The page with each table between its two comments."""
-    return _BLOCK.sub(lambda block: block[1] + texts[block[2]] + block[3], page)

@@ -9,11 +9,12 @@ from automata.dfa import DFA
 from automata.languages import mod, parity
 from automata.markov import EdgeMarkovChain
 from benchmarks import robustness
-from benchmarks._reporting import interval
+from benchmarks._reporting import CLAIMS_PAGE, filled, interval
+from benchmarks.robustness._claims import claims
 from benchmarks.robustness._jobs import COLUMNS, DELTAS, Job, _Model, chain, negative_chain
 from benchmarks.robustness._plan import SCALES, experiments
-from benchmarks.robustness._results import Results
-from benchmarks.robustness._tables import filled, tables
+from benchmarks.robustness._results import Results, paired
+from benchmarks.robustness._tables import tables
 from nerode._sweeps.tidy import read_csv, write_csv
 from neural import o2rnn_from_dfa
 
@@ -163,6 +164,23 @@ def test_a_mistake_is_refused_and_the_results_stay(table, arguments, message, ca
 def test_the_manual_shows_the_stored_results():
     rows = read_csv(robustness.STORED)
     assert {Job.of(row) for row in rows} == set(all_jobs("full"))
-    page, texts = robustness.PAGE.read_text(encoding="utf-8"), tables(Results(rows))
-    assert filled(page, texts) == page
-    assert all(text in page for text in texts.values())
+    results = Results(rows)
+    texts = tables(results) | claims(results)
+    pages = robustness.PAGE.read_text(encoding="utf-8") + CLAIMS_PAGE.read_text(encoding="utf-8")
+    assert filled(pages, "robustness", texts) == pages, "run: python -m benchmarks robustness --report"
+    assert all(text in pages for text in texts.values())
+
+
+def test_the_claims_follow_the_rows():
+    rows = read_csv(robustness.STORED)
+    for row in rows:
+        if row["metric"] == "accuracy":
+            row["value"] = {"end": 0.5, "ssas": 0.75, "count": 0.7}[row["training"]]
+    page = filled(CLAIMS_PAGE.read_text(encoding="utf-8"), "robustness", claims(Results(rows)))
+    assert "| Counting gains 5 to 8 | +20.0 ± 0.0 |" in page
+    assert "SSAS − count: +5.0 ± 0.0" in page
+
+
+def test_a_difference_is_over_the_seeds_that_both_have():
+    assert paired(np.array([5.0, 7.0]), np.array([1.0, 2.0, 3.0])).tolist() == [4, 5]
+    assert paired(np.array([5.0]), np.empty(0)).tolist() == []
