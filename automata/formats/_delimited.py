@@ -18,6 +18,7 @@ LABEL_HEADINGS = {
     *("label", "labels", "class", "target", "output", "result", "y"),
     *("accept", "accepts", "accepted", "accepting", "member", "membership", "valid", "in_language"),
 }
+NAME_THE_COLUMNS = "head the column of words 'word', and that of labels, such as 1 and 0, 'label'"
 # Labels that may as well be the heading of a column of labels.
 _VERDICT = re.compile(r"(?i)(accept|reject)(ed|ing)?|pos(itive)?|neg(ative)?|y|n")
 _DELIMITERS = {"tsv": "\t", "csv": ",;", "colon": ":"}

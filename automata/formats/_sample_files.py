@@ -101,7 +101,7 @@ def _rows(source: Source, format: str | None, alphabet: Alphabet | None, max_byt
     if layout is not None:
         return _delimited.read_table(source, layout, alphabet)
     if format not in (None, "words"):
-        raise source.error(f"read as {format}, no column holds labels such as 1 and 0 or true and false")
+        raise source.error(f"read as {format}, no column of labels was found; {_delimited.NAME_THE_COLUMNS}")
     return _word_lists.read_list(source, alphabet, max_bytes, guessed=format is None)
 
 

@@ -5,7 +5,7 @@ import re
 from itertools import chain, islice
 
 from automata.alphabet import Alphabet
-from automata.formats._delimited import WORD_HEADINGS
+from automata.formats._delimited import NAME_THE_COLUMNS, WORD_HEADINGS
 from automata.formats._empty_moves import EMPTY_WORD_SIGNS
 from automata.formats._machine import texts_of
 from automata.formats._text import GLANCE, MAX_TITLE_LINES, Source, quoted, read_source, unquote
@@ -116,6 +116,12 @@ def _check_bare(source: Source, lines: list[tuple[int, str]], alphabet: Alphabet
         if not delimiters.isdisjoint(text) and _JSON_OBJECT.match(text):
             raise source.error(
                 f"{quoted(text)} is JSON, but the lines above it are not; remove them, or start them with #",
+                line,
+            )
+        if any(text.count(delimiter) > 1 for delimiter in delimiters):
+            raise source.error(
+                f"{quoted(text)} looks like a row of a table; {NAME_THE_COLUMNS}; "
+                "for a bare list of such words, give the format 'words'",
                 line,
             )
         if glued or not delimiters.isdisjoint(text):

@@ -115,6 +115,7 @@ def test_particular_files(saved, text, expected):
         ("ab,1\nb,0,a\n", "line 2: the row has more cells"),
         ("0,1,1\n1,1,0\n", "more cells"),
         ("ab,cat\nba,dog\n", "no column holds labels"),
+        ("id,events,label\n7,ab,1\n8,ba,0\n", "head the column of words 'word'"),
         ("0011,1\n1.01E+11,0\n", "line 2: a spreadsheet has turned"),
         ("a b,1\nab,0\n", "line 1: spaces separate"),
         ("\"['a', 'b']\",1\n\"['a']\",0\n", "list of symbols"),
