@@ -50,6 +50,7 @@ class Verification(Result):
             class, or the symbols that are allowed next, with None for stopping.
         proved_length: Unless the verdict is ``"proved"``, the network is right on every word of the domain
             up to this length. Beyond ``exhaustive_length``, that rests on a proof which the checker accepted.
+        assumptions: What was assumed when the network was loaded or wrapped. Every verdict rests on it.
     """
 
     verdict: Literal["proved", "refuted", "unknown"]
@@ -75,6 +76,7 @@ class Verification(Result):
     network_output: Any = None
     expected_output: Any = None
     proved_length: int | None = None
+    assumptions: tuple[str, ...] = ()
     _long_logits: FloatArray | None = field(default=None, compare=False, repr=False)
     """The forward pass's, on a counterexample that is too dear to ask again."""
 
@@ -106,7 +108,8 @@ class Verification(Result):
             )
         elif self.exhaustive_length >= 0 and self.verdict != "proved":
             lines.append(f"it is right on every word{of_domain} up to length {self.exhaustive_length}")
-        return "\n".join(lines + [f"note: {note}" for note in self.notes])
+        lines += [f"note: {note}" for note in self.notes]
+        return "\n".join(lines + [f"assumed: {sentence}" for sentence in self.assumptions])
 
 
 class Mistake(NamedTuple):

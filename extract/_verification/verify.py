@@ -320,5 +320,6 @@ class _Verifier:
             mistake=mistake.text if mistake else "",
             network_output=mistake.given if mistake else None,
             expected_output=mistake.expected if mistake else None,
+            assumptions=tuple(getattr(self._network, "assumptions", ())),
             _long_logits=tester.long_fault[1] if tester.long_fault else None,
         )

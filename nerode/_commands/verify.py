@@ -1,5 +1,6 @@
 """``nerode verify``."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -104,20 +105,21 @@ def command(
         "max_length": max_length,
         "threshold": threshold,
     }
-    assumed = "".join(f"\nassumed: {sentence}" for sentence in assumptions)
 
     if saved is not None:
         with _console.status("Checking the certificate"):
             outcome = extract.check_certificate(saved, network, machine, **claim)
         verdict = "proved" if outcome else "unknown"
         report: dict[str, Any] = {"verdict": verdict, "relation": relation, **outcome.to_dict()}
+        assumed = "".join(f"\nassumed: {sentence}" for sentence in assumptions)
         _console.emit({**report, "assumptions": assumptions}, as_json, f"certificate {outcome}{assumed}")
         return STATUS[verdict]
 
     limit = 30 if time_limit is None and effort is None else time_limit
     with _console.status("Verifying") as update:
         result = extract.verify(network, machine, limit, seed, effort=effort, progress=update, **claim)
-    report, text = {**result.to_dict(), "assumptions": assumptions, "certificate": None}, str(result)
+    result = replace(result, assumptions=tuple(assumptions))
+    report, text = {**result.to_dict(), "certificate": None}, str(result)
     if result.counterexample == () and not skip_empty_word:
         text += "\n--skip-empty-word looks past this one"
     if certificate is not None and result.certificate is not None:
@@ -125,7 +127,7 @@ def command(
         report["certificate"], text = str(certificate), f"{text}\ncertificate saved to {certificate}"
     elif certificate is not None:
         text += f"\nthere is no proof, so {certificate} was not written"
-    _console.emit(report, as_json, text + assumed)
+    _console.emit(report, as_json, text)
     return STATUS[result.verdict]
 
 

@@ -76,7 +76,7 @@ class Readout:
         if self.columns is not None and (others := width - len(self.columns)):
             sentences.append(
                 f"probabilities are shared out without the {counted(others, 'other token')} "
-                "that the model has a logit for"
+                "that the model has a logit for, however likely it finds them"
             )
         return sentences
 

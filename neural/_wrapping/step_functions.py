@@ -75,6 +75,10 @@ class FunctionSource:
     def with_scale(self, scale: Scale) -> FunctionSource:
         return replace(self, readout=replace(self.readout, scale=scale))
 
+    def assumptions(self) -> tuple[str, ...]:
+        width = math.prod(np.shape(self.outputs(self.start(1))))
+        return (*self.tokens.assumptions, *self.readout.assumptions(width))
+
     def empty_logits(self) -> FloatArray:
         return np.asarray(self.logits_at(self.start(1))[0])
 

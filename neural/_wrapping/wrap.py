@@ -151,9 +151,10 @@ def _stepped(
     source: FunctionSource, module: Any, forward: Callable[..., Any] | None, probabilities: bool | None
 ) -> Network:
     """The network of a user's step functions, checked against a forward pass if there is one to call."""
-    assumed, network = source.tokens.assumptions, partial(RecurrentNetwork, task=source.readout.task)
+    network = partial(RecurrentNetwork, task=source.readout.task)
     if forward is None and "torch" not in sys.modules:
-        return network(numpy_calibrated(source, probabilities), assumptions=assumed)
+        source = numpy_calibrated(source, probabilities)
+        return network(source, assumptions=source.assumptions())
 
     from neural._running.borrowing import borrowed
     from neural._running.forward import Forward
@@ -172,7 +173,7 @@ def _stepped(
     else:
         source = numpy_calibrated(source, probabilities)
     if forward is None and module is None:
-        return network(source, assumptions=assumed)
+        return network(source, assumptions=source.assumptions())
 
     call = Forward(forward or module, module, source.alphabet, source.tokens, None, source.readout)
     try:
@@ -183,7 +184,7 @@ def _stepped(
         unchecked = (
             "the step function is right; the module's forward pass does not take token ids [batch, time]"
         )
-        return network(source, module=module, assumptions=(*assumed, unchecked))
+        return network(source, module=module, assumptions=(*source.assumptions(), unchecked))
     assumed, reads_empty_word = call.assumptions, call.empty_logits() is not None
     if difference := difference_from_stepping(source, call, reads_empty_word):
         raise InputError(difference)

@@ -99,6 +99,22 @@ def test_a_language_model_is_proved_at_a_threshold_between_its_probabilities(fin
         assert "wrong sign" in check_certificate(check.certificate, network, DYCK, threshold=threshold).reason
 
 
+def test_a_verdict_says_that_other_tokens_are_left_out():
+    logits = np.log([[0.02, 0.02, 0.96]])  # The symbol, stopping, and a token that the alphabet lacks.
+    model = wrap(
+        None,
+        "a",
+        task="next_symbol",
+        eos=1,
+        start=np.zeros,
+        step=lambda state, ids: state,
+        output=lambda state: logits.repeat(len(state), 0),
+    )
+    check = settle(model, DFA.from_regex("aa*"), threshold=0.1)
+    assert "gives stopping a probability of 0.5" in check.mistake
+    assert "\nassumed: probabilities are shared out without the 1 other token" in str(check)
+
+
 def test_a_language_model_that_stops_at_the_wrong_depth_is_refuted():
     deeper = DFA.from_regex("(a(a(ab)*b)*b)*")
     check = settle(language_model(), deeper)
