@@ -26,6 +26,8 @@ _EXAMPLE = re.compile(
 )
 _FILE_NAME = re.compile(r"# (\w+\.(?:py|toml))\n")
 _PICTURE = re.compile(r"!\[[^\]]*\]\(([^)]+)\)")
+_LINK = re.compile(r"\[([^\[\]]+)\]\([\w/-]+\.(?:md|ipynb)[^)]*\)")
+_SHOW_PICTURE = '```python\nfrom IPython import display\n\ndisplay.Image("{}")\n```'
 
 
 class Example(NamedTuple):
@@ -61,8 +63,9 @@ def run(example: Example, namespace: dict[str, Any]) -> str:
 
 
 def notebook(text: str) -> str:
-    """A page of Python examples as a Jupyter notebook, which draws its pictures beside itself."""
-    pieces = _EXAMPLE.split(text.replace("](figures/", "]("))
+    """A page of Python examples as a Jupyter notebook, which needs no other file."""
+    text = _PICTURE.sub(lambda link: _SHOW_PICTURE.format(Path(link[1]).name), text)
+    pieces = _EXAMPLE.split(_LINK.sub(r"\1", text))
     cells: list[dict[str, Any]] = []
     for prose, code in zip_longest(pieces[::4], pieces[2::4]):
         cells.append({"cell_type": "markdown", "source": prose})
