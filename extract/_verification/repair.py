@@ -26,6 +26,7 @@ _STEPS_A_ROUND = 1000
 _EFFORT_A_ROUND = 0.3  # Each verification gets this much more than the last.
 _FIRST_PENALTY = 0.03  # It doubles each round, up to 1.
 _LONGEST_HARD_WORD = 1000
+_LONGEST_TRAINED = 24  # A user's module is retrained on this many symbols of each word.
 _MOST_COPIES, _HARD_SYMBOLS = 16, 20_000  # Hard words are repeated, up to either limit.
 
 
@@ -97,7 +98,11 @@ def repair(
             initial = _without_memory_gate(network) if done == 1 else network
             network = _trained(initial, language, hard_words, tighten, seed + 1 + done, deadline)
         else:
-            network = training.retrained(network, language, hard_words, tighten, seed + 1 + done, deadline)
+            word = check.counterexample
+            drifts = done > 0 and (word is None or len(word) > _LONGEST_TRAINED)
+            network = training.retrained(
+                network, language, hard_words, tighten, seed + 1 + done, deadline, drifts
+            )
 
 
 def _provable_graph(network: Any) -> StepGraph:

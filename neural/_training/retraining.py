@@ -30,16 +30,28 @@ from neural._training.loss import padded_tokens
 _STEPS, _LEARNING_RATE = 300, 0.02
 _BATCH, _HARD_ROWS, _LONGEST = 64, 4, 24
 _NUDGE = 1e-5
+_SHUT = -30.0  # A gate with this bias gets too little gradient to open again.
 _NOISE = 0.1
 """Added to the state at each step. A gate that holds the state still holds the noise too, and so opens."""
 
 
 def retrained(
-    network: Any, dfa: DFA, hard_words: Sequence[Word], tighten: float, seed: int, deadline: Deadline
+    network: Any,
+    dfa: DFA,
+    hard_words: Sequence[Word],
+    tighten: float,
+    seed: int,
+    deadline: Deadline,
+    drifts: bool = False,
 ) -> Any:
-    """A copy of a wrapped module that is nearer to the DFA, with tighter clusters of hidden states."""
+    """A copy of a wrapped module that is nearer to the DFA, with tighter clusters of hidden states.
+
+    A module that ``drifts`` is right on short words, and cannot be trained out of its faults on long ones.
+    """
     twin, rng = copy.deepcopy(network), np.random.default_rng(seed)
     with torch.inference_mode(False), torch.enable_grad(), CPU:
+        if drifts:
+            _shut_memory_gates(twin.module)
         parameters = _Parameters(twin.module, rng)
         graph = twin._graph()
         common, hard = make_splits(dfa, tests=(), seed=seed).train.words, Words.of(hard_words, dfa.alphabet)
@@ -57,6 +69,15 @@ def retrained(
             optimizer.step()
         parameters.store()
     return twin
+
+
+def _shut_memory_gates(module: nn.Module) -> None:
+    """In torch's GRUs and LSTMs, the second gate keeps the old state. Frozen biases stay as they are."""
+    for part in module.modules():
+        if isinstance(part, nn.GRU | nn.GRUCell | nn.LSTM | nn.LSTMCell):
+            for name, bias in part.named_parameters(recurse=False):
+                if name.startswith("bias_ih") and bias.requires_grad:
+                    bias.data[part.hidden_size : 2 * part.hidden_size] = _SHUT
 
 
 class _Parameters(Place):

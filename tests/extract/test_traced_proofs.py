@@ -126,6 +126,29 @@ def test_repaired_weights_load_into_the_users_module(monkeypatch):
     assert torch.equal(module.embedding.weight, before["embedding.weight"])
 
 
+def test_repair_ends_the_drift_of_a_gate_that_nearly_holds_the_state(monkeypatch):
+    class Leaks(nn.Module):
+        """It accepts the words that have a 1, but forgets that 1 over hundreds of 0s."""
+
+        def __init__(self):
+            super().__init__()
+            self.gru, self.head = nn.GRU(2, 1, batch_first=True), nn.Linear(1, 1)
+            for tensor in self.parameters():
+                tensor.data.zero_()
+            self.gru.weight_ih_l0.data = torch.tensor([[8.0, 8.0], [6.0, -6.0], [-5.0, 5.0]])
+            self.head.weight.data.fill_(8)
+            self.head.bias.data.fill_(-2)
+
+        def forward(self, tokens):
+            return self.head(self.gru(nn.functional.one_hot(tokens, 2).float())[0][:, -1])
+
+    monkeypatch.setattr("neural._training.retraining._STEPS", 100)
+    module, word = Leaks(), torch.tensor([[1] + [0] * 5000])
+    fixed = repair(wrap(module, "01"), DFA.from_regex("0*1[01]*"), max_rounds=4)
+    assert fixed.stop_reason == "proved"
+    assert module(word).item() < 0 < fixed.network.module(word).item()
+
+
 def test_a_repair_that_no_proof_could_end_is_refused():
     with pytest.raises(InputError, match="no rule for sin"):
         repair(wrap(seeded(Elman, torch.sin), "01"), tomita(1))
