@@ -127,26 +127,22 @@ def test_repaired_weights_load_into_the_users_module(monkeypatch):
 
 
 def test_repair_ends_the_drift_of_a_gate_that_nearly_holds_the_state(monkeypatch):
-    class Leaks(nn.Module):
-        """It accepts the words that have a 1, but forgets that 1 over hundreds of 0s."""
+    """With its update gate left open, this GRU loses track of ab over some hundreds of c's."""
 
+    class Plain(nn.Module):
         def __init__(self):
             super().__init__()
-            self.gru, self.head = nn.GRU(2, 1, batch_first=True), nn.Linear(1, 1)
-            for tensor in self.parameters():
-                tensor.data.zero_()
-            self.gru.weight_ih_l0.data = torch.tensor([[8.0, 8.0], [6.0, -6.0], [-5.0, 5.0]])
-            self.head.weight.data.fill_(8)
-            self.head.bias.data.fill_(-2)
+            self.embed, self.head = nn.Embedding(3, 4), nn.Linear(8, 1)
+            self.gru = nn.GRU(4, 8, batch_first=True)
 
         def forward(self, tokens):
-            return self.head(self.gru(nn.functional.one_hot(tokens, 2).float())[0][:, -1])
+            return self.head(self.gru(self.embed(tokens))[0][:, -1])
 
-    monkeypatch.setattr("neural._training.retraining._STEPS", 100)
-    module, word = Leaks(), torch.tensor([[1] + [0] * 5000])
-    fixed = repair(wrap(module, "01"), DFA.from_regex("0*1[01]*"), max_rounds=4)
+    monkeypatch.setattr("neural._training.retraining._STEPS", 150)
+    fixed = repair(wrap(seeded(Plain), "abc"), DFA.from_regex("[abc]*ac*bc*"), max_rounds=4)
     assert fixed.stop_reason == "proved"
-    assert module(word).item() < 0 < fixed.network.module(word).item()
+    words = torch.tensor([[0, 1] + [2] * 5000, [1, 0] + [2] * 5000])
+    assert (fixed.network.module(words)[:, 0] > 0).tolist() == [True, False]
 
 
 def test_a_repair_that_no_proof_could_end_is_refused():
