@@ -24,6 +24,7 @@ from neural.network import as_oracle
 
 _STEPS_A_ROUND = 1000
 _EFFORT_A_ROUND = 0.3  # Each verification gets this much more than the last.
+_TRAINING_SHARE = 0.8  # Of a time limit. The rest is for the last verdict.
 _FIRST_PENALTY = 0.03  # It doubles each round, up to 1.
 _LONGEST_HARD_WORD = 1000
 _LONGEST_TRAINED = 24  # A user's module is retrained on this many symbols of each word.
@@ -73,7 +74,8 @@ def repair(
     The copy of a wrapped module has the module's own class, so its weights go back with
     ``module.load_state_dict(result.network.module.state_dict())``. Frozen parameters stay as they are.
     """
-    deadline, max_rounds = Deadline(time_limit), whole_number("max_rounds", max_rounds)
+    end, max_rounds = Deadline(time_limit), whole_number("max_rounds", max_rounds)
+    deadline = end.share(_TRAINING_SHARE)
     network = as_oracle(network)
     language = over(_provable_graph(network).alphabet, dfa, "the DFA").minimize()
     verdicts: list[str] = []
@@ -81,8 +83,8 @@ def repair(
     hard_words: list[Word] = []
     while True:
         done = len(verdicts)
-        # The last network gets a verdict even if training has used up the time.
-        check = verify(network, dfa, max(deadline.remaining, 0.5), seed, effort=_EFFORT_A_ROUND * (1 + done))
+        # The last network gets a verdict even if training has overrun its share.
+        check = verify(network, dfa, max(end.remaining, 0.5), seed, effort=_EFFORT_A_ROUND * (1 + done))
         verdicts.append(check.verdict)
         if check.counterexample is not None:
             counterexamples.append(check.counterexample)
