@@ -1,6 +1,7 @@
 """The paper's claims beside our measurements. Figures are computed, and verdicts are written here."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from benchmarks._reporting import claims_table
 from benchmarks.robustness._jobs import CALIBRATED, DELTAS, SHIFTED, UNSHIFTED
@@ -19,17 +20,20 @@ def claims(results: Results) -> dict[str, str]:
 
 
 def _main(results: Results) -> Claims:
+    def ssas_gain(**changes: Any) -> str:
+        return gain_of(results.percent("ssas", **changes), results.percent("end", **changes))
+
     end, ssas, count = (results.percent(training) for training in SUPERVISIONS)
     yield "End-to-end accuracy falls to about 66", spread_of(end), "**Yes**"
 
     early = gain_of(results.first_fit("ssas")[1], results.first_fit("end")[1])
-    mirrored = gain_of(*(results.percent(training, negatives="mirrored") for training in ("ssas", "end")))
+    mirrored = ssas_gain(negatives="mirrored")
     yield (
         "SSAS does clearly better",
         f"{gain_of(ssas, end)}; {early} when stopped early; {mirrored} with mirrored negatives",
         "**Yes**, on the paper's data, trained long",
     )
-    gains = (gain_of(*(results.percent(t, language=name) for t in ("ssas", "end"))) for name in MODULO)
+    gains = (ssas_gain(language=name) for name in MODULO)
     yield "SSAS gains about 30 on mod-3, 4 and 5", ", ".join(gains), "**In part**: it gains less"
     yield "Counting gains 5 to 8", gain_of(count, end), "**Yes**, and more"
     milder = gain_of(results.percent("ssas", _MILDER), results.percent("count", _MILDER))
@@ -94,7 +98,7 @@ def _further(results: Results) -> Claims:
     )
     yield (
         "§5.6: with SSAS, the GRU falls below the plain RNN",
-        f"GRU − Elman is {gain_of(*(results.percent('ssas', cell=cell) for cell in CELLS[1:]))}",
+        f"GRU − Elman is {gain_of(results.percent('ssas', cell='gru'), results.percent('ssas', cell='elman'))}",
         "**Yes**",
     )
     yield (

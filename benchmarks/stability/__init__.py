@@ -1,4 +1,4 @@
-"""The extraction-stability study: 3,600 networks, each extracted by k-means, SOM, L* and ``auto``.
+"""The extraction-stability study: the paper's 3,600 networks and more, each extracted by four methods.
 
 The README.md beside this file gives the design. Finished networks are stored, so the study can be stopped
 and started again, split into shards, or sent to a Dask cluster.
@@ -10,6 +10,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from automata.errors import InputError, NerodeError
+from benchmarks._reporting import CLAIMS_PAGE, fill_pages
+from benchmarks.stability import _dyck_training
+from benchmarks.stability._claims import claims
 from benchmarks.stability._design import DESIGNS, IDENTITY
 from benchmarks.stability._figures import draw_figures
 from benchmarks.stability._job import measure
@@ -19,6 +22,8 @@ from nerode._sweeps import Settings, collect, merge, parse_shard, read_csv, run_
 __all__ = ["main"]
 
 _ROOT = Path(__file__).resolve().parents[2]
+_STORED, _PAGE = _ROOT / "benchmarks" / "results" / "stability.csv", Path(__file__).with_name("README.md")
+_DYCK_TRAINING = "stability-dyck-training.csv"
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -30,6 +35,8 @@ def main(arguments: Sequence[str]) -> None:
     try:
         if options.row is not None:
             _rerun(table, options.row, jobs)
+        elif options.dyck_training:
+            _compare_dyck_training(folder / _DYCK_TRAINING, options)
         elif options.report or _run(table, jobs, options):
             _report(table)
     except (NerodeError, OSError) as error:
@@ -54,6 +61,7 @@ def _parser() -> argparse.ArgumentParser:
     action("--merge", type=Path, nargs="+", metavar="FOLDER", help="take in the shards' stability.jobs")
     action("--report", action="store_true", help="only redraw the tables and figures from the CSV")
     action("--row", type=int, metavar="N", help="run the CSV's N-th row again, and compare")
+    action("--dyck-training", action="store_true", help="only compare ways to train on a Dyck language")
     return parser
 
 
@@ -83,8 +91,25 @@ def _report(table: Path) -> None:
     rows = read_csv(table)
     text = markdown(rows)
     table.with_suffix(".md").write_text(text, encoding="utf-8")
+    if table.resolve() == _STORED:
+        fill_pages((_PAGE, CLAIMS_PAGE), "stability", claims(rows))
     figures = draw_figures(rows, table.parent)
     print(f"\n{text}\nThe rows, these tables and {len(figures)} figures are in {table.parent}.")
+
+
+def _compare_dyck_training(table: Path, options: argparse.Namespace) -> None:
+    jobs, store = _dyck_training.jobs(DESIGNS[options.size]), table.with_suffix(".jobs")
+    report = run_jobs(
+        _dyck_training.measure, jobs, store, workers=options.workers, scheduler=options.scheduler
+    )
+    if report.failed:
+        raise SystemExit(f"A rerun tries the failed jobs again. The first: {report.failed[0].error}")
+    rows = [row for record in report.finished for row in record.result]
+    write_csv(table, rows)
+    text = _dyck_training.table(rows)
+    if table.resolve() == _STORED.with_name(_DYCK_TRAINING):
+        fill_pages([_PAGE], "dyck", {"training": text})
+    print(f"{text}\nThe rows are in {table}.")
 
 
 def _rerun(table: Path, number: int, jobs: list[Settings]) -> None:

@@ -1,22 +1,14 @@
-"""The comparisons behind the paper's claims, each with its 95% interval.
-
-The grid is fixed and only the seed is random. So a figure is averaged over the grid within each seed, and
-the interval is Student's over those averages.
-"""
+"""The tables that compare the methods and the cells, each figure with its 95% interval."""
 
 import math
 import statistics
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-import numpy as np
-
-from benchmarks._reporting import interval, markdown_table
+from benchmarks._reporting import markdown_table
 from benchmarks.stability._design import METHODS
-from benchmarks.stability._summary import NAMES, SUBJECTS, Family, Row
+from benchmarks.stability._summary import MANY_STATES, NAMES, SUBJECTS, Family, Row, over_seeds
 
 _GRID_POINT = ("language", "cell", "multiple", "seed")
-_MANY_STATES = 100
 
 
 def comparisons(family: Family) -> Iterator[str]:
@@ -24,7 +16,7 @@ def comparisons(family: Family) -> Iterator[str]:
     yield "Differences are paired by network and are in points, on bin 0. Brackets hold the 95% interval."
     header = ["method", "accuracy − L*'s", "fidelity − L*'s", "accuracy below 50%"]
     lines = (_against_lstar(family, method) for method in METHODS)
-    yield markdown_table([*header, f"over {_MANY_STATES} states", "median states"], lines)
+    yield markdown_table([*header, f"over {MANY_STATES} states", "median states"], lines)
 
     yield "### Cells, over all languages and sizes"
     yield "Accuracy on bin 0 with its interval, and after the semicolon the mean deviation over seeds."
@@ -44,7 +36,7 @@ def _against_lstar(family: Family, method: str) -> list[str]:
         lead("accuracy_bin0"),
         lead("fidelity_bin0"),
         f"{sum(row['accuracy_bin0'] < 0.5 for row in rows):,}",
-        f"{sum(row['states'] > _MANY_STATES for row in rows):,}",
+        f"{sum(row['states'] > MANY_STATES for row in rows):,}",
         f"{statistics.median([row['states'] for row in rows] or [math.nan]):g}",
     ]
 
@@ -68,8 +60,5 @@ def _point(row: Row) -> tuple[object, ...]:
 
 
 def _mean(rows: Iterable[Row], share: Callable[[Row], float]) -> str:
-    by_seed = defaultdict(list)
-    for row in rows:
-        by_seed[row["seed"]].append(100 * share(row))
-    mean, radius = interval(np.array([statistics.fmean(values) for values in by_seed.values()]))
+    mean, radius = over_seeds((row["seed"], share(row)) for row in rows)
     return f"{mean:.1f}" + ("" if math.isnan(radius) else f" [{mean - radius:.1f}, {mean + radius:.1f}]")

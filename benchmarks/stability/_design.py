@@ -14,11 +14,13 @@ from neural import Recipe
 TOMITA = ("tomita1", "tomita2", "tomita3-adjacent", "tomita4", "tomita5", "tomita6", "tomita7")
 DYCK = ("dyck2", "dyck3", "dyck6", "dyck8")
 CELLS = ("lstm", "gru", "o2rnn", "mirnn")
+GATED = CELLS[:2]
 METHODS = ("kmeans", "som", "lstar", "auto")
 MULTIPLES = (1, 2, 3, 4, 5)
 FEATURED = 2  # The multiple at which the paper compares deviations.
 PARTIAL_ACCURACY = 0.8501  # More than 85%, on up to 10,000 validation words.
 
+ANNEALED = "annealed"  # The recipe of the Dyck networks whose rejected words are random.
 DIVERGED = "diverged"  # The training_stop of a network that has no measurements.
 IDENTITY = ("language", "cell", "hidden_size", "multiple", "training", "recipe", "seed")
 
@@ -32,10 +34,12 @@ class Design:
     sgd: tuple[str, ...] = ("tomita6",)
     cells: tuple[str, ...] = CELLS
     multiples: tuple[int, ...] = MULTIPLES
+    annealed_multiples: tuple[int, ...] = (2, 4)
     seeds: int = 10
     train_words: int = 10_000  # The other bins have a fifth as many, and Dyck's bins are twice as large.
     steps: int = 3_000
     dyck_steps: int = 15_000
+    annealed_steps: int = 6_000
     partial_steps: int = 1_000
     sgd_steps: int = 15_000
     max_states: int = 250
@@ -50,6 +54,7 @@ class Design:
             (self.dyck, self.multiples, "full", "default", Recipe(max_steps=self.dyck_steps)),
             (self.tomita, self.multiples, "partial", "default", partial),
             (self.sgd, (FEATURED,), "full", "sgd", sgd),
+            (self.dyck, self.annealed_multiples, "full", ANNEALED, annealed(self.annealed_steps)),
         ]
         return [
             {
@@ -82,6 +87,21 @@ class Design:
         }
 
 
+def annealed(steps: int) -> Recipe:
+    """The default recipe, but with one cycle of the rate and with equal weight on every prefix.
+
+    The cycle peaks at 25 times its first rate, which is the default recipe's constant one.
+    """
+    return Recipe(
+        schedule="one-cycle",
+        learning_rate=Recipe().learning_rate / 25,
+        prefix_decay=0.0,
+        max_steps=steps,
+        validate_every=500,
+        patience=None,
+    )
+
+
 def unit_of(name: str) -> int:
     """The paper's n: the states of the minimal DFA, or the kinds of bracket."""
     language = languages.language(name)
@@ -99,6 +119,7 @@ DESIGNS = {
         train_words=2_000,
         steps=600,
         dyck_steps=600,
+        annealed_steps=600,
         partial_steps=300,
         sgd_steps=200,
         max_states=50,
@@ -109,10 +130,12 @@ DESIGNS = {
         dyck=("dyck2",),
         cells=("gru",),
         multiples=(2,),
+        annealed_multiples=(2,),
         seeds=1,
         train_words=500,
         steps=400,
         dyck_steps=400,
+        annealed_steps=400,
         partial_steps=300,
         sgd_steps=10,
         max_states=12,

@@ -8,16 +8,16 @@ import numpy as np
 
 import extract
 import neural
-from automata import languages
 from automata._shared.clock import Deadline
-from automata.datasets import Bin, Splits, make_splits
+from automata.datasets import Splits
 from automata.dfa import DFA
 from automata.equivalence import ChainedEquivalence, WordListEquivalence
 from automata.errors import OracleError
 from automata.learning import lstar
 from automata.oracles import CachedOracle, MembershipOracle
 from automata.words import Words
-from benchmarks.stability._design import DIVERGED, IDENTITY, METHODS
+from benchmarks.stability._data import data_of
+from benchmarks.stability._design import ANNEALED, DIVERGED, IDENTITY, METHODS
 from extract._extraction import Clustering, Quantizer, RefinementEquivalence, kmeans, som
 from nerode._sweeps import BinScores, Settings
 from neural.network import Network, RecurrentNetwork
@@ -30,7 +30,7 @@ Found = tuple[DFA, str]  # With the reason why the method stopped.
 
 def measure(settings: Settings, methods: Sequence[str] = METHODS) -> list[dict[str, Any]]:
     """A row for each method."""
-    data = data_of(settings["language"], settings["train_words"])
+    data = data_of(settings["language"], settings["train_words"], settings["recipe"] == ANNEALED)
     identity = {name: settings[name] for name in IDENTITY}
     try:
         run = neural.train(
@@ -50,13 +50,6 @@ def measure(settings: Settings, methods: Sequence[str] = METHODS) -> list[dict[s
         columns = {**scores.of_network(), "extraction_stop": reason, **scores.of_dfa(dfa)}
         rows.append({**identity, "method": method, **columns})
     return rows
-
-
-@functools.cache
-def data_of(language: str, size: int) -> Splits:
-    """One data set a language, as in the paper: the seeds vary the networks alone."""
-    short, long = Bin(size // 5, 2, 50), Bin(size // 5, 51, 100)
-    return make_splits(languages.language(language), Bin(size, 2, 50), short, (short, long), seed=0)
 
 
 class Extractor:
