@@ -88,7 +88,7 @@ class Forward:
         return self.outputs_of(self.encode(columns))
 
     def outputs_of(self, ids: Tensor, again: bool = False) -> Tensor:
-        """With ``again``, they are those of a second call, which finds the module as the first left it."""
+        """With ``again``, they are those of a second call, after a first on other words of this shape."""
         return self.layout.last_step(self._call(ids, again), len(ids))
 
     def _call(self, ids: Tensor, again: bool = False) -> Tensor:
@@ -100,7 +100,7 @@ class Forward:
                 in_pieces_if_long(ids.shape[1]),
             ):
                 if again:
-                    self._run(batch.clone())
+                    self._run(batch.flip(1))
                 # The result may be a tensor of the module's own, which is about to be put back.
                 results.append(self._run(batch.clone()).clone())
         return results[0] if self.batching == "together" else torch.stack(results)

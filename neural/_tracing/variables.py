@@ -11,12 +11,20 @@ import pickle
 import random
 import sys
 import traceback
-from collections import defaultdict, deque
+from collections import UserDict, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sized
 from contextlib import contextmanager, suppress
 from functools import cache
-from itertools import chain, takewhile
-from types import BuiltinMethodType, CodeType, FrameType, FunctionType, MemberDescriptorType, MethodType
+from itertools import chain, pairwise, takewhile
+from types import (
+    BuiltinMethodType,
+    CodeType,
+    FrameType,
+    FunctionType,
+    MappingProxyType,
+    MemberDescriptorType,
+    MethodType,
+)
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -38,10 +46,11 @@ _NUMERIC_CALLS = frozenset({"math", "np", "numpy", "divmod", "round", "float", "
 _SIZE_QUERIES = frozenset({"size", "shape", "numel", "item"})
 _GENERATORS = (random.Random, np.random.Generator, np.random.RandomState, np.random.BitGenerator)
 _FEW_ITEMS = 100
+_MOST_HOPS = 8  # From a variable, through attributes, keys and items.
 
 
 _Seen: TypeAlias = dict[str, list[Any]]
-"""At the last visit of a line, the numbers or lengths behind each name, and its floats at ``name[]``."""
+"""At the last visit of a line, the numbers or lengths behind each name. ``name[]`` has those inside it."""
 
 
 class _Decision(NamedTuple):
@@ -103,7 +112,9 @@ class VariableWatch:
                 for name, value in named:
                     items = _items(value)
                     seen[name].append(_measure(value))
-                    seen[f"{name}[]"] += [item for item in items if isinstance(item, float)]
+                    seen[f"{name}[]"] += [
+                        item for item in items if type(item) is int or isinstance(item, float)
+                    ]
                     self._note_generators([value, *items])
                     if isinstance(value, FunctionType | ScriptFunction):
                         self.functions.add(value)
@@ -167,7 +178,8 @@ def _may_change(decision: _Decision, seen: _Seen, later: _Seen, length: int, set
                 and -SETTLED_POSITION <= float(before) < float(after) <= length + SETTLED_POSITION
             )
     is_settled = all(growing) and not decision.is_curved and all(abs(value) <= settled for value in fixed)
-    return bool(growing) and not is_settled
+    # With nothing settled, a comparison is harmless only if it is seen to be with 0.
+    return bool(growing) and not (is_settled and (settled or fixed))
 
 
 def _within_reach(frame: FrameType) -> list[tuple[str, Any]]:
@@ -180,8 +192,9 @@ def _within_reach(frame: FrameType) -> list[tuple[str, Any]]:
     found += frame.f_locals.items()
     names += tuple(text for text in frame.f_code.co_consts if isinstance(text, str))
     named, visited = list(found), set[int]()
-    for _ in range(3):
-        owners = {id(value): value for _, value in found if id(value) not in visited}
+    for _ in range(_MOST_HOPS):
+        reached = (each for _, value in found for each in (value, *_items(value)))
+        owners = {id(value): value for value in reached if id(value) not in visited}
         visited |= owners.keys()
         found = [item for owner in owners.values() for item in _fields(owner, names).items()]
         named += found
@@ -193,9 +206,14 @@ def _fields(owner: Any, names: tuple[str, ...]) -> dict[str, Any]:
     if isinstance(owner, torch.Tensor | int | float | str):
         return {}
     tables: list[Any] = [*map(vars, type(owner).__mro__[-2::-1]), getattr(owner, "__dict__", {})]
-    if isinstance(owner, dict):
+    if isinstance(owner, dict | MappingProxyType):
         tables.append(owner)
+    if isinstance(owner, UserDict):
+        tables.append(vars(owner).get("data", {}))
     if isinstance(owner, nn.Module):
+        buffers = vars(owner).get("_buffers", {})
+        named = {name: buffers[name] for name in names if name in buffers and buffers[name] is not None}
+        tables.append({name: buffer.tolist() for name, buffer in named.items() if buffer.numel() == 1})
         tables.append(vars(owner).get("_modules", {}))
     if isinstance(owner, tuple):
         tables.append(dict(zip(getattr(owner, "_fields", ()), owner, strict=False)))
@@ -237,15 +255,21 @@ def _decisions(code: CodeType) -> list[_Decision]:
     subscripts = [
         each for each in instructions if each.opname.endswith(("SUBSCR", "SLICE")) or each.argrepr == "[]"
     ]
+    tested_for_zero = [
+        each
+        for each, following in pairwise(instructions)
+        if (each.opname.startswith("LOAD") or each in subscripts)
+        and following.opname.endswith(("IF_FALSE", "IF_TRUE", "TO_BOOL"))
+    ]
     found = []
     for instruction in instructions:
-        if not instruction.opname.startswith(("COMPARE_OP", "CONTAINS_OP", "BINARY_OP", "CALL")):
+        compares = instruction.opname in ("COMPARE_OP", "CONTAINS_OP") or instruction in tested_for_zero
+        if not (compares or instruction.opname.startswith(("BINARY_OP", "CALL"))):
             continue
         inside = [each for each in instructions if _holds(instruction, each)]
         loads = [each for each in inside if each.opname.startswith("LOAD") and each.opname != "LOAD_CONST"]
         callee = [each.argval for each in loads] if instruction.opname.startswith("CALL") else []
         callee = callee[1:2] if callee[:1] in (["math"], ["np"]) else callee[:1]
-        compares = instruction.opname in ("COMPARE_OP", "CONTAINS_OP")
         if not (compares or instruction.argrepr in _ROUNDING or _STEPPING.intersection(callee)):
             continue
         nested = [each for each in subscripts if _holds(instruction, each)]

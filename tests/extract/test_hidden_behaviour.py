@@ -1,7 +1,9 @@
 """Forward passes that do more than their traced expressions show."""
 
 import random
+from collections import UserDict, deque
 from dataclasses import dataclass
+from types import MappingProxyType, SimpleNamespace
 
 import numpy as np
 import pytest
@@ -91,6 +93,75 @@ def peeks_through_numpy(m, x):
 )
 def test_the_doubt_is_named(run, reason):
     assert reason in wrap(Latch(run), "ab").assumptions[-1]
+
+
+def holding(held, run):
+    latch = Latch(run)
+    latch.held = held
+    return latch
+
+
+@pytest.mark.parametrize(
+    ("held", "resets"),
+    [
+        ({1: 40_000}, lambda t, held: t == held[1]),
+        ([Settings()], lambda t, held: t == held[0].reset),
+        (UserDict(limit=40_000), lambda t, held: t == held["limit"]),
+        (MappingProxyType({"limit": 40_000}), lambda t, held: t == held["limit"]),
+        (
+            SimpleNamespace(a=SimpleNamespace(b=SimpleNamespace(c=Settings()))),
+            lambda t, held: t == held.a.b.c.reset,
+        ),
+    ],
+)
+def test_a_limit_is_found_in_any_holder(held, resets):
+    latch = holding(held, lambda m, x: looped(m, x, lambda t, h: None if resets(t, m.held) else h))
+    assert "may change with the length" in wrap(latch, "ab").assumptions[-1]
+
+
+def counts_up(m, x):
+    m.held[0] += 1
+    return last(m, x) if m.held[0] < 50 else -last(m, x)
+
+
+def counts_down(m, x):
+    if m.held.left:
+        m.held.left -= 1
+        return last(m, x)
+    return -last(m, x)
+
+
+def fills_up(m, x):
+    m.held.append(None)
+    return -last(m, x) if len(m.held) == m.held.maxlen else last(m, x)
+
+
+def caches_by_shape(m, x):
+    return m.rnn(m.held.setdefault(tuple(map(int, x.shape)), m.embedding(x)))[0][:, -1]
+
+
+@pytest.mark.parametrize(
+    ("held", "run"),
+    [
+        ([0], counts_up),
+        (nn.Buffer(torch.zeros(1)), counts_up),
+        (SimpleNamespace(left=5), counts_down),
+        (deque(maxlen=5), fills_up),
+        ({}, caches_by_shape),
+    ],
+)
+def test_what_earlier_calls_leave_behind_is_a_doubt(held, run):
+    assumed = " ".join(wrap(holding(held, run), "ab").assumptions)
+    assert "number of calls" in assumed or "from one call to the next" in assumed
+
+
+def test_a_log_and_a_count_that_decide_nothing_are_harmless():
+    def run(m, x):
+        m.held.calls[0] += 1
+        m.held.log.append(last(m, x))
+        return m.held.log[-1] if m.held.sizes[0] > 10 else None
+
+    assert settle(holding(SimpleNamespace(calls=[0], log=[], sizes=[32, 64]), run)).verdict == "proved"
 
 
 def test_lengths_from_a_mask_of_floats_are_harmless():
