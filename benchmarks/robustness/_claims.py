@@ -96,9 +96,10 @@ def _further(results: Results) -> Claims:
         f"{_LEARNED} unshifted, and those score {spread_of(elman[learned])}.",
         "**Not shown**",
     )
+    gru, elman = results.percent("ssas", cell="gru"), results.percent("ssas", cell="elman")
     yield (
         "§5.6: with SSAS, the GRU falls below the plain RNN",
-        f"GRU − Elman is {gain_of(results.percent('ssas', cell='gru'), results.percent('ssas', cell='elman'))}",
+        f"GRU − Elman is {gain_of(gru, elman)}",
         "**Yes**",
     )
     yield (
