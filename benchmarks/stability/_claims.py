@@ -79,9 +79,12 @@ def _partial(partial: Family) -> Claims:
 
 
 def _dyck(dyck: Family) -> Claims:
+    larger = [multiple for multiple in dyck.multiples if multiple >= FEATURED]
+    from_featured = _by_cell(lambda cell: _mean(dyck.where(cell=[cell], multiple=larger), _NETWORK), GATED)
+    smallest = _mean(dyck.where(cell=["gru"], multiple=[1]), _NETWORK)
     yield (
         "Dyck: gated cells come near 100",
-        _by_cell(lambda cell: _mean(dyck.where(cell=[cell]), _NETWORK), GATED),
+        f"{from_featured}; the smallest GRUs, left out there, {smallest}",
         "**Yes**, against random negatives",
     )
     yield (
@@ -93,7 +96,7 @@ def _dyck(dyck: Family) -> Claims:
     yield (
         "Dyck: O2RNN gives the best DFAs",
         f"Its lead over {_by_cell(lambda cell: _paired(o2rnn, dyck.where(cell=[cell]), _ACCURACY), others)}",
-        "**Yes**; with near misses, MIRNN does",
+        "**In part**: not shown against GRU",
     )
     yield "Dyck: clustering is more accurate", _lead(dyck, "kmeans", _ACCURACY), "**Yes**"
     yield (
@@ -153,7 +156,7 @@ def _further(tomita: Family, sgd: Family, partial: Family, dyck: Family) -> Clai
     yield (
         "Dyck: size helps",
         ", ".join(f"{_mean(dyck.where(multiple=[m]), _NETWORK)} at {m}n" for m in dyck.multiples),
-        "**Not shown**",
+        "**Yes**, mostly from n to 2n",
     )
     yield (
         "Dyck: O2RNN's DFAs have a deviation of 0.5 to 3",

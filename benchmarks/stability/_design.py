@@ -34,7 +34,7 @@ class Design:
     sgd: tuple[str, ...] = ("tomita6",)
     cells: tuple[str, ...] = CELLS
     multiples: tuple[int, ...] = MULTIPLES
-    annealed_multiples: tuple[int, ...] = (2, 4)
+    annealed_multiples: tuple[int, ...] = (1, 2, 3, 4)
     seeds: int = 10
     train_words: int = 10_000  # The other bins have a fifth as many, and Dyck's bins are twice as large.
     steps: int = 3_000
@@ -115,6 +115,7 @@ DESIGNS = {
         dyck=("dyck2",),
         cells=("lstm", "o2rnn"),
         multiples=(2, 4),
+        annealed_multiples=(2, 4),
         seeds=2,
         train_words=2_000,
         steps=600,

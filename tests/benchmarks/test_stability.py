@@ -32,7 +32,7 @@ def test_the_full_grid_is_the_papers():
         ("tomi", "partial", "default"): 1400,
         ("dyck", "full", "default"): 800,
         ("tomi", "full", "sgd"): 40,
-        ("dyck", "full", "annealed"): 320,
+        ("dyck", "full", "annealed"): 640,
     }
     # Entries of the paper's Table 4.
     counts = {("tomita1", "o2rnn", 1): 21, ("tomita7", "lstm", 5): 3126, ("dyck8", "mirnn", 5): 2561}
