@@ -59,7 +59,9 @@ def test_commands_for_a_cluster_have_real_flags(cli):
 def test_the_notebook_is_the_tutorial():
     tutorial, stored = PAGES["docs/tutorial.md"], (DOCS / "tutorial.ipynb").read_text(encoding="utf-8")
     code = ["".join(cell["source"]) for cell in json.loads(stored)["cells"] if cell["cell_type"] == "code"]
-    assert [cell for cell in code if "display.Image" not in cell] == [example.code.strip() for example in examples(tutorial)]
+    assert [cell for cell in code if "display.Image" not in cell] == [
+        example.code.strip() for example in examples(tutorial)
+    ]
     assert stored == notebook(tutorial)
 
 

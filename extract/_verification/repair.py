@@ -27,7 +27,6 @@ _EFFORT_A_ROUND = 0.3  # Each verification gets this much more than the last.
 _TRAINING_SHARE = 0.8  # Of a time limit. The rest is for the last verdict.
 _FIRST_PENALTY = 0.03  # It doubles each round, up to 1.
 _LONGEST_HARD_WORD = 1000
-_LONGEST_TRAINED = 24  # A user's module is retrained on this many symbols of each word.
 _MOST_COPIES, _HARD_SYMBOLS = 16, 20_000  # Hard words are repeated, up to either limit.
 
 
@@ -101,7 +100,7 @@ def repair(
             network = _trained(initial, language, hard_words, tighten, seed + 1 + done, deadline)
         else:
             word = check.counterexample
-            drifts = done > 0 and (word is None or len(word) > _LONGEST_TRAINED)
+            drifts = done > 0 and (word is None or len(word) > training.RETRAINED_LENGTH)
             network = training.retrained(
                 network, language, hard_words, tighten, seed + 1 + done, deadline, drifts
             )

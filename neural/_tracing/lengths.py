@@ -23,7 +23,7 @@ from neural._running.forward import Forward
 from neural._tracing.call_profile import SHORT_LENGTHS, CallProfile, first_surprise
 from neural._tracing.sizes import SizeWatch
 from neural._tracing.user_code import Site
-from neural._tracing.variables import SETTLED_POSITION, VariableWatch
+from neural._tracing.variables.watch import SETTLED_POSITION, VariableWatch
 
 LONG_WORD = 8200
 _LONG_WORD_FOR_A_FILE = 260  # A file hides no code, and its loops are slow to interpret.

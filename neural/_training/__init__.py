@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from neural._training.fused.engine import FusedEngine as FusedEngine
     from neural._training.loss import TrainingLoss as TrainingLoss
     from neural._training.prepare import is_continued as is_continued
+    from neural._training.retraining import RETRAINED_LENGTH as RETRAINED_LENGTH
     from neural._training.retraining import retrained as retrained
     from neural._training.supervision import make_task as make_task
     from neural._training.supervision import parse as parse
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "FusedEngine": "fused.engine",
+    "RETRAINED_LENGTH": "retraining",
     "TORCH_WINS_FROM": "train",
     "TorchEngine": "torch_engine",
     "TrainingLoss": "loss",

@@ -28,7 +28,8 @@ from neural._running.graph_source import Place, TorchProgram
 from neural._training.loss import padded_tokens
 
 _STEPS, _LEARNING_RATE = 300, 0.02
-_BATCH, _HARD_ROWS, _LONGEST = 64, 4, 24
+_BATCH, _HARD_ROWS = 64, 4
+RETRAINED_LENGTH = 24  # Longer words are cut.
 _NUDGE = 1e-5
 _SHUT = -30.0  # A gate with this bias gets too little gradient to open again.
 _NOISE = 0.1
@@ -118,7 +119,7 @@ def _loss(
     graph: StepGraph, place: Place, dfa: DFA, words: Words, tighten: float, rng: np.random.Generator
 ) -> Tensor:
     """The cross-entropy of every prefix, and the spread of the hidden states of each DFA state."""
-    tokens = padded_tokens(words, np.arange(len(words)), int(words.lengths.max()))[:, :_LONGEST]
+    tokens = padded_tokens(words, np.arange(len(words)), int(words.lengths.max()))[:, :RETRAINED_LENGTH]
     step = TorchProgram(graph.step, [graph.width, graph.inputs.shape[1]], [graph.width], place)
     (start,) = TorchProgram(graph.start, [0], [graph.width], place)(place.tensor(np.empty((1, 0))))
     inputs, state, states, tags = place.tensor(graph.inputs), start.expand(len(words), -1), [], [dfa.start]
@@ -132,7 +133,7 @@ def _loss(
     margins = torch.cat([_margins(graph.empty, start, place), _margins(graph.output, reached, place)])
     labels = torch.from_numpy(dfa.accepting[np.append(dfa.start, dfa_states)]).to(margins.dtype)
     errors = binary_cross_entropy_with_logits(margins, labels, reduction="none")
-    return errors[0] / _LONGEST + errors[1:].mean() + tighten * _spread(reached, dfa_states)
+    return errors[0] / RETRAINED_LENGTH + errors[1:].mean() + tighten * _spread(reached, dfa_states)
 
 
 def _margins(output: Output, states: Tensor, place: Place) -> Tensor:

@@ -1,0 +1,1 @@
+"""Watching the plain Python values of a forward pass."""
