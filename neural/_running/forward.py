@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Number
 from typing import Any, Literal, TypeAlias
@@ -87,20 +87,23 @@ class Forward:
         """The outputs at the end of each word."""
         return self.outputs_of(self.encode(columns))
 
-    def outputs_of(self, ids: Tensor, again: bool = False) -> Tensor:
-        """With ``again``, they are those of a second call, after a first on other words of this shape."""
-        return self.layout.last_step(self._call(ids, again), len(ids))
+    def outputs_of(self, ids: Tensor, earlier: Sequence[Tensor] = ()) -> Tensor:
+        """The call finds the module as calls on the ``earlier`` batches, of as many words, have left it."""
+        return self.layout.last_step(self._call(ids, earlier), len(ids))
 
-    def _call(self, ids: Tensor, again: bool = False) -> Tensor:
-        results = []
-        for batch in [ids] if self.batching == "together" else ids.split(1):
+    def _call(self, ids: Tensor, earlier: Sequence[Tensor] = ()) -> Tensor:
+        results, calls = [], (*earlier, ids)
+        turns = (
+            [calls] if self.batching == "together" else zip(*(each.split(1) for each in calls), strict=True)
+        )
+        for *before, batch in turns:
             with (
                 borrowed(self.module, self.alters_weights),
                 checked_lookups(ids.device),
                 in_pieces_if_long(ids.shape[1]),
             ):
-                if again:
-                    self._run(batch.flip(1))
+                for other in before:
+                    self._run(other.clone())
                 # The result may be a tensor of the module's own, which is about to be put back.
                 results.append(self._run(batch.clone()).clone())
         return results[0] if self.batching == "together" else torch.stack(results)

@@ -68,7 +68,7 @@ class CallProfile(TorchFunctionMode):
 
     def run(self) -> CallProfile:
         with self:
-            self._forward.outputs_of(self._ids, self._again)
+            self._forward.outputs_of(self._ids, [self._ids] if self._again else [])
         return self
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

@@ -59,7 +59,8 @@ class Tracer(TorchFunctionMode):
         """The pass really runs, on a word that lists the alphabet over and over.
 
         Every second word of the batch is given other positions' nodes, so that it shows in the logits of its
-        neighbours if the pass lets words affect each other. ``again`` is as in ``Forward.outputs_of``.
+        neighbours if the pass lets words affect each other. With ``again``, the module has just been
+        called on a shorter word, a longer one, and another of this length.
         """
         e, forward, memory = self.expressions, self.forward, self.operators.memory
         positions = (np.arange(length) + np.arange(batch)[:, None] % 2) % max(length, 1)
@@ -71,7 +72,8 @@ class Tracer(TorchFunctionMode):
         fixed_work = self.operators.blind_spots.fixed_work = set()
         try:
             with self, self.operators:
-                outputs = forward.outputs_of(ids, again)
+                earlier = [ids[:, :-1], torch.cat([ids, ids], 1), ids.flip(1)] if again else []
+                outputs = forward.outputs_of(ids, earlier)
             nodes = memory.read(outputs)
         except NotRecurrent:
             raise

@@ -28,6 +28,7 @@ _OTHERS = (
 _LOOKUPS = frozenset(
     {"__getitem__", "__setitem__", "embedding", "index_select", "select", "narrow", "gather"}
 )
+_PUTTING_BACK = ("clone", "equal", "__get__")  # What we do to each buffer, used or not.
 _FILLS = ("masked_fill", "where", "full", "new_full", "clamp", "clip", "pow", "__rpow__")
 _NARROW_INTEGERS = {torch.int8: 2**7, torch.uint8: 2**8, torch.int16: 2**15}
 
@@ -91,7 +92,8 @@ class SizeWatch(CallProfile):
         super().record(site, arguments, result)
         given = leaves(arguments)
         tensors = [tensor for tensor in given if isinstance(tensor, Tensor)]
-        self._collect_numbers(site, given, result)
+        if site.code is not None or site.action not in _PUTTING_BACK:
+            self._collect_numbers(site, given, result)
         if site.action in _LOOKUPS:
             table = arguments[0][1] if site.action == "embedding" and tensors[1:] else tensors[0]
             chosen = [int(value) for value in given if isinstance(value, int)]

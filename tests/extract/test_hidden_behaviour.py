@@ -140,6 +140,15 @@ def caches_by_shape(m, x):
     return m.rnn(m.held.setdefault(tuple(map(int, x.shape)), m.embedding(x)))[0][:, -1]
 
 
+def keeps_the_first_length(m, x):
+    return last(m, x[:, : m.held.setdefault("length", x.size(1))])
+
+
+def keeps_a_longer_words_tail(m, x):
+    m.held["ids"] = torch.cat([x, m.held.get("ids", x)[:, x.size(1) :]], 1)
+    return last(m, m.held["ids"])
+
+
 @pytest.mark.parametrize(
     ("held", "run"),
     [
@@ -148,6 +157,8 @@ def caches_by_shape(m, x):
         (SimpleNamespace(left=5), counts_down),
         (deque(maxlen=5), fills_up),
         ({}, caches_by_shape),
+        ({}, keeps_the_first_length),
+        ({}, keeps_a_longer_words_tail),
     ],
 )
 def test_what_earlier_calls_leave_behind_is_a_doubt(held, run):
@@ -162,6 +173,13 @@ def test_a_log_and_a_count_that_decide_nothing_are_harmless():
         return m.held.log[-1] if m.held.sizes[0] > 10 else None
 
     assert settle(holding(SimpleNamespace(calls=[0], log=[], sizes=[32, 64]), run)).verdict == "proved"
+
+
+def test_a_count_of_training_steps_is_harmless():
+    steps = nn.Buffer(torch.tensor(120_000))
+    assert (
+        settle(holding(steps, lambda m, x: None if m.training and m.held else last(m, x))).verdict == "proved"
+    )
 
 
 def test_lengths_from_a_mask_of_floats_are_harmless():

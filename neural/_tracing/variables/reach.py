@@ -48,7 +48,10 @@ def _fields(owner: Any, names: tuple[str, ...]) -> dict[str, Any]:
     if isinstance(owner, nn.Module):
         buffers = vars(owner).get("_buffers", {})
         named = {name: buffers[name] for name in names if name in buffers and buffers[name] is not None}
-        tables.append({name: buffer.tolist() for name, buffer in named.items() if buffer.numel() == 1})
+        # As floats, since a count of training steps is no length to try.
+        tables.append(
+            {name: (1.0 * buffer).tolist() for name, buffer in named.items() if buffer.numel() == 1}
+        )
         tables.append(vars(owner).get("_modules", {}))
     if isinstance(owner, tuple):
         tables.append(dict(zip(getattr(owner, "_fields", ()), owner, strict=False)))
