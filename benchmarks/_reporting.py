@@ -1,7 +1,7 @@
 """Intervals and Markdown tables, for the benchmarks and both studies."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,8 @@ from automata._shared.arrays import FloatArray
 from automata._shared.files import write_atomically
 
 CLAIMS_PAGE = Path(__file__).resolve().parents[1] / "docs" / "reproduction.md"
+
+Claims = Iterator[tuple[str, str, str]]  # The claim, our measurement, and the verdict.
 
 
 def interval(values: FloatArray) -> tuple[float, float]:

@@ -118,16 +118,13 @@ def _check_bare(source: Source, lines: list[tuple[int, str]], alphabet: Alphabet
                 f"{quoted(text)} is JSON, but the lines above it are not; remove them, or start them with #",
                 line,
             )
-        if any(text.count(delimiter) > 1 for delimiter in delimiters):
-            raise source.error(
-                f"{quoted(text)} looks like a row of a table; {NAME_THE_COLUMNS}; "
-                "for a bare list of such words, give the format 'words'",
-                line,
-            )
         if glued or not delimiters.isdisjoint(text):
+            cause = ", but no column holds labels, such as 1 and 0, beside a column of words"
+            if any(text.count(delimiter) > 1 for delimiter in delimiters):
+                cause = f"; {NAME_THE_COLUMNS}"
             raise source.error(
-                f"{quoted(text)} looks like a row of a table, but no column holds labels, such as 1 and 0, "
-                "beside a column of words; for a bare list of such words, give the format 'words'",
+                f"{quoted(text)} looks like a row of a table{cause}; "
+                "for a bare list of such words, give the format 'words'",
                 line,
             )
     if lines and lines[-1][0] - lines[0][0] >= len(lines) and any(" " in text for _, text in lines):

@@ -1,14 +1,11 @@
 """The paper's claims beside our measurements. Figures are computed, and verdicts are written here."""
 
-from collections.abc import Iterator
 from typing import Any
 
-from benchmarks._reporting import claims_table
+from benchmarks._reporting import Claims, claims_table
 from benchmarks.robustness._jobs import CALIBRATED, DELTAS, SHIFTED, UNSHIFTED
 from benchmarks.robustness._plan import CELLS, LOOPING, MODULO, PAIR, SUPERVISIONS
 from benchmarks.robustness._results import NAMES, Results, gain_of, mean_of, spread_of
-
-Claims = Iterator[tuple[str, str, str]]
 
 _MILDER = 0.7
 _LEARNED = 99  # The unshifted accuracy from which a network has learned its language.

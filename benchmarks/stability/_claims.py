@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 
-from benchmarks._reporting import claims_table, markdown_table, plus_minus
+from benchmarks._reporting import Claims, claims_table, markdown_table, plus_minus
 from benchmarks.stability._design import CELLS, FEATURED, GATED
 from benchmarks.stability._summary import (
     MANY_STATES,
@@ -14,8 +14,6 @@ from benchmarks.stability._summary import (
     mean_deviation,
     over_seeds,
 )
-
-Claims = Iterator[tuple[str, str, str]]
 
 _NETWORK, _NETWORK_LONG = "network_accuracy_bin0", "network_accuracy_bin1"
 _ACCURACY, _FIDELITY = "accuracy_bin0", "fidelity_bin0"

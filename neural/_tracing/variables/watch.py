@@ -82,19 +82,20 @@ class VariableWatch:
             self._collect([argument])
         if event == "line":
             with torch._C.DisableTorchFunction():
-                named, seen = within_reach(frame), defaultdict(list)
-                self._collect(value for _, value in named)
-                for name, value in named:
-                    items = items_of(value)
-                    seen[name].append(_measure(value))
-                    seen[f"{name}[]"] += [
-                        item for item in items if type(item) is int or isinstance(item, float)
-                    ]
-                    self._note_generators([value, *items])
-                    if isinstance(value, FunctionType | ScriptFunction):
-                        self.functions.add(value)
-            self._seen[frame.f_code, frame.f_lineno] = seen
+                self._seen[frame.f_code, frame.f_lineno] = self._look_at(frame)
         return self._on_event
+
+    def _look_at(self, frame: FrameType) -> _Seen:
+        named, seen = within_reach(frame), defaultdict(list)
+        self._collect(value for _, value in named)
+        for name, value in named:
+            items = items_of(value)
+            seen[name].append(_measure(value))
+            seen[f"{name}[]"] += [item for item in items if type(item) is int or isinstance(item, float)]
+            self._note_generators([value, *items])
+            if isinstance(value, FunctionType | ScriptFunction):
+                self.functions.add(value)
+        return seen
 
     def _note_generators(self, values: Iterable[Any]) -> None:
         for value in values:
