@@ -129,9 +129,9 @@ class Network:
             return (
                 self._score(scoring, [self.alphabet[:1]])[:0] if self.task != "accept" else np.empty((0, 1))
             )
-        logits = np.reshape(scoring(batch), (len(batch), -1))
-        broken = np.flatnonzero(np.isnan(logits).any(axis=1))
-        if len(broken):
+        logits = np.asarray(scoring(batch)).reshape(len(batch), -1)
+        if np.count_nonzero(np.isnan(logits)):
+            broken = np.flatnonzero(np.isnan(logits).any(axis=1))
             word = shown(self.alphabet, batch[broken[batch.lengths[broken].argmin()]])
             raise OracleError(f"the network's output is NaN on the word {word}; check its weights and inputs")
         return logits

@@ -2,14 +2,14 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from operator import is_
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils._python_dispatch import _disable_current_modes
+from torch.utils._python_dispatch import _disable_current_modes, _get_current_dispatch_mode
 
 from neural._running.contents import MOST_SETTINGS, Attributes
 from neural._running.devices import placement
@@ -113,7 +113,8 @@ def _overrides(part: nn.Module, method: str) -> bool:
 
 
 def same_tensors(lefts: Sequence[Tensor], rights: Sequence[Tensor]) -> bool:
-    with _disable_current_modes():  # No tracer should take this for the model's own work.
+    # No tracer should take this for the model's own work. Turning them off is dear even if none is on.
+    with _disable_current_modes() if _get_current_dispatch_mode() else nullcontext():
         return len(lefts) == len(rights) and all(map(_same_tensor, lefts, rights))
 
 

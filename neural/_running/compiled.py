@@ -6,6 +6,7 @@ registers each, and the vector lanes lie along the row.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import NamedTuple
@@ -24,11 +25,13 @@ from neural._simd.vectors import (
     LANES,
     Matrix,
     Vector,
+    aligned_zeros,
     at_least,
     exp_parts,
     inlined,
     load,
     maximum,
+    padded,
     part,
     store,
 )
@@ -39,6 +42,7 @@ _LINEAR, _SUM, _ADD, _MUL, _MIX, _NEG, _MAXIMUM, _TANH, _SIGMOID, _COPY = range(
 _MOST_WEIGHTS = 2**17  # Beyond the cache, torch's products are faster.
 _ROWS = 16
 _SHORTEST_COPY = 4  # Shorter stretches are gathered a number at a time.
+_NEAR_ONE = 2.0**-7  # Times the parts of an exponential, so that their product overflows no sooner.
 _SYMBOLS_A_THREAD = 2**14
 _BLOCK_SYMBOLS, _BLOCK_STATE_NUMBERS = 2**21, 2**21
 
@@ -65,8 +69,12 @@ class _Code(NamedTuple):
     n_columns: int
 
 
-def _padded(width: int) -> int:
-    return -(-width // LANES) * LANES
+def _aligned(rows: Sequence[FloatArray] | FloatArray) -> Matrix:
+    """The rows in float32, each padded to whole vectors."""
+    matrix = aligned_zeros(len(rows), padded(max(map(len, rows), default=0)))
+    for row, values in zip(matrix, rows, strict=True):
+        row[: len(values)] = values
+    return matrix
 
 
 class _Assembler:
@@ -74,8 +82,8 @@ class _Assembler:
 
     def __init__(self, program: Program, width: int) -> None:
         self._columns = np.arange(program.n_registers)
-        self._columns[width:] += _padded(width) - width
-        self._n_columns = _padded(width) + _padded(program.n_inputs - width)
+        self._columns[width:] += padded(width) - width
+        self._n_columns = padded(width) + padded(program.n_inputs - width)
         self._lines: list[list[int]] = []
         self._weights: list[FloatArray] = []
         self._terms: list[int] = []
@@ -94,7 +102,7 @@ class _Assembler:
 
     def _emit(self, operation: int, width: int, *operands: int) -> int:
         self._lines.append([operation, self._n_columns, width, *operands, 0, 0][:6])
-        self._n_columns += _padded(width)
+        self._n_columns += padded(width)
         return self._lines[-1][1]
 
     def _sum(self, registers: IntArray) -> int:
@@ -114,15 +122,12 @@ class _Assembler:
         first = self._n_columns
         for start, stop in pairwise([*starts, len(columns)]):
             self._lines.append([_COPY, first + start, stop - start, int(columns[start]), 0, 0])
-        self._n_columns += _padded(len(columns))
+        self._n_columns += padded(len(columns))
         return first
 
     def code(self) -> _Code:
-        weights = np.zeros((len(self._weights), _padded(max(map(len, self._weights), default=0))), np.float32)
-        for row, values in zip(weights, self._weights, strict=True):
-            row[: len(values)] = values
         lines, terms = np.array(self._lines, np.int64).reshape(-1, 6), np.array(self._terms, np.uint32)
-        return _Code(lines, weights, terms, self._output, self._n_columns + LANES)
+        return _Code(lines, _aligned(self._weights), terms, self._output, self._n_columns + LANES)
 
 
 class CompiledGraph:
@@ -131,13 +136,11 @@ class CompiledGraph:
     def __init__(
         self, graph: StepGraph, start: FloatArray, table: FloatArray, constants: FloatArray, empty: FloatArray
     ) -> None:
-        self._task, self._empty, self._width = graph.task, empty, graph.width
+        self._task, self._empty = graph.task, empty
+        self._block_words = _BLOCK_STATE_NUMBERS // padded(graph.width)
         programs = (program.split(graph.width)[1] for program in (graph.step, graph.output.whole()))
         self._step, self._output = (_Assembler(program, graph.width).code() for program in programs)
-        self._start, self._table, self._constants = (
-            np.ascontiguousarray(np.pad(array, [(0, 0), (0, -array.shape[1] % LANES)]), np.float32)
-            for array in (start, table, constants)
-        )
+        self._start, self._table, self._constants = map(_aligned, (start, table, constants))
         self._n_logits = len(graph.output.bias)
 
     def logits(self, words: Words) -> FloatArray:
@@ -152,7 +155,7 @@ class CompiledGraph:
             return np.concatenate([self._logits(words[:1]), *pool.map(self._logits, parts)])
 
     def _logits(self, words: Words) -> FloatArray:
-        trees = prefix_trees(words, _BLOCK_SYMBOLS, _BLOCK_STATE_NUMBERS // _padded(self._width))
+        trees = prefix_trees(words, _BLOCK_SYMBOLS, self._block_words)
         return np.concatenate([self._logits_at_ends(tree) for tree in trees], dtype=np.float64)
 
     def _logits_at_ends(self, tree: PrefixTree) -> FloatArray:
@@ -176,8 +179,8 @@ def _states(
 ) -> Matrix:
     """The state at each of a tree's ``ends``. A ring holds the others while a child may need them."""
     width, size = start.shape[1], 2 * len(ends) + _ROWS + 1
-    ring, found = np.empty((size, width), np.float32), np.zeros((len(ends), width), np.float32)
-    registers, word_at = np.zeros((_ROWS, code.n_columns), np.float32), np.full(len(parents), -1, np.int32)
+    ring, found = aligned_zeros(size, width), aligned_zeros(len(ends), width)
+    registers, word_at = aligned_zeros(_ROWS, code.n_columns), np.full(len(parents), -1, np.int32)
     for word in range(len(ends)):
         word_at[ends[word]] = word
     _copy(ring, 0, 0, start, 0, 0, width)
@@ -200,7 +203,7 @@ def _states(
 
 @kernel(error_model="numpy")
 def _outputs(code: _Code, states: Matrix, constants: Matrix, n_logits: int) -> Matrix:
-    registers, width = np.zeros((_ROWS, code.n_columns), np.float32), states.shape[1]
+    registers, width = aligned_zeros(_ROWS, code.n_columns), states.shape[1]
     logits = np.empty((len(states), n_logits), np.float32)
     for first in range(0, len(states), _ROWS):
         rows = min(_ROWS, len(states) - first)
@@ -278,7 +281,8 @@ def _elementwise(operation: int, x: Vector, y: Vector, z: Vector) -> Vector:
 def _sigmoid(x: Vector) -> Vector:
     """Below about -88 the exponential overflows, as torch's does, and the result is exactly 0."""
     power, even, odd = exp_parts(at_least(0.0 - x, -20.0), 89.0)
-    return 1.0 / (1.0 + power * ((even + odd) / (even - odd)))
+    above, beneath = (even + odd) * _NEAR_ONE, (even - odd) * _NEAR_ONE
+    return beneath / (beneath + power * above)
 
 
 @inlined

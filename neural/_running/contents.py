@@ -1,7 +1,10 @@
 """What a module holds, to notice a change to it or to undo one. Every batch of queries takes this look."""
 
 from collections import deque
+from collections.abc import Iterator, Sized
+from itertools import chain
 from logging import Logger
+from operator import is_
 from queue import Queue
 from threading import Thread
 from types import FunctionType, MethodType, ModuleType
@@ -16,28 +19,71 @@ _DEPTH = 3  # As far down as a field of a configuration object.
 _TORCHS_OWN = frozenset({*vars(nn.Module()), "_flat_weights", "_flat_weight_refs"})
 _SCALARS = (int, float, str, np.generic)
 _SEQUENCES = (list, tuple, deque)
+_COLLECTIONS = (*_SEQUENCES, dict, set)
 # These belong to the whole program, and other threads may be changing them.
 _SHARED = (type, FunctionType, MethodType, ModuleType, Logger, Queue, Thread)
 
 
-def contents(module: nn.Module | None) -> tuple[list[Any], list[Tensor]]:
-    """Each part's class, children, hooks and own attributes; and all the tensors that it holds."""
-    parts = [] if module is None else list(module.modules())
-    held = Attributes(parts)
-    settings: list[Any] = [*_global_forward_hooks, *_global_forward_pre_hooks, held.settings]
-    settings += [hash(array.tobytes()) for array in held.arrays]
-    tensors: list[Tensor | None] = [*held.tensors]
-    for part in parts:
-        settings += [type(part), *map(id, part._modules.values())]
-        settings += [*part._forward_hooks, *part._forward_pre_hooks]
-        tensors += [tensor for _, tensor in (*part._parameters.items(), *part._buffers.items())]
-        # A recurrent layer runs on its own list of weights, in which a user may replace one.
-        for weight in vars(part).get("_flat_weights", ()):
-            if type(weight) is nn.Parameter:
-                settings.append(id(weight))
-            else:
-                tensors.append(weight)
-    return settings, [tensor for tensor in tensors if tensor is not None]
+class Contents:
+    """A module at one moment, but for the numbers in its tensors.
+
+    Attributes:
+        settings: Each part's class, children, hooks and own attributes.
+        tensors: All that it holds.
+    """
+
+    def __init__(self, module: nn.Module | None) -> None:
+        parts = [] if module is None else list(module.modules())
+        held = Attributes(parts)
+        self._arrays, self._digests = held.arrays, _digests(held.arrays)
+        self.settings: list[Any] = [*_global_forward_hooks, *_global_forward_pre_hooks, held.settings]
+        self.settings += self._digests
+        tensors: list[Tensor | None] = [*held.tensors]
+        holders: list[Any] = [_global_forward_hooks, _global_forward_pre_hooks, *held.holders]
+        for part in parts:
+            self.settings += [type(part), *map(id, part._modules.values())]
+            self.settings += [*part._forward_hooks, *part._forward_pre_hooks]
+            tensors += [tensor for _, tensor in (*part._parameters.items(), *part._buffers.items())]
+            # A recurrent layer runs on its own list of weights, in which a user may replace one.
+            flat_weights = vars(part).get("_flat_weights", ())
+            for weight in flat_weights:
+                if type(weight) is nn.Parameter:
+                    self.settings.append(id(weight))
+                else:
+                    tensors.append(weight)
+            holders += [vars(part), part._modules, part._parameters, part._buffers, flat_weights]
+            holders += [part._forward_hooks, part._forward_pre_hooks]
+        self.tensors = [tensor for tensor in tensors if tensor is not None]
+        # TorchScript's tables make their members anew at each look.
+        is_listable = not held.has_data and all(isinstance(holder, _COLLECTIONS) for holder in holders)
+        self._members = _Members([*parts, *held.helpers], holders) if is_listable else None
+
+    def is_untouched(self) -> bool:
+        """If so, a new ``Contents`` would equal this one, and take several times as long to say so."""
+        if self._members is None or not self._members.are_same():
+            return False
+        return _digests(self._arrays) == self._digests
+
+
+def _digests(arrays: list[np.ndarray[Any, Any]]) -> list[int]:
+    return [hash(array.tobytes()) for array in arrays]
+
+
+class _Members:
+    """The class and the ``__dict__`` of some objects, and the very keys and items in some collections."""
+
+    def __init__(self, owners: list[Any], holders: list[Any]) -> None:
+        self._owners, self._holders, self._sizes = owners, holders, list(map(len, holders))
+        self._filled = [holder for holder in holders if holder]
+        self._dicts = [holder for holder in self._filled if isinstance(holder, dict)]
+        self._members = list(self._now())
+
+    def _now(self) -> Iterator[Any]:
+        values = [holder.values() for holder in self._dicts]
+        return chain(map(type, self._owners), map(vars, self._owners), *self._filled, *values)
+
+    def are_same(self) -> bool:
+        return list(map(len, self._holders)) == self._sizes and all(map(is_, self._now(), self._members))
 
 
 class Attributes:
@@ -46,6 +92,8 @@ class Attributes:
     Attributes:
         tensors, arrays: Those found, in collections and helper objects too.
         holders: The collections that can change, among them each helper object's ``__dict__``.
+        helpers: Those objects.
+        has_data: Whether a collection was too large to be looked into.
         settings: A copy of all else, to compare with a later one.
     """
 
@@ -53,6 +101,8 @@ class Attributes:
         self.tensors: list[Tensor] = []
         self.arrays: list[np.ndarray[Any, Any]] = []
         self.holders: list[Any] = []
+        self.helpers: list[Any] = []
+        self.has_data = False
         self._parts = set(map(id, parts))
         self.settings = [
             {
@@ -74,21 +124,28 @@ class Attributes:
         if isinstance(value, np.ndarray):
             self.arrays.append(value)
             return np.ndarray
-        if isinstance(value, set) and len(value) <= MOST_SETTINGS:
+        if isinstance(value, set) and not self._is_data(value):
             self.holders.append(value)
             return frozenset(value)
         if not depth or isinstance(value, _SHARED) or id(value) in self._parts:
             return id(value)
         fields = value if isinstance(value, dict) else getattr(value, "__dict__", None)
-        if not isinstance(fields, dict) or len(fields) > MOST_SETTINGS:
+        if not isinstance(fields, dict) or self._is_data(fields):
             return id(value)
         self.holders.append(fields)
+        if fields is not value:
+            self.helpers.append(value)
         # What a callable does need not show in its fields.
         kind = id(value) if callable(value) else type(value)
         return kind, {name: self._snapshot(item, depth - 1) for name, item in fields.items()}
 
+    def _is_data(self, collection: Sized) -> bool:
+        is_large = len(collection) > MOST_SETTINGS
+        self.has_data |= is_large
+        return is_large
+
     def _sequence(self, items: list[Any] | tuple[Any, ...] | deque[Any], depth: int) -> Any:
-        if len(items) > MOST_SETTINGS:
+        if self._is_data(items):
             self.tensors += [
                 item for item in items if not isinstance(item, _SCALARS) and isinstance(item, Tensor)
             ]

@@ -97,10 +97,12 @@ class Readout:
 
 def standardized(logits: FloatArray, task: Task) -> FloatArray:
     """Only the differences of logits have a meaning, so take the margin of two, or make the greatest 0."""
+    if task == "accept" and logits.shape[1] == 1:
+        return logits
     with np.errstate(invalid="ignore"):
         if task != "accept":
             return np.asarray(logits - logits.max(axis=1, keepdims=True))
-        return logits if logits.shape[1] == 1 else logits[:, 1:] - logits[:, :1]
+        return logits[:, 1:] - logits[:, :1]
 
 
 def checked_task(task: str) -> Task:

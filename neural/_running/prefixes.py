@@ -91,11 +91,14 @@ def logits_at(source: RecurrentSource, state: Any) -> FloatArray:
 
 def prefix_trees(words: Words, most_symbols: int, most_words: int) -> Iterator[PrefixTree]:
     """The trees of consecutive blocks of the words."""
+    if len(words) <= most_words and len(words.symbols) <= most_symbols:
+        yield PrefixTree.of(words)
+        return
     begin = 0
     while begin < len(words):
         fitting = int(np.searchsorted(words.offsets, words.offsets[begin] + most_symbols, side="right")) - 1
         end = max(min(fitting, begin + most_words), begin + 1)
-        yield PrefixTree.of(words if end - begin == len(words) else words[begin:end])
+        yield PrefixTree.of(words[begin:end])
         begin = end
 
 

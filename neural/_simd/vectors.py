@@ -18,7 +18,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model, type_callable
 from numpy.typing import NDArray
 
 LANES = 16
@@ -32,6 +32,18 @@ _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 
 # A part of a kernel allocates nothing, so it needs no reference counts, and Python never calls it.
 PLAIN = {"_nrt": False, "error_model": "numpy"}
+
+
+def padded(size: int) -> int:
+    return -(-size // LANES) * LANES
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def aligned_zeros(rows: int, columns: int) -> Matrix:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    spare = np.zeros(rows * columns + LANES, np.float32)
+    skip = -np.int64(spare.ctypes.data) // 4 % LANES
+    return spare[skip : skip + rows * columns].reshape(rows, columns)
 
 
 def part(function: _Function) -> _Function:

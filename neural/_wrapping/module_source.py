@@ -13,7 +13,7 @@ from automata.errors import InputError, OracleError
 from automata.words import Words
 from neural._graph import Link, StepGraph, graph_of
 from neural._running.borrowing import MODULE_LOCK, same_tensors
-from neural._running.contents import contents
+from neural._running.contents import Contents
 from neural._running.devices import placement, reduced_precision
 from neural._running.forward import Forward
 from neural._running.graph_source import GraphSource, Machine
@@ -72,8 +72,8 @@ class Reading(GraphSource):
             self._adopt(graph_of(weights, forward.readout.task))
         else:
             self._trace(accepts_empty)
-        self._settings, tensors = contents(module)
-        self._tensors = [tensor.detach().clone() for tensor in tensors + self._outside]
+        self._contents = Contents(module)
+        self._tensors = [tensor.detach().clone() for tensor in self._contents.tensors + self._outside]
 
     def _adopt(self, graph: StepGraph) -> None:
         self.graph = graph
@@ -86,7 +86,7 @@ class Reading(GraphSource):
         forward = self._forward
         reads_empty_word = accepts_empty is None and forward.empty_logits() is not None
         recovery = recover(forward, reads_empty_word)
-        listed = set(map(id, contents(forward.module)[1]))
+        listed = set(map(id, Contents(forward.module).tensors))
         self._outside = [tensor for tensor in recovery.parameters if id(tensor) not in listed]
         self._adopt(recovery.graph)
         if accepts_empty is not None:
@@ -132,8 +132,12 @@ class Reading(GraphSource):
         )
 
     def is_current(self) -> bool:
-        settings, tensors = contents(self._forward.module)
-        return settings == self._settings and same_tensors(tensors + self._outside, self._tensors)
+        if not self._contents.is_untouched():
+            contents = Contents(self._forward.module)
+            if contents.settings != self._contents.settings:
+                return False
+            self._contents = contents
+        return same_tensors(self._contents.tensors + self._outside, self._tensors)
 
 
 class ModuleSource(GraphSource):

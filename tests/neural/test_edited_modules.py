@@ -65,3 +65,56 @@ def test_the_network_follows_a_hook_on_all_modules():
         lambda part, _, output: -output if part is module.fc else None
     ):
         np.testing.assert_allclose(network.margins(WORDS), -before, atol=1e-5)
+
+
+class Up:
+    shift = 1.0
+
+
+class Down:
+    shift = -1.0
+
+
+class Shifted(Classifier):
+    def __init__(self, n_words):
+        super().__init__()
+        self.helper, self.named, self.added, self.taken = Up(), {"on": 1.0}, [1.0, 2.0], [3.0]
+        self.array, self.vocabulary = np.ones(1), dict.fromkeys(range(n_words), 0.0)
+
+    def forward(self, tokens):
+        shift = self.helper.shift + self.named.get("on", 0) + sum(self.added) - sum(self.taken)
+        return super().forward(tokens) + shift + float(self.array[0]) + len(self.vocabulary)
+
+
+QUIET_EDITS = {
+    "a helper's class": lambda module: setattr(module.helper, "__class__", Down),
+    "a helper's __dict__": lambda module: setattr(module.helper, "__dict__", {"shift": 5.0}),
+    "a helper's first field": lambda module: setattr(module.helper, "shift", 5.0),
+    "a key": lambda module: module.named.update(off=module.named.pop("on")),
+    "from one list to the next": lambda module: module.taken.insert(0, module.added.pop()),
+    "an array": lambda module: module.array.fill(2),
+    "data that shrinks": lambda module: module.vocabulary.clear(),
+    "a weight's data": lambda module: setattr(module.fc.bias, "data", module.fc.bias.data + 1),
+}
+
+
+@pytest.mark.parametrize("n_words", [1, 300])
+@pytest.mark.parametrize("edit", QUIET_EDITS)
+def test_the_network_follows_edits_that_replace_no_attribute_of_the_module(edit, n_words):
+    module = seeded(Shifted, n_words)
+    network = wrap(module, "ab")
+    before = network.margins(WORDS)
+    QUIET_EDITS[edit](module)
+    np.testing.assert_allclose(network.margins(WORDS), network.forward_margins(WORDS), atol=1e-3)
+    assert not np.allclose(network.margins(WORDS), before, atol=0.1)
+
+
+def test_an_equal_value_or_another_mode_is_no_edit():
+    module = seeded(Scattered)
+    network = wrap(module, "ab")
+    reading = network._source.reading()
+    module.table = {"bias": torch.ones(1)}
+    module.train(not module.training)
+    assert network._source.reading() is reading
+    module.table["bias"].add_(1)
+    assert_matches(network, module)

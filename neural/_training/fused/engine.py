@@ -10,9 +10,9 @@ import torch
 from automata._shared.arrays import FloatArray, IntArray
 from automata.errors import LimitError
 from automata.words import Words
-from neural._simd.vectors import Matrix
+from neural._simd.vectors import Matrix, aligned_zeros, padded
 from neural._training.fused import layout
-from neural._training.fused.layout import Examples, Optimizer, Tape, Tensors, aligned_zeros, padded
+from neural._training.fused.layout import Examples, Optimizer, Tape, Tensors
 from neural._training.fused.steps import run as run_kernel
 from neural._training.loss import TrainingLoss
 from neural._training.recipe import Recipe

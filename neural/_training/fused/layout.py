@@ -8,13 +8,10 @@ rectangle. Row ``t * width + w`` of the tape belongs to word ``w`` after ``t`` s
 every loss has weight 0, so those rows add nothing to any gradient.
 """
 
-import math
 from typing import NamedTuple
 
-import numpy as np
-
 from automata._shared.arrays import IntArray
-from neural._simd.vectors import LANES, Matrix
+from neural._simd.vectors import Matrix
 
 ELMAN, LSTM, GRU, O2RNN, MIRNN = range(5)
 GROUP = 8
@@ -75,15 +72,3 @@ class Optimizer(NamedTuple):
     clip: float
     means: Matrix
     squares: Matrix
-
-
-def padded(size: int) -> int:
-    return -(-size // LANES) * LANES
-
-
-def aligned_zeros(*shape: int) -> Matrix:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    size = math.prod(shape)
-    spare = np.zeros(size + LANES, np.float32)
-    skip = -spare.ctypes.data // 4 % LANES
-    return spare[skip : skip + size].reshape(shape)
