@@ -8,6 +8,7 @@ so kernels may index with them.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from itertools import chain, pairwise
 from typing import Any, NamedTuple, TypeAlias, overload
 
@@ -201,7 +202,6 @@ class Words(Sequence[Word]):
 
 
 WordsLike: TypeAlias = Words | Iterable[WordLike]
-_Arrays: TypeAlias = tuple[IntArray, ...]
 
 
 class Slices(NamedTuple):
@@ -223,7 +223,10 @@ class Slices(NamedTuple):
 
 def splice(alphabet: Alphabet, *parts: Slices) -> Words:
     """Word ``i`` is stretch ``i`` of each part in turn. No Python object is made for a word."""
-    symbols, offsets = _splice(*zip(*parts, strict=True))
+    offsets = offsets_of(reduce(np.add, [part.ends - part.starts for part in parts]))
+    symbols, filled = np.empty(offsets[-1], np.int32), offsets[:-1].copy()
+    for part in parts:  # A kernel for all of them would be compiled again for each number of parts.
+        _append(symbols, filled, *part)
     return Words._adopt(symbols, offsets, alphabet)
 
 
@@ -289,20 +292,13 @@ def _plain_lengths(words: list[WordLike], alphabet: Alphabet) -> IntArray | None
 
 
 @kernel
-def _splice(sources: _Arrays, starts: _Arrays, ends: _Arrays) -> tuple[IntArray, IntArray]:
-    offsets = np.zeros(len(starts[0]) + 1, np.int64)
-    for word in range(len(offsets) - 1):
-        offsets[word + 1] = offsets[word]
-        for part in range(len(sources)):
-            offsets[word + 1] += ends[part][word] - starts[part][word]
-    symbols, filled = np.empty(offsets[-1], np.int32), 0
-    for word in range(len(offsets) - 1):
-        for part in range(len(sources)):
-            source, target = sources[part][starts[part][word] : ends[part][word]], symbols[filled:]
-            for at in range(len(source)):
-                target[at] = source[at]
-            filled += len(source)
-    return symbols, offsets
+def _append(symbols: IntArray, filled: IntArray, source: IntArray, starts: IntArray, ends: IntArray) -> None:
+    """Copy stretch ``i`` of the source to ``filled[i]``, and move that place past it."""
+    for word in range(len(filled)):
+        stretch, target = source[starts[word] : ends[word]], symbols[filled[word] :]
+        for at in range(len(stretch)):
+            target[at] = stretch[at]
+        filled[word] += len(stretch)
 
 
 @kernel

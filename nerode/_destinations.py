@@ -26,8 +26,8 @@ def protect_inputs(path: Path | None, what: str, *inputs: str | Path | None) -> 
 
 
 def check_dfa_destination(path: Path | None, format: str | None = None) -> None:
-    from automata.formats._internal import SUFFIXES, choose_format
-
     check_destination(path)
     if path is not None:
+        from automata.formats._internal import SUFFIXES, choose_format
+
         choose_format(path, format, SUFFIXES)

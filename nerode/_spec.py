@@ -12,7 +12,6 @@ from automata import languages
 from automata.alphabet import Alphabet, Symbol, union_of
 from automata.dfa import DFA
 from automata.errors import InputError, InputWarning, LimitError
-from automata.formats._internal import read_automaton
 from automata.languages import Dyck
 from automata.moore import Moore
 
@@ -41,6 +40,8 @@ def read_specification(
     found = languages._lookup(text)
     is_file = _exists(text) if found is None else isinstance(found, Moore) and os.path.isfile(text)
     if is_file or "symbol_table" in options:
+        from automata.formats._internal import read_automaton  # The parsers take a while to load.
+
         return read_automaton(text, alphabet=symbols, **options)
     if found is None or (isinstance(found, Moore) and _spells_a_word(text, symbols)):
         return _pattern(text, symbols, options.get("max_states"))

@@ -1,14 +1,18 @@
 """Hints that a model file was read with the wrong options, which only a network from a file can give."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from automata.alphabet import Alphabet
 from automata.dfa import DFA
-from automata.formats import Samples
 from automata.moore import Moore
 from automata.words import Words
+
+if TYPE_CHECKING:
+    from automata.formats import Samples
 
 MISREAD = "the file may be misread"
 """How every hint starts."""

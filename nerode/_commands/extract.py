@@ -69,7 +69,7 @@ def command(
 
     Example: nerode extract model.pt --alphabet a,b,c -o model.dot
     """
-    from automata.formats import read_samples, write_dfa, write_machine
+    from automata import formats
     from extract import extract_dfa, extract_moore, stability
     from extract._extraction import SampleLength, has_many_classes
     from extract._verification import hints_from_labels
@@ -114,7 +114,7 @@ def command(
         many_classes = has_many_classes(network)
         if many_classes and output is not None and output.suffix.lower() not in (*_PICTURES, *_MOORE_FILES):
             raise InputError(f"{output}: a Moore machine is saved as .dot or .json")
-        samples = None if data is None else read_samples(data, alphabet=network.alphabet)
+        samples = None if data is None else formats.read_samples(data, alphabet=network.alphabet)
         hints = [] if samples is None else hints_from_labels(network, samples)
         settings: dict[str, Any] = {
             "method": method,
@@ -138,7 +138,7 @@ def command(
     if output is not None and is_picture:
         machine.draw(output)
     elif output is not None:
-        write: Any = write_machine if many_classes else write_dfa
+        write: Any = formats.write_machine if many_classes else formats.write_dfa
         write(machine, output)
     emit(result, as_json, f"{result}\n\n{_transitions(machine) if output is None else f'Wrote {output}.'}")
 

@@ -69,6 +69,15 @@ class _Code(NamedTuple):
     n_columns: int
 
 
+class _Assembled(NamedTuple):
+    step: _Code
+    output: _Code
+    start: Matrix
+    table: Matrix
+    constants: Matrix
+    n_logits: int
+
+
 def _aligned(rows: Sequence[FloatArray] | FloatArray) -> Matrix:
     """The rows in float32, each padded to whole vectors."""
     matrix = aligned_zeros(len(rows), padded(max(map(len, rows), default=0)))
@@ -139,9 +148,10 @@ class CompiledGraph:
         self._task, self._empty = graph.task, empty
         self._block_words = _BLOCK_STATE_NUMBERS // padded(graph.width)
         programs = (program.split(graph.width)[1] for program in (graph.step, graph.output.whole()))
-        self._step, self._output = (_Assembler(program, graph.width).code() for program in programs)
-        self._start, self._table, self._constants = map(_aligned, (start, table, constants))
-        self._n_logits = len(graph.output.bias)
+        step, output = (_Assembler(program, graph.width).code() for program in programs)
+        self._assembled = _Assembled(
+            step, output, _aligned(start), _aligned(table), _aligned(constants), len(graph.output.bias)
+        )
 
     def logits(self, words: Words) -> FloatArray:
         """The logits at the end of each word, of which there is at least one. It keeps to torch's threads."""
@@ -159,30 +169,27 @@ class CompiledGraph:
         return np.concatenate([self._logits_at_ends(tree) for tree in trees], dtype=np.float64)
 
     def _logits_at_ends(self, tree: PrefixTree) -> FloatArray:
-        states = _states(
-            self._step, self._start, self._table, tree.parent, tree.symbol, tree.first_child, tree.ends
-        )
-        logits = standardized(_outputs(self._output, states, self._constants, self._n_logits), self._task)
+        outputs = _outputs(self._assembled, tree.parent, tree.symbol, tree.first_child, tree.ends)
+        logits = standardized(outputs, self._task)
         logits[tree.ends == 0] = self._empty
         return logits
 
 
 @kernel(error_model="numpy")
-def _states(
-    code: _Code,
-    start: Matrix,
-    table: Matrix,
-    parents: IntArray,
-    symbols: IntArray,
-    first_child: IntArray,
-    ends: IntArray,
+def _outputs(
+    graph: _Assembled, parents: IntArray, symbols: IntArray, first_child: IntArray, ends: IntArray
 ) -> Matrix:
-    """The state at each of a tree's ``ends``. A ring holds the others while a child may need them."""
+    """The output at each of a tree's ``ends``. A ring holds the other states while a child may need them."""
+    step, output, start, table, constants, n_logits = graph
     width, size = start.shape[1], 2 * len(ends) + _ROWS + 1
     ring, found = aligned_zeros(size, width), aligned_zeros(len(ends), width)
-    registers, word_at = aligned_zeros(_ROWS, code.n_columns), np.full(len(parents), -1, np.int32)
+    registers = aligned_zeros(_ROWS, max(step.n_columns, output.n_columns))
+    word_at = np.empty(len(parents), np.int32)  # One of the words that end at each node, or -1.
+    for node in range(len(parents)):
+        word_at[node] = -1
     for word in range(len(ends)):
         word_at[ends[word]] = word
+
     _copy(ring, 0, 0, start, 0, 0, width)
     first = 1
     while first < len(parents):
@@ -190,30 +197,23 @@ def _states(
         for row in range(rows):
             _copy(registers, row, 0, ring, parents[first + row] % size, 0, width)
             _copy(registers, row, width, table, symbols[first + row], 0, table.shape[1])
-        _run(code, registers, rows)
+        _run(step, registers, rows)
         for row in range(rows):
-            _copy(ring, (first + row) % size, 0, registers, row, code.output, width)
+            _copy(ring, (first + row) % size, 0, registers, row, step.output, width)
             if word_at[first + row] >= 0:
-                _copy(found, word_at[first + row], 0, registers, row, code.output, width)
+                _copy(found, word_at[first + row], 0, registers, row, step.output, width)
         first += rows
-    for word in range(len(ends)):
-        _copy(found, word, 0, found, word_at[ends[word]], 0, width)
-    return found
 
-
-@kernel(error_model="numpy")
-def _outputs(code: _Code, states: Matrix, constants: Matrix, n_logits: int) -> Matrix:
-    registers, width = aligned_zeros(_ROWS, code.n_columns), states.shape[1]
-    logits = np.empty((len(states), n_logits), np.float32)
-    for first in range(0, len(states), _ROWS):
-        rows = min(_ROWS, len(states) - first)
+    logits = np.empty((len(ends), n_logits), np.float32)
+    for first in range(0, len(ends), _ROWS):
+        rows = min(_ROWS, len(ends) - first)
         for row in range(rows):
-            _copy(registers, row, 0, states, first + row, 0, width)
+            _copy(registers, row, 0, found, word_at[ends[first + row]], 0, width)
             _copy(registers, row, width, constants, 0, 0, constants.shape[1])
-        _run(code, registers, rows)
+        _run(output, registers, rows)
         for row in range(rows):
             for logit in range(n_logits):
-                logits[first + row, logit] = registers[row, code.output + logit]
+                logits[first + row, logit] = registers[row, output.output + logit]
     return logits
 
 

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, softmax
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
@@ -70,8 +69,8 @@ class Watcher(TorchFunctionMode):
         shares = [to_numpy(tensor).astype(np.float64) for tensor in self._squashed]
         if _among(values, shares, 0):
             return "probabilities"
-        shares += [expit(tensor) for tensor in logits]
-        shares += [softmax(tensor, -1) for tensor in logits if tensor.shape[-1:] == (2,)]
+        margins = [tensor - tensor[..., ::-1] for tensor in logits if tensor.shape[-1:] == (2,)]
+        shares += [_sigmoid(tensor) for tensor in logits + margins]  # Of a margin, it is the softmax.
         if _among(values, shares, 1e-5):
             return "probabilities"
         if values.size == len(values):
@@ -84,6 +83,10 @@ class Watcher(TorchFunctionMode):
         """The parameters that the pass did not use. A compiled module hides its work, and has none."""
         names = [name for name, parameter in module.named_parameters() if id(parameter) not in self._touched]
         return names if len(names) < len(list(module.parameters())) else []
+
+
+def _sigmoid(logits: FloatArray) -> FloatArray:
+    return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))
 
 
 def _among(values: FloatArray, tensors: Iterable[Any], slack: float) -> bool:

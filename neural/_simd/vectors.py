@@ -38,12 +38,14 @@ def padded(size: int) -> int:
     return -(-size // LANES) * LANES
 
 
-@register_jitable  # type: ignore[untyped-decorator]
 def aligned_zeros(rows: int, columns: int) -> Matrix:
     """Zeros that start on a cache line, so that no vector straddles two."""
     spare = np.zeros(rows * columns + LANES, np.float32)
     skip = -np.int64(spare.ctypes.data) // 4 % LANES
     return spare[skip : skip + rows * columns].reshape(rows, columns)
+
+
+register_jitable(aligned_zeros)  # Kernels call it too.
 
 
 def part(function: _Function) -> _Function:

@@ -17,10 +17,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 
 from automata._shared.arrays import BoolArray, IntArray
+from automata._shared.extras import require
 from neural._tracing.expressions import COUNTER, SLOT, TABLE, Expressions, NotRecurrent
 from neural._tracing.numbering import Numbering
 
@@ -138,10 +137,11 @@ def _narrowest(e: Expressions, needed: IntArray, age: int) -> IntArray:
     tails, heads, capacities = np.concatenate(
         [np.broadcast_arrays(*edge) for edge in edges], 1, dtype=np.int32
     )
-    network = csr_array((capacities, (tails, heads)), shape=(2 * len(nodes) + 2,) * 2)
-    residual = network - maximum_flow(network, 0, 1).flow
+    sparse, graphs = require("scipy.sparse"), require("scipy.sparse.csgraph")
+    network = sparse.csr_array((capacities, (tails, heads)), shape=(2 * len(nodes) + 2,) * 2)
+    residual = network - graphs.maximum_flow(network, 0, 1).flow
     near_sink = np.zeros(network.shape[0], np.bool_)
-    near_sink[breadth_first_order((residual > 0).T, 1, return_predecessors=False)] = True
+    near_sink[graphs.breadth_first_order((residual > 0).T, 1, return_predecessors=False)] = True
     return np.append(nodes[near_sink[entries + 1] & ~near_sink[entries]], needed[e.ages[needed] < age])
 
 
