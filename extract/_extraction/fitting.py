@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from automata._shared.clock import Deadline
 from automata.alphabet import Word
 from automata.equivalence import Evidence
 from automata.errors import WordLengthError
-from automata.learning import ttt
+from automata.learning._internal import ActiveRun, DiscriminationTree
 from automata.oracles import MembershipOracle
 from automata.words import Words
 from extract._extraction.choice import Pool
@@ -37,6 +38,8 @@ _STATES, _STATES_WITHOUT_TOLERANCE = 256, 4096  # Where TTT stops, if there is n
 # Cutting down starts at this size. A larger machine's transitions have too few words each to be refitted.
 _DESCENT_STATES, _DESCENT_FACTOR = 128, 6
 _CYCLES = 3
+# The words in a call of TTT. A step reads all the weights, so the wider the state, the more rows ride free.
+_LEAST_LOOKAHEAD, _MOST_LOOKAHEAD, _WIDTH_A_WORD = 16, 64, 8
 
 
 def worth_fitting(sample: Sample, pool: Pool) -> bool:
@@ -112,15 +115,24 @@ class Fitting:
 
         teacher, oracle = _Stock(stock), ConfinedOracle(self.observed.oracle, self.domain)
         seconds = None if deadline.remaining == math.inf else deadline.remaining
+        lookahead = self._lookahead() if max_queries is None else 0
         limit: StopReason | None = "length_limit"
         with suppress(WordLengthError):
-            learned = ttt(oracle, teacher, largest, seconds, max_queries, on_hypothesis=offer)
+            run = ActiveRun(oracle, teacher, largest, seconds, max_queries, offer)
+            learned = run.learn(partial(DiscriminationTree, lookahead=lookahead))
             self.pool.add(relabelled(learned.machine, stock), "ttt")
             reason = learned.stop_reason
             at_own_limit = reason == "state_limit" and self.pool.max_states == math.inf
             limit = None if at_own_limit or reason == "tested" or reason == "inconclusive" else reason
         self.equivalence_queries += teacher.checks
         return limit
+
+    def _lookahead(self) -> int:
+        """No word is asked early unless the network computes a shared prefix only once."""
+        if (source := self.observed.source) is None:
+            return 0
+        width = source.features(source.start(1)).shape[1]
+        return int(np.clip(width // _WIDTH_A_WORD, _LEAST_LOOKAHEAD, _MOST_LOOKAHEAD))
 
     def _descend(self, machine: Machine, stock: Labelled, editable: int, deadline: Deadline) -> None:
         """Cut a machine down by quarters, with a stop at the budget."""

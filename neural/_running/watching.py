@@ -85,8 +85,8 @@ class Watcher(TorchFunctionMode):
         return names if len(names) < len(list(module.parameters())) else []
 
 
-def _sigmoid(logits: FloatArray) -> FloatArray:
-    return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))
+def _sigmoid(logits: FloatArray) -> Any:
+    return 0.5 + 0.5 * np.tanh(logits / 2)
 
 
 def _among(values: FloatArray, tensors: Iterable[Any], slack: float) -> bool:

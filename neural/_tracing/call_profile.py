@@ -117,7 +117,8 @@ def _is_whole(tensor: Tensor) -> bool:
 def first_surprise(short: Sequence[CallProfile], long: CallProfile, length: int) -> Site | None:
     """The first place, preferably the user's, whose totals do not continue those of ``SHORT_LENGTHS``."""
     for key in sorted({**long.totals, **short[-1].totals}, key=lambda key: key[0].code is None):
-        differences, expected = [profile.totals.get(key, 0) for profile in short], Fraction(0)
+        differences = [profile.totals.get(key, 0) for profile in short]
+        expected: int | Fraction = 0
         for order in range(len(short)):  # Newton's forward differences.
             expected += math.comb(length - SHORT_LENGTHS[0], order) * differences[0]
             differences = [later - earlier for earlier, later in pairwise(differences)]

@@ -1,7 +1,10 @@
 """A device with a GPU's rules and the CPU's arithmetic, so that device code runs on any machine.
 
 A tensor is "on" it if its storage carries a mark. This shows misplaced tensors, and nothing of real kernels.
+``python -m tests.neural.stand_in_gpu --batches`` runs the benchmark ``gpu`` on it.
 """
+
+import sys
 
 import torch
 from torch import Tensor
@@ -79,3 +82,10 @@ class StandInGPU(TorchFunctionMode):
         result = function(*args, **kwargs)
         _marked(result[0] if name.endswith("_sequence") else result)
         return result
+
+
+if __name__ == "__main__":
+    from benchmarks import gpu
+
+    with StandInGPU():
+        gpu.main(["--device", str(GPU), *sys.argv[1:]])
