@@ -108,7 +108,7 @@ def imports_in(*folders):
 def loaded_by(code):
     script = f"{code}\nimport sys\nprint(*sys.modules, file=sys.stderr)"
     run = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True, check=True)
-    return {name.partition(".")[0] for name in run.stderr.split()}
+    return set(run.stderr.split())
 
 
 def assert_none(violations):
@@ -274,6 +274,16 @@ def test_a_numpy_network_needs_no_torch():
 
 def test_help_loads_nothing_heavy():
     assert not loaded_by("from nerode._cli import main\nmain(['--help'])") & {"torch", "numba", "numpy"}
+
+
+def test_a_built_in_language_loads_no_parser():
+    loaded = loaded_by("from nerode._cli import main\nmain(['dfa', 'info', 'tomita3'])")
+    assert "automata.dfa" in loaded
+    assert "automata.formats._automaton_files" not in loaded
+
+
+def test_a_wrapped_module_loads_no_part_of_scipy_until_it_needs_one():
+    assert not loaded_by("import neural._wrapping.module_source") & {"scipy.special", "scipy.sparse"}
 
 
 def test_no_module_clashes_with_automata_lib():
