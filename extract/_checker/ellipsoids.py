@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from automata._shared.arrays import BoolArray, FloatArray, IntArray, frozen
 from automata.errors import InputError
@@ -114,7 +115,7 @@ class Regions:
 
 def _in_coordinates(shape: FloatArray, parts: FloatArray) -> FloatArray | None:
     """A matrix ``W`` with ``parts · v`` within ``FUZZ`` of ``shape · W · v``, for all ``v`` in the cube."""
-    whitened = np.linalg.solve(shape, parts)
+    whitened = solve_triangular(shape, parts, lower=True, check_finite=False)
     ours = (len(shape) + 4) * affine.OURS * (abs(parts).sum(1) + abs(shape) @ abs(whitened).sum(1)) + TINY
     return whitened if (abs(parts - shape @ whitened).sum(1) + ours < FUZZ / 2).all() else None
 

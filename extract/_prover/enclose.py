@@ -54,15 +54,20 @@ def enclose(circuit: Circuit, forms: FloatArray, generators: FloatArray, m: int,
     code, sources, factors = circuit.code, circuit.sources, circuit.factors
     first = len(forms) - len(code)
     out, multiplied = np.empty(m), 0
+    sums: FloatArray = np.empty((0, 5))
     for i in range(len(code)):
         operation, a, b, c = code[i, 0], code[i, 1], code[i, 2], code[i, 3]
-        if operation == SUM:
-            centre = error = low = high = size = 0.0
-            if c and m:
-                _multiply(circuit, i, generators, m)
-                multiplied = i + c
+        if operation == SUM and c:
+            sums, multiplied = _multiply(circuit, i, forms, generators, m), i + c
+        if i < multiplied:
+            at = i - multiplied
+            centre, error, low, high, size = sums[at, 0], sums[at, 1], sums[at, 2], sums[at, 3], sums[at, 4]
             for j in range(m):
-                out[j] = generators[first + i, j] if i < multiplied else 0.0
+                out[j] = generators[first + i, j]
+        elif operation == SUM:
+            centre = error = low = high = size = 0.0
+            for j in range(m):
+                out[j] = 0.0
             for term in range(a, b):
                 factor, source = factors[term], np.uint32(sources[term])
                 least, most = forms[source, LOW], forms[source, HIGH]
@@ -71,7 +76,7 @@ def enclose(circuit: Circuit, forms: FloatArray, generators: FloatArray, m: int,
                 low += min(factor * least, factor * most)
                 high += max(factor * least, factor * most)
                 size += circuit.sizes[term] * max(-least, most)
-                if least != most and i >= multiplied:
+                if least != most:
                     for j in range(m):
                         out[j] += factor * generators[source, j]
         else:
@@ -110,19 +115,36 @@ def radius_of(terms: FloatArray, ball: int) -> float:
     return math.sqrt(squares) + rest
 
 
-@kernel
-def _multiply(circuit: Circuit, i: int, generators: FloatArray, m: int) -> None:
-    """Fill in the generators of the sums that start at an instruction and are one matrix product."""
+@kernel(fastmath={"reassoc", "contract"})
+def _multiply(circuit: Circuit, i: int, forms: FloatArray, generators: FloatArray, m: int) -> FloatArray:
+    """Fill in the generators of the sums that start at an instruction and are one matrix product.
+
+    Return a row for each sum, with its form and then the magnitude of its terms.
+    """
     a, b, n_sums = circuit.code[i, 1], circuit.code[i, 2], circuit.code[i, 3]
-    operand = np.empty((b - a, m))
-    for term in range(a, b):
+    matrix = circuit.factors[a : a + n_sums * (b - a)].reshape(n_sums, b - a)
+    operand, (centres, errors, middles, radii) = np.empty((b - a, m)), np.empty((4, b - a))
+    for term, source in enumerate(circuit.sources[a:b]):
+        centres[term], errors[term] = forms[source, CENTRE], forms[source, ERROR]
+        middles[term] = (forms[source, HIGH] + forms[source, LOW]) / 2
+        radii[term] = (forms[source, HIGH] - forms[source, LOW]) / 2
         for j in range(m):
-            operand[term - a, j] = generators[circuit.sources[term], j]
-    product = circuit.factors[a : a + n_sums * (b - a)].reshape(n_sums, b - a) @ operand
+            operand[term, j] = generators[source, j]
+    product, sums = matrix @ operand, np.empty((n_sums, 5))
     first = len(generators) - len(circuit.code) + i
     for row in range(n_sums):
+        centre = error = middle = radius = size = 0.0
+        for term in range(b - a):
+            factor = matrix[row, term]
+            centre += factor * centres[term]
+            error += abs(factor) * errors[term]
+            middle += factor * middles[term]
+            radius += abs(factor) * radii[term]
+            size += abs(factor * middles[term])
+        sums[row] = centre, error, middle - radius, middle + radius, size + radius
         for j in range(m):
             generators[first + row, j] = product[row, j]
+    return sums
 
 
 @subroutine

@@ -6,12 +6,14 @@ scales. Of all ellipsoids that would do, each step takes one of small trace.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
-from automata._shared.arrays import FloatArray
+from automata._shared.arrays import FloatArray, IntArray
+from automata._shared.jit import kernel
 from extract._checker.ellipsoids import FUZZ
 from extract._prover.enclose import CENTRE, ERROR, HIGH, LOW
 from extract._prover.regions.stepping import Image, Set, Stepper
@@ -105,57 +107,29 @@ class GrowingRegion:
         room, units = 1e-9 * (1 + abs(low) + abs(high)), self._stepper.units
         return np.column_stack([np.maximum(low - room, units.floor), np.minimum(high + room, units.ceiling)])
 
-    def _parts(self, image: Image) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """On the tight units: an image's generators, its errors, and its offset from the centre."""
-        tight, scales = self.tight, self._stepper.scales[self.tight]
-        offset = (image.forms[:, CENTRE] - self.centre)[tight]
-        return (
-            image.generators[tight] * scales[:, None],
-            (image.forms[tight, ERROR] + _CHECKERS_ERROR) * scales,
-            offset * scales,
-        )
+    def _norms(self, image: Image) -> tuple[FloatArray, float]:
+        return _norms_of_parts(image, self.centre, self._stepper.scales * self.tight)
 
     def weights(self, image: Image) -> FloatArray:
         """The weights of the checker's ``Ellipsoids`` that give the least trace: the norms of the parts."""
-        return self._weights(image.ball, *self._parts(image))
-
-    def _weights(
-        self, ball: int, generators: FloatArray, errors: FloatArray, offset: FloatArray
-    ) -> FloatArray:
-        squares, width = np.zeros(2 * len(self.tight) + 1), len(self.tight)
-        squares[:width], squares[-1] = (
-            np.einsum("ij,ij->j", generators, generators),
-            offset @ offset + _CHECKERS_ERROR**2,
-        )
-        squares[width:-1][self.tight], squares[:ball] = errors**2, squares[:ball].sum()
-        return np.asarray(np.sqrt(squares + 1e-24))
+        return self._norms(image)[0]
 
     def _enclosure(self, image: Image) -> FloatArray:
         """An ellipsoid around an image, with the region's centre."""
-        generators, errors, offset = self._parts(image)
-        weights, width = self._weights(image.ball, generators, errors, offset), len(self.tight)
-        stretches = (weights[0] + weights[max(image.ball, 1) :].sum()) / weights
-        columns = np.column_stack([generators * np.sqrt(stretches[:width]), offset * np.sqrt(stretches[-1])])
+        (norms, total), units, width = self._norms(image), np.flatnonzero(self.tight), len(self.tight)
+        columns = _stretched_parts(image, self.centre, self._stepper.scales, units, np.sqrt(total / norms))
         enclosure = columns @ columns.T
-        enclosure.flat[:: len(errors) + 1] += errors**2 * stretches[width:-1][self.tight]
-        self.work += 50 + 0.01 * width**2 + 5e-5 * width * len(errors) ** 2
+        enclosure.flat[:: len(units) + 1] += total * norms[width + units]
+        self.work += 30 + 0.005 * width**2 + 5e-5 * width * len(units) ** 2
         return np.asarray(enclosure)
 
     def _centre_of(self, images: Sequence[Image]) -> FloatArray:
-        """Near the centre of the least ball around the images, by Bădoiu and Clarkson's steps."""
         centres = np.array([image.forms[:, CENTRE] for image in images])
         if len(images) == 1:
             return np.asarray(centres[0])
-        sizes = [self.weights(image)[:-1] for image in images]
-        radii = np.array(
-            [size[0] + size[max(i.ball, 1) :].sum() for size, i in zip(sizes, images, strict=True)]
-        )
-        scales, centre = self._stepper.scales * self.tight, centres[radii.argmax()]
-        for step in range(3, 30):
-            farthest = (np.sqrt(np.square((centres - centre) * scales).sum(axis=1)) + radii).argmax()
-            centre = centre + (centres[farthest] - centre) / step
-        self.work += 300
-        return np.asarray(centre)
+        radii = np.array([total - norms[-1] for norms, total in map(self._norms, images)])
+        self.work += 30 * len(images)
+        return _least_ball(centres, radii, int(radii.argmax()), self._stepper.scales * self.tight)
 
     def _joined(self, other: FloatArray) -> FloatArray:
         """The matrix of least trace that is above both."""
@@ -170,3 +144,58 @@ def _is_below(inner: FloatArray, outer: FloatArray) -> bool:
         not len(outer)
         or dpotrf((outer - (1 + _CHECKERS_ROOM) * inner).T, clean=False, overwrite_a=True)[1] == 0
     )
+
+
+@kernel(fastmath=True)
+def _norms_of_parts(image: Image, centre: FloatArray, scales: FloatArray) -> tuple[FloatArray, float]:
+    """Of each noise term, each unit's error, and the offset from a centre; and their sum.
+
+    Each of the ball's terms gets the norm of them all, which counts once.
+    """
+    width = len(scales)
+    norms, ball, total = np.zeros(2 * width + 1), 0.0, 0.0
+    norms[-1] = _CHECKERS_ERROR**2
+    for unit in range(width):
+        for term in range(width):
+            norms[term] += (scales[unit] * image.generators[unit, term]) ** 2
+        norms[width + unit] = (scales[unit] * (image.forms[unit, ERROR] + _CHECKERS_ERROR)) ** 2
+        norms[-1] += (scales[unit] * (image.forms[unit, CENTRE] - centre[unit])) ** 2
+    for term in range(image.ball):
+        ball += norms[term]
+    for part in range(len(norms)):
+        norms[part] = math.sqrt((ball if part < image.ball else norms[part]) + 1e-24)
+        if not 0 < part < image.ball:
+            total += norms[part]
+    return norms, total
+
+
+@kernel(fastmath=True)
+def _stretched_parts(
+    image: Image, centre: FloatArray, scales: FloatArray, units: IntArray, stretches: FloatArray
+) -> FloatArray:
+    """On some units, an image's noise terms and its offset from a centre, each times its stretch."""
+    width = len(scales)
+    columns = np.empty((len(units), width + 1))
+    for row, unit in enumerate(units):
+        for term in range(width):
+            columns[row, term] = scales[unit] * image.generators[unit, term] * stretches[term]
+        columns[row, width] = scales[unit] * (image.forms[unit, CENTRE] - centre[unit]) * stretches[-1]
+    return columns
+
+
+@kernel(fastmath=True)
+def _least_ball(centres: FloatArray, radii: FloatArray, first: int, scales: FloatArray) -> FloatArray:
+    """Near the centre of the least ball around some balls, by Bădoiu and Clarkson's steps from one."""
+    centre = centres[first].copy()
+    for step in range(3, 30):
+        farthest, most = 0, 0.0
+        for ball in range(len(radii)):
+            squares = 0.0
+            for unit in range(len(centre)):
+                squares += ((centres[ball, unit] - centre[unit]) * scales[unit]) ** 2
+            reach = math.sqrt(squares) + radii[ball]
+            if reach > most:
+                farthest, most = ball, reach
+        for unit in range(len(centre)):
+            centre[unit] += (centres[farthest, unit] - centre[unit]) / step
+    return np.asarray(centre)
