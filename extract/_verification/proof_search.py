@@ -31,7 +31,6 @@ _WORK_AT_ONCE, _LEG_COST, _SORTING_COST = 3e4, 100, 2
 # A network is small if one image of a box costs less than this. Boxes then have the first work to themselves.
 _CHEAP_IMAGE, _BOXES_FIRST = 100, 2e5
 _SMALL_BOX_SHARE, _LARGE_BOX_SHARE = 0.5, 0.1
-_PUSHING_SHARE = 0.3  # Of the work on a bounded proof. The checker needs the rest.
 
 
 def out_of_reach(graph: StepGraph) -> str | None:
@@ -111,7 +110,7 @@ class ProofSearch:
 
     def proved_length(self, known: int, longest: float, budget: Budget) -> int | None:
         """A length beyond ``known`` up to which the checker has accepted a proof, if there is one."""
-        pushing = None if self._is_hopeless else self._regions.farthest(longest, budget.share(_PUSHING_SHARE))
+        pushing = None if self._is_hopeless else self._regions.farthest(longest, budget)
         if pushing is None or not known < pushing.length <= longest or not math.isfinite(pushing.length):
             return None
         statement, length = self._claim.statement, int(pushing.length)

@@ -32,6 +32,7 @@ from extract._checker.statement import statement_about
 from extract._prover.circuit import compile_step
 from extract._prover.regions.search import RegionProver
 from neural import wrap
+from neural.weights import Layer, Weights
 from tests.conftest import SAMPLES
 from tests.extract.proof_networks import KINDS, drifting, network_of, random_weights, second_order, shifted
 
@@ -39,13 +40,16 @@ EVERYTHING = DFA([[0, 0]], [True], "01")
 WORDS = Words.stack([Words.up_to(8, "01"), Words.random([60] * 50, "01", seed=0)])
 
 
+def prover_of(graph, claim):
+    start = Images(graph).start
+    box = np.column_stack([start.low[0], start.high[0]])
+    return RegionProver(compile_step(graph, start), box, claim, np.random.default_rng(0))
+
+
 def by_ellipsoids(network, dfa, **domain):
     """What the prover of regions alone finds, unchecked."""
     graph, claim = network._graph(), Claim.of(statement_about(network, dfa, **domain))
-    start = Images(graph).start
-    box = np.column_stack([start.low[0], start.high[0]])
-    prover = RegionProver(compile_step(graph, start), box, claim, np.random.default_rng(0))
-    draft = prover.attempt(Budget(Deadline(), 1.5e5))
+    draft = prover_of(graph, claim).attempt(Budget(Deadline(), 1.5e5))
     return draft and draft.certificate(graph, claim)
 
 
@@ -204,6 +208,27 @@ def test_a_drifting_network_is_proved_short_of_its_fault_and_no_further(kind):
     assert check_certificate(certificate, network, EVERYTHING, max_length=80)
     longer = dataclasses.replace(certificate, scope=certificate.scope.replace("80", "81"))
     assert "up to 80 symbols" in check_certificate(longer, network, EVERYTHING, max_length=81).reason
+
+
+def wrong_between_its_states():
+    """Unit 0 holds the last symbol as 1 or -1. A value near 0, which no word gives, would reject next."""
+    tensors = {"weight_ih": np.array([[5.0, -5], [0, 0], [0, 0]]), "bias_ih": np.array([0.0, -4, -4])}
+    tensors |= {"weight_hh": np.array([[0.0, 0, 0], [8, 0, 0], [-8, 0, 0]]), "bias_hh": np.zeros(3)}
+    layer = Layer("tanh", tensors, np.array([1.0, 1, -1]))
+    return network_of(Weights(EVERYTHING.alphabet, np.eye(2), (layer,), np.array([[0.0, 1, 1]]), np.ones(1)))
+
+
+def test_pushing_keeps_more_regions_apart_when_their_hull_is_wrong():
+    network = wrong_between_its_states()
+    graph, claim = network._graph(), Claim.of(statement_about(network, EVERYTHING, max_length=50))
+    pushing = prover_of(graph, claim).farthest(50, Budget(Deadline(), 1e6))
+    assert pushing.breadth > 1
+    assert check_certificate(pushing.draft.certificate(graph, claim), network, EVERYTHING, max_length=50)
+
+
+def test_closing_keeps_regions_apart_when_their_hull_is_wrong():
+    network = wrong_between_its_states()
+    assert check_certificate(by_ellipsoids(network, EVERYTHING), network, EVERYTHING)
 
 
 def test_the_empty_word_alone_is_proved_without_a_region(tmp_path):

@@ -24,7 +24,7 @@ class Draft:
     def __init__(self, stepper: Stepper, start: GrowingRegion, tag: int) -> None:
         self._stepper = stepper
         self.regions: list[GrowingRegion] = []
-        self._tags: list[int] = []
+        self.tags: list[int] = []
         self._edges: list[IntArray] = []
         self._weights: list[FloatArray] = []
         self.add(start, tag)
@@ -38,7 +38,7 @@ class Draft:
         """Return the region's row."""
         goal = self._stepper.goal
         self.regions.append(region)
-        self._tags.append(tag)
+        self.tags.append(tag)
         self._edges.append(np.where(goal.free[goal.table[tag]], FREE, OPEN))
         self._weights.append(np.ones((self._stepper.n_symbols, 2 * self._stepper.width + 1), np.float32))
         return len(self.regions) - 1
@@ -63,7 +63,7 @@ class Draft:
             dfa=statement.specification,
             relation=statement.relation,
             scope=statement.scope,
-            states=np.array(self._tags[1:]),
+            states=np.array(self.tags[1:]),
             lower=bounds[..., 0],
             upper=bounds[..., 1],
             halves=np.full((len(regions), 2), -1),

@@ -1,4 +1,4 @@
-"""Trying to close a skeleton, and refining it after each failure."""
+"""Trying to close a skeleton, and refining it after each failure; and pushing ever more regions forward."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from automata._shared.arrays import FloatArray, IntArray
+from automata._shared.arrays import BoolArray, FloatArray, IntArray
 from extract._budget import Budget
 from extract._checker.claim import Claim
 from extract._prover.circuit import Circuit
@@ -17,8 +17,9 @@ from extract._prover.regions.region import GrowingRegion
 from extract._prover.regions.skeleton import Skeleton
 from extract._prover.regions.stepping import Stepper
 
-_MOST_REFINEMENTS = 25  # After one failure. They stop sooner once the nodes that matter have doubled.
-_FEWEST_SKELETONS, _SKELETONS_SHARE = 4, 0.2  # If fewer were tried, pushing gives this share of work to more.
+_GROWTH = 0.7  # After a failure, the nodes that matter grow by this share.
+_WIDENING = 2  # Each pushing has this many times the breadth of the last.
+_PUSHING_SHARE = 0.2  # Of the work that is left. Checking a pushing takes up to four times its own.
 
 
 class RegionProver:
@@ -26,68 +27,79 @@ class RegionProver:
 
     def __init__(self, circuit: Circuit, start: FloatArray, claim: Claim, rng: np.random.Generator) -> None:
         self._stepper, self._start, self._claim, self._rng = Stepper(circuit, claim), start, claim, rng
-        self._steps = self._search()
         self._draft: Draft | None = None
-        self._tried: list[tuple[IntArray, IntArray]] = []
-
-    @property
-    def n_regions(self) -> int:
-        return len(self._tried[-1][0]) - 1 if self._tried else 0
+        self.n_regions = 0
+        self._searches = [self._close()]
+        if (longest := claim.statement.domain.max_length) is not None:
+            self._searches.append(self._push(longest))
 
     def attempt(self, budget: Budget) -> Draft | None:
         """A draft that covers the claim's domain, if this much more work finds one."""
-        _spend(self._steps, budget)
+        for turn, search in enumerate(self._searches):
+            if self._draft is None:
+                _spend(search, budget.part(budget.left / (len(self._searches) - turn)))
         draft, self._draft = self._draft, None
         return draft
 
-    def _search(self) -> Iterator[float]:
-        stepper, longest = self._stepper, self._claim.statement.domain.max_length
+    def _close(self) -> Iterator[float]:
+        stepper = self._stepper
         skeleton = Skeleton(stepper, self._start.mean(axis=1), self._claim.machine.start, self._rng)
         yield skeleton.work
         while 1 < len(skeleton) <= MOST_NUMBERS // stepper.width**2 // (1 + stepper.n_symbols):
-            self._tried.append((skeleton.tags, skeleton.successors))
-            closing = Closing(stepper, self._start, *self._tried[-1])
+            (tags, successors), self.n_regions = skeleton.graph(), len(skeleton) - 1
+            closing = Closing(stepper, self._start, tags, successors)
             yield from closing.run()
             if closing.failed is None:
-                self._draft = self._closed(closing, skeleton)
+                self._draft = self._closed(closing, tags, successors)
                 return
-            if longest is not None:
-                pushing = Pushing(stepper, self._start, *self._tried[-1])
-                yield from pushing.run(longest)
-                if pushing.length >= longest:
-                    self._draft = pushing.draft
-                    return
-            matters, size = skeleton.tags_before(closing.failed), len(skeleton)
-            enough = size + matters[skeleton.tags].sum()
-            for _ in range(_MOST_REFINEMENTS):
-                if len(skeleton) < enough:
-                    before = skeleton.work
-                    skeleton.refine(matters)
-                    yield skeleton.work - before
-            if np.array_equal(skeleton.successors, self._tried[-1][1]):
+            matters = _tags_before(tags[closing.failed], stepper.goal.table)
+            enough, is_growing = len(tags) + _GROWTH * matters[tags].sum(), True
+            while is_growing and len(skeleton) < enough:
+                before, is_growing = skeleton.work, skeleton.refine(matters)
+                yield skeleton.work - before
+            if len(skeleton) == len(tags):
                 return
 
-    def _closed(self, closing: Closing, skeleton: Skeleton) -> Draft:
-        draft = Draft(self._stepper, GrowingRegion(self._stepper, self._start), skeleton.tags[0])
-        for region, tag in zip(closing.regions[1:], skeleton.tags[1:], strict=True):
+    def _closed(self, closing: Closing, tags: IntArray, successors: IntArray) -> Draft:
+        draft = Draft(self._stepper, GrowingRegion(self._stepper, self._start), tags[0])
+        for region, tag in zip(closing.regions[1:], tags[1:], strict=True):
             draft.add(region, tag)
         for (node, symbol), image in closing.images.items():
-            draft.connect(node, symbol, skeleton.successors[node, symbol], image)
+            draft.connect(node, symbol, successors[node, symbol], image)
         return draft
 
+    def _pushings(self) -> Iterator[Pushing]:
+        """Of ever greater breadth, for as long as that is what the last one lacked. The caller runs each."""
+        pushing = Pushing(self._stepper, self._start, self._claim.machine.start, 1)
+        yield pushing
+        while pushing.has_failed and pushing.has_joined:
+            pushing = Pushing(
+                self._stepper, self._start, self._claim.machine.start, _WIDENING * pushing.breadth
+            )
+            yield pushing
+
+    def _push(self, longest: int) -> Iterator[float]:
+        for pushing in self._pushings():
+            yield from pushing.run(longest)
+            if pushing.length >= longest:
+                self._draft = pushing.draft
+
     def farthest(self, longest: float, budget: Budget) -> Pushing | None:
-        """Of the skeletons so far, the one whose regions can be pushed farthest with this much work."""
-        if len(self._tried) < _FEWEST_SKELETONS:
-            _spend(self._steps, budget.share(_SKELETONS_SHARE))
+        """The pushing that gets farthest, and leaves enough of this budget to be checked."""
         best = None
-        for tags, successors in self._tried:
-            pushing = Pushing(self._stepper, self._start, tags, successors)
-            _spend(pushing.run(longest), budget)
+        for pushing in self._pushings():
+            _spend(pushing.run(longest), budget.share(_PUSHING_SHARE))
             if pushing.length > (best.length if best else 0):
                 best = pushing
-            if pushing.failed is None:
-                break
         return best
+
+
+def _tags_before(tag: int, table: IntArray) -> BoolArray:
+    """Which tags lie on the way to one."""
+    upstream: BoolArray = np.arange(len(table)) == tag
+    while (more := upstream[table].any(axis=1) & ~upstream).any():
+        upstream |= more
+    return upstream
 
 
 def _spend(steps: Iterator[float], budget: Budget) -> None:

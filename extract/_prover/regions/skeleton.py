@@ -1,13 +1,12 @@
 """A deterministic graph that refines the claim's machine. Each of its nodes will get a region.
 
-A node has an *anchor*, a state that the network really reaches, and a radius. An edge goes to the nearest
-anchor whose radius holds the image of its own anchor, and otherwise founds a node. Node 0 is the start, and
-no edge enters it. A *cloud* of a few more reached states shows how wide each node is.
+A node has an *anchor*, a state that the network really reaches. An edge goes to the anchor that is nearest to
+the image of its own, and misses it by a *gap*. The graph is refined by making such an image an anchor, as in
+Gonzalez's farthest-point clustering. Node 0 is the start, and no edge enters it. A *cloud* of a few more
+reached states shows how wide each node is.
 """
 
 from __future__ import annotations
-
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,93 +15,110 @@ from extract._checker.certificate import FREE
 from extract._prover.regions.stepping import Stepper
 
 _CLOUD = 8  # Its points are extreme in opposite pairs of directions, but the first has the least safety.
-_FIRST_RADIUS = 0.5  # In each unit.
-_INHERITED_RADIUS = 0.2  # A new node's radius is at least this share of the distance to its neighbour.
-_FIRST_NODES = 500
-_SHRINKING = 0.6
+_FIRST_GAP, _FIRST_NODES = 0.5, 500  # The first graph has no wider gap in each unit, unless it is this large.
+_FIRST_STIRS, _STIRS = 20, 4
 _REFINED_SHARE = 0.2
 _BLAME_STEPS, _BLAME_DECAY = 30, 0.97
+_TRUST = 0.4  # Blame is a rough estimate, so a gap is weighed by this power of it.
 
-_EDGE_COST, _CLOUD_POINT_COST = 25, 0.02  # Estimated microseconds; the second is for each unit.
-
-
-@dataclass
-class _Anchored:
-    tag: int
-    anchor: FloatArray
-    cloud: FloatArray
-    radius: float
+# Estimated microseconds: for a new node, and in each unit for a distance and for a point of a cloud.
+_NODE_COST, _DISTANCE_COST, _CLOUD_POINT_COST = 150, 1e-3, 0.02
 
 
 class Skeleton:
-    """Attributes:
-    tags: The claim's state at each node.
-    successors: A row for each node, with ``FREE`` where nothing more is demanded.
-    work: The estimated microseconds that all changes so far have taken.
-    """
+    """``work`` is the estimated microseconds that all changes so far have taken."""
 
     def __init__(self, stepper: Stepper, start: FloatArray, tag: int, rng: np.random.Generator) -> None:
         self._stepper, self.work = stepper, 0.0
         directions = rng.normal(size=(stepper.width, _CLOUD // 2)).astype(np.float32)
         self._directions = np.repeat(directions, 2, axis=1) * np.resize([1, -1], _CLOUD).astype(np.float32)
-        self._nodes = [_Anchored(tag, start, np.tile(start, (_CLOUD, 1)), -1.0)]
-        self._connect(_FIRST_NODES)
-        self._stir(20)
+        self._tags, self._depths = [tag], [0]
+        self._anchors, self._clouds = [stepper.features(start)], [np.tile(start, (_CLOUD, 1))]
+        self._nodes_of: dict[int, list[int]] = {}  # By tag, without the start.
+        self._edges_to: dict[int, list[int]] = {}  # By the tag that they lead to.
+        # An edge is one that is not free. Its target is -1, and its gap infinite, until its tag has a node.
+        self._sources, self._symbols, self._targets = np.empty((3, 0), np.int64)
+        self._gaps = np.empty(0)
+        self._images: list[FloatArray] = []
+        self._features: list[FloatArray] = []
+        self._lay_edges(0, start)
+        first_gap = _FIRST_GAP * stepper.width**0.5
+        while (self._gaps > (first_gap if len(self) < _FIRST_NODES else np.finfo(float).max)).any():
+            self._found_node(int(self._gaps.argmax()))
+        self._stir(_FIRST_STIRS)
 
     def __len__(self) -> int:
-        return len(self._nodes)
+        return len(self._tags)
 
-    def _step(self, states: FloatArray, tags: IntArray) -> tuple[FloatArray, FloatArray]:
-        reached, safety = self._stepper.step(states, tags)
+    def graph(self) -> tuple[IntArray, IntArray]:
+        """Each node's tag and its row of successors, with the nodes in the order of their anchors' depths."""
+        order = np.argsort(self._depths, kind="stable")
+        successors = np.full((len(self), self._stepper.n_symbols), FREE)
+        successors[self._sources, self._symbols] = np.argsort(order)[self._targets]
+        return np.array(self._tags)[order], successors[order]
+
+    def refine(self, matters: BoolArray) -> bool:
+        """Close the gaps that do most harm in the tags that matter. Say whether there were any."""
+        weights, size = self._harm_of_gaps(matters) ** _TRUST, len(self)
+        for _ in range(max(2, int(_REFINED_SHARE * matters[self._tags].sum()))):
+            scores = self._gaps * weights[self._targets]
+            if not (scores > 0).any():
+                break
+            edge = int(scores.argmax())
+            weights = np.append(weights, weights[self._targets[edge]])
+            self._found_node(edge)
+        self._stir(_STIRS)
+        return len(self) > size
+
+    def _step(self, states: FloatArray, tags: list[int]) -> tuple[FloatArray, FloatArray]:
+        reached, safety = self._stepper.step(states, np.array(tags))
         self.work += max(safety.size, 32) * (self._stepper.point_cost + _CLOUD_POINT_COST * states.shape[2])
         return reached, safety
 
-    def _images(self, nodes: list[_Anchored]) -> FloatArray:
-        anchors, tags = np.array([node.anchor for node in nodes]), np.array([node.tag for node in nodes])
-        return self._step(anchors[:, None], tags)[0][:, :, 0]
+    def _found_node(self, edge: int) -> None:
+        """Make an edge's image an anchor, which takes over the edges that it is nearest to."""
+        source, node, anchor = self._sources[edge], len(self), self._images[edge]
+        tag = int(self._stepper.goal.table[self._tags[source], self._symbols[edge]])
+        self._tags.append(tag)
+        self._depths.append(self._depths[source] + 1)
+        self._anchors.append(self._features[edge])
+        self._clouds.append(np.tile(anchor, (_CLOUD, 1)))
+        self._nodes_of.setdefault(tag, []).append(node)
+        rivals = np.array(self._edges_to[tag])
+        gaps = self._distances(self._features[edge], [self._features[rival] for rival in rivals])
+        is_nearer = gaps < self._gaps[rivals]
+        self._targets[rivals[is_nearer]], self._gaps[rivals[is_nearer]] = node, gaps[is_nearer]
+        self._lay_edges(node, anchor)
+        self.work += _NODE_COST
 
-    def _connect(self, most_new: int) -> None:
-        """Lay the edges anew, breadth first from the start, which drops the nodes that none enters."""
-        stepper, nodes = self._stepper, self._nodes
-        first_radius = _FIRST_RADIUS * stepper.width**0.5
-        index, images = _Anchors(stepper, nodes), list(self._images(nodes))
-        order, place_of, successors, gaps = [0], {0: 0}, [], []
-        for number in order:
-            tags = stepper.goal.table[nodes[number].tag].tolist()
-            for tag, image, features in zip(
-                tags, images[number], stepper.features(images[number]), strict=True
-            ):
-                if stepper.goal.free[tag]:
-                    successors.append(FREE)
-                    continue
-                target, gap, fits = index.nearest(tag, features)
-                if target is None or (not fits and most_new > 0):
-                    radius = (
-                        first_radius if target is None else max(nodes[target].radius, _INHERITED_RADIUS * gap)
-                    )
-                    nodes.append(_Anchored(tag, image, np.tile(image, (_CLOUD, 1)), radius))
-                    target, gap, most_new = index.add(nodes[-1]), 0.0, most_new - 1
-                    images.append(self._images(nodes[-1:])[0])
-                if target not in place_of:
-                    place_of[target] = len(order)
-                    order.append(target)
-                successors.append(place_of[target])
-                gaps.append(gap)
-        self._nodes = [nodes[number] for number in order]
-        self.tags = np.array([node.tag for node in self._nodes])
-        self.successors = np.reshape(successors, (len(order), -1))
-        # From here on, an edge is one that is not free.
-        self._sources, self._symbols = np.nonzero(self.successors != FREE)
-        self._targets, self._gaps = self.successors[self._sources, self._symbols], np.array(gaps)
-        self.work += len(successors) * (_EDGE_COST + len(order) * stepper.width * 1e-3)
+    def _lay_edges(self, node: int, anchor: FloatArray) -> None:
+        goal, images = self._stepper.goal, self._step(anchor[None, None], [self._tags[node]])[0][0, :, 0]
+        tags, features = goal.table[self._tags[node]], self._stepper.features(images)
+        symbols, targets, gaps = np.flatnonzero(~goal.free[tags]), [], []
+        for symbol, tag in zip(symbols, tags[symbols].tolist(), strict=True):
+            self._edges_to.setdefault(tag, []).append(len(self._images))
+            self._images.append(images[symbol])
+            self._features.append(features[symbol])
+            nodes = self._nodes_of.get(tag, [])
+            distances = self._distances(features[symbol], [self._anchors[other] for other in nodes])
+            targets.append(nodes[distances.argmin()] if nodes else -1)
+            gaps.append(distances.min(initial=np.inf))
+        self._sources = np.append(self._sources, np.full(len(symbols), node))
+        self._symbols = np.append(self._symbols, symbols)
+        self._targets = np.append(self._targets, np.array(targets, np.int64))
+        self._gaps = np.append(self._gaps, gaps)
+
+    def _distances(self, point: FloatArray, others: list[FloatArray]) -> FloatArray:
+        self.work += 15 + len(others) * (0.3 + _DISTANCE_COST * len(point))
+        return np.asarray(np.linalg.norm(np.reshape(others, (-1, len(point))) - point, axis=1), np.float64)
 
     def _along_edges(self, clouds: FloatArray) -> tuple[FloatArray, FloatArray]:
-        reached, safety = self._step(clouds, self.tags)
+        reached, safety = self._step(clouds, self._tags)
         return reached[self._sources, self._symbols], safety[self._sources, self._symbols]
 
     def _stir(self, times: int) -> None:
         """Each cloud keeps the most extreme of the points that enter its node."""
-        clouds, slots = np.array([node.cloud for node in self._nodes]), np.arange(_CLOUD)
+        clouds, slots = np.array(self._clouds), np.arange(_CLOUD)
         last_edges = np.cumsum(np.bincount(self._targets))[1:] - 1
         for _ in range(times if len(self._targets) else 0):
             reached, safety = self._along_edges(clouds)
@@ -111,78 +127,29 @@ class Skeleton:
             by_node = np.column_stack([np.lexsort((best, self._targets)) for best in scores.max(axis=1).T])
             edges = by_node[last_edges]
             clouds[1:] = reached[edges, scores.argmax(axis=1)[edges, slots]]
-        for node, cloud in zip(self._nodes, clouds, strict=True):
-            node.cloud = cloud
+        self._clouds = list(clouds)
 
-    def tags_before(self, node: int) -> BoolArray:
-        """Which tags lie on the way to a node."""
-        upstream = np.arange(len(self)) == node
-        while not upstream[sources := self._sources[upstream[self._targets]]].all():
-            upstream[sources] = True
-        return np.isin(np.arange(len(self._stepper.goal.table)), self.tags[upstream])
-
-    def refine(self, matters: BoolArray) -> None:
-        """Split the nodes whose clouds the step bends most, or earlier ones that made those clouds wide."""
+    def _harm_of_gaps(self, matters: BoolArray) -> FloatArray:
+        """For each node, how much a unit of its width makes the step bend its cloud and later ones."""
         features, sources, targets, gaps = self._stepper.features, self._sources, self._targets, self._gaps
-        clouds, n = np.array([node.cloud for node in self._nodes]), len(self)
+        clouds, n = np.array(self._clouds), len(self)
         reached, middles = self._along_edges(clouds)[0], self._along_edges(_middles(clouds))[0]
         bends = np.zeros(n)
         np.maximum.at(
             bends, sources, abs(features(_middles(reached)) - features(middles)).sum(axis=2).max(axis=1)
         )
-        own = (bends + 1e-9) * matters[self.tags]
+        own = (bends + 1e-9) * matters[self._tags]
 
         # A node is as wide as the clouds that enter it, and the gaps by which they miss its anchor.
-        centres = features(self._images(self._nodes)[sources, self._symbols])
-        widths = np.linalg.norm(features(reached) - centres[:, None], axis=2).max(axis=1) + gaps + 1e-9
-        shares = widths**4 / np.bincount(targets, widths**4, n)[targets]
+        offsets = features(reached) - np.array(self._features)[:, None]
+        widths = np.linalg.norm(offsets, axis=2).max(axis=1) + gaps + 1e-9
+        totals = np.bincount(targets, widths**4, n) + 1e-36
+        passed_back = _BLAME_DECAY * widths**4 / totals[targets] * (1 - gaps / widths)
         blame = own
         for _ in range(_BLAME_STEPS):
-            blame = own + _BLAME_DECAY * np.bincount(
-                sources, blame[targets] * shares * (1 - gaps / widths), n
-            )
-        scores = blame[targets] * shares * gaps / widths
-
-        count = max(2, int(_REFINED_SHARE * matters[self.tags].sum()))
-        for edge in np.argsort(-scores)[:count]:
-            if scores[edge] > scores.max() / 10:
-                node = self._nodes[targets[edge]]
-                node.radius = min(node.radius, _SHRINKING * gaps[edge])
-        self._connect(2 * count)
-        self._stir(4)
+            blame = own + np.bincount(sources, blame[targets] * passed_back, n)
+        return np.asarray(blame / totals**0.25)
 
 
 def _middles(clouds: FloatArray) -> FloatArray:
     return (clouds[:, 0::2] + clouds[:, 1::2]) / 2
-
-
-class _Anchors:
-    """The nodes of each tag, for finding the nearest."""
-
-    def __init__(self, stepper: Stepper, nodes: list[_Anchored]) -> None:
-        self._stepper, self._count = stepper, len(nodes)
-        tags, radii = np.array([node.tag for node in nodes]), np.array([node.radius for node in nodes])
-        features, tags[0] = stepper.features(np.array([node.anchor for node in nodes])), -1
-        groups = {tag: np.flatnonzero(tags == tag) for tag in np.unique(tags).tolist()}
-        self._groups = {tag: (numbers, features[numbers], radii[numbers]) for tag, numbers in groups.items()}
-
-    def nearest(self, tag: int, point: FloatArray) -> tuple[int | None, float, bool]:
-        """The nearest node whose radius holds a point, or else the nearest; its distance; and which it is."""
-        if tag not in self._groups:
-            return None, np.inf, False
-        numbers, features, radii = self._groups[tag]
-        distances = np.sqrt(np.square(features - point).sum(axis=1))
-        fits = distances <= radii
-        best = np.where(fits, distances, np.inf).argmin() if fits.any() else distances.argmin()
-        return int(numbers[best]), float(distances[best]), bool(fits[best])
-
-    def add(self, node: _Anchored) -> int:
-        new = np.array([self._count]), self._stepper.features(node.anchor[None]), np.array([node.radius])
-        numbers, features, radii = self._groups.get(node.tag) or [part[:0] for part in new]
-        self._groups[node.tag] = (
-            np.append(numbers, new[0]),
-            np.vstack([features, new[1]]),
-            np.append(radii, new[2]),
-        )
-        self._count += 1
-        return self._count - 1
