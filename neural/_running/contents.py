@@ -2,12 +2,13 @@
 
 from collections import deque
 from collections.abc import Iterator, Sized
+from functools import partial
 from itertools import chain
 from logging import Logger
 from operator import is_
 from queue import Queue
 from threading import Thread
-from types import FunctionType, MethodType, ModuleType
+from types import FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -17,42 +18,49 @@ from torch.nn.modules.module import _global_forward_hooks, _global_forward_pre_h
 MOST_SETTINGS = 256  # A larger collection is data, such as a vocabulary.
 _DEPTH = 3  # As far down as a field of a configuration object.
 _TORCHS_OWN = frozenset({*vars(nn.Module()), "_flat_weights", "_flat_weight_refs"})
-_SCALARS = (int, float, str, np.generic)
+_SCALARS = (int, float, str, np.number, np.bool_)
 _SEQUENCES = (list, tuple, deque)
-_COLLECTIONS = (*_SEQUENCES, dict, set)
+_MAPPINGS = (dict, MappingProxyType)
+_COLLECTIONS = (*_SEQUENCES, *_MAPPINGS, set)
 # These belong to the whole program, and other threads may be changing them.
-_SHARED = (type, FunctionType, MethodType, ModuleType, Logger, Queue, Thread)
+_SHARED = (type, FunctionType, ModuleType, Logger, Queue, Thread)
 
 
 class Contents:
     """A module at one moment, but for the numbers in its tensors.
 
     Attributes:
-        settings: Each part's class, children, hooks and own attributes.
+        settings: Each part's class, children, hooks and own attributes, and the members of those classes.
         tensors: All that it holds.
+        has_hooks: Whether a hook of the user's runs. What it reads lies outside the module.
     """
 
     def __init__(self, module: nn.Module | None) -> None:
         parts = [] if module is None else list(module.modules())
         held = Attributes(parts)
         self._arrays, self._digests = held.arrays, _digests(held.arrays)
-        self.settings: list[Any] = [*_global_forward_hooks, *_global_forward_pre_hooks, held.settings]
-        self.settings += self._digests
+        hooks = [_global_forward_hooks, _global_forward_pre_hooks]
+        hooks += [table for part in parts for table in (part._forward_hooks, part._forward_pre_hooks)]
+        self.has_hooks = any(_is_users(type(hook)) for table in hooks for hook in table.values())
+        classes = dict.fromkeys(kind for owner in (*parts, *held.helpers) for kind in type(owner).__mro__)
+        tables: list[Any] = [*hooks, *map(vars, filter(_is_users, classes))]
+        tables += [part._modules for part in parts]
+        self.settings: list[Any] = [held.settings, self._digests, *map(type, parts)]
+        self.settings += [[(name, _Itself(value)) for name, value in table.items()] for table in tables]
         tensors: list[Tensor | None] = [*held.tensors]
-        holders: list[Any] = [_global_forward_hooks, _global_forward_pre_hooks, *held.holders]
+        holders: list[Any] = [*tables, *held.holders]
         for part in parts:
-            self.settings += [type(part), *map(id, part._modules.values())]
-            self.settings += [*part._forward_hooks, *part._forward_pre_hooks]
-            tensors += [tensor for _, tensor in (*part._parameters.items(), *part._buffers.items())]
+            for name, tensor in (*part._parameters.items(), *part._buffers.items()):
+                self.settings.append((name, tensor is None))
+                tensors.append(tensor)
             # A recurrent layer runs on its own list of weights, in which a user may replace one.
             flat_weights = vars(part).get("_flat_weights", ())
             for weight in flat_weights:
                 if type(weight) is nn.Parameter:
-                    self.settings.append(id(weight))
+                    self.settings.append(_Itself(weight))
                 else:
                     tensors.append(weight)
-            holders += [vars(part), part._modules, part._parameters, part._buffers, flat_weights]
-            holders += [part._forward_hooks, part._forward_pre_hooks]
+            holders += [vars(part), part._parameters, part._buffers, flat_weights]
         self.tensors = [tensor for tensor in tensors if tensor is not None]
         # TorchScript's tables make their members anew at each look.
         is_listable = not held.has_data and all(isinstance(holder, _COLLECTIONS) for holder in holders)
@@ -69,13 +77,27 @@ def _digests(arrays: list[np.ndarray[Any, Any]]) -> list[int]:
     return [hash(array.tobytes()) for array in arrays]
 
 
+def _is_users(kind: type) -> bool:
+    return kind is not object and not str(kind.__module__).startswith("torch.")
+
+
+class _Itself:
+    """Equal only for the very same object. It keeps that alive, or a new one could take its ``id``."""
+
+    def __init__(self, value: Any) -> None:
+        self._value = value
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Itself) and other._value is self._value
+
+
 class _Members:
     """The class and the ``__dict__`` of some objects, and the very keys and items in some collections."""
 
     def __init__(self, owners: list[Any], holders: list[Any]) -> None:
         self._owners, self._holders, self._sizes = owners, holders, list(map(len, holders))
         self._filled = [holder for holder in holders if holder]
-        self._dicts = [holder for holder in self._filled if isinstance(holder, dict)]
+        self._dicts = [holder for holder in self._filled if isinstance(holder, _MAPPINGS)]
         self._members = list(self._now())
 
     def _now(self) -> Iterator[Any]:
@@ -105,11 +127,11 @@ class Attributes:
         self.has_data = False
         self._parts = set(map(id, parts))
         self.settings = [
-            {
-                name: self._snapshot(value, _DEPTH)
+            [
+                (name, self._snapshot(value, _DEPTH))
                 for name, value in vars(part).items()
                 if name not in _TORCHS_OWN
-            }
+            ]
             for part in parts
         ]
 
@@ -117,27 +139,31 @@ class Attributes:
         if value is None or isinstance(value, _SCALARS):
             return repr(value)
         if isinstance(value, _SEQUENCES):
-            return self._sequence(value, depth) if depth else id(value)
+            return self._sequence(value, depth) if depth else _Itself(value)
         if isinstance(value, Tensor):
             self.tensors.append(value)
             return Tensor
-        if isinstance(value, np.ndarray):
-            self.arrays.append(value)
+        if isinstance(value, np.ndarray | np.void):
+            self.arrays.append(np.asarray(value))
             return np.ndarray
         if isinstance(value, set) and not self._is_data(value):
             self.holders.append(value)
             return frozenset(value)
         if not depth or isinstance(value, _SHARED) or id(value) in self._parts:
-            return id(value)
-        fields = value if isinstance(value, dict) else getattr(value, "__dict__", None)
-        if not isinstance(fields, dict) or self._is_data(fields):
-            return id(value)
-        self.holders.append(fields)
-        if fields is not value:
+            return _Itself(value)
+        if isinstance(value, MethodType):
+            return _Itself(value.__func__), self._snapshot(value.__self__, depth)
+        if isinstance(value, partial):
+            return [self._snapshot(piece, depth) for piece in (value.func, value.args, value.keywords)]
+        tables = [table for table in (value, getattr(value, "__dict__", None)) if isinstance(table, dict)]
+        if not tables or any(map(self._is_data, tables)):
+            return _Itself(value)
+        self.holders += tables
+        if tables[-1] is not value:
             self.helpers.append(value)
         # What a callable does need not show in its fields.
-        kind = id(value) if callable(value) else type(value)
-        return kind, {name: self._snapshot(item, depth - 1) for name, item in fields.items()}
+        kind = _Itself(value) if callable(value) else type(value)
+        return kind, [(key, self._snapshot(item, depth - 1)) for t in tables for key, item in t.items()]
 
     def _is_data(self, collection: Sized) -> bool:
         is_large = len(collection) > MOST_SETTINGS
@@ -149,7 +175,7 @@ class Attributes:
             self.tensors += [
                 item for item in items if not isinstance(item, _SCALARS) and isinstance(item, Tensor)
             ]
-            return id(items)
+            return _Itself(items)
         if not isinstance(items, tuple):
             self.holders.append(items)
         return [self._snapshot(item, depth - 1) for item in items]

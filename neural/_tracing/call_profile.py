@@ -69,6 +69,7 @@ class CallProfile(TorchFunctionMode):
     def run(self) -> CallProfile:
         with self:
             self._forward.outputs_of(self._ids, [self._ids] if self._again else [])
+        self._origins.clear()  # torch cannot swap a weight to which there is a weak reference.
         return self
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

@@ -27,6 +27,8 @@ from neural._wrapping.agreement import difference_from_stepping
 from neural.network import RecurrentNetwork
 from neural.weights import Weights
 
+_TRIAL_LENGTHS = np.full(16, 10)
+
 
 @runtime_checkable
 class SelfDescribing(Protocol):
@@ -74,6 +76,12 @@ class Reading(GraphSource):
             self._trace(accepts_empty)
         self._contents = Contents(module)
         self._tensors = [tensor.detach().clone() for tensor in self._contents.tensors + self._outside]
+        self._hooked_logits = self._trial_logits() if self._contents.has_hooks else None
+
+    def _trial_logits(self) -> bytes:
+        """A hook may read anything, so a change to that is noticed by its effect on a few words."""
+        words = Words.random(_TRIAL_LENGTHS, self.alphabet, seed=0)
+        return self._forward.logits(words, lambda: self._machine.empty_logits).tobytes()
 
     def _adopt(self, graph: StepGraph) -> None:
         self.graph = graph
@@ -118,6 +126,11 @@ class Reading(GraphSource):
         return None if self._lengths is None else self._doubt or self._lengths.doubt
 
     @property
+    def needs_forward_pass(self) -> bool:
+        """Whether only the pass itself is sure to give the module's present answers."""
+        return self._contents.has_hooks or self.doubt is not None
+
+    @property
     def suspicious_lengths(self) -> tuple[int, ...]:
         return () if self._lengths is None else self._lengths.suspicious
 
@@ -137,7 +150,10 @@ class Reading(GraphSource):
             if contents.settings != self._contents.settings:
                 return False
             self._contents = contents
-        return same_tensors(self._contents.tensors + self._outside, self._tensors)
+        if not same_tensors(self._contents.tensors + self._outside, self._tensors):
+            return False
+        # A pass that is in doubt may answer differently each time.
+        return self._hooked_logits is None or bool(self.doubt) or self._trial_logits() == self._hooked_logits
 
 
 class ModuleSource(GraphSource):
@@ -199,7 +215,7 @@ class ModuleNetwork(RecurrentNetwork):
 
     def _fastest(self, words: Words) -> FloatArray:
         reading = self._source.reading()
-        if reading.doubt:
+        if reading.needs_forward_pass:
             return self._forward(words)
         compiled = reading.machine().compiled
         return run_logits(reading, words) if compiled is None else compiled.logits(words)

@@ -1,5 +1,6 @@
 """A network follows what happens to its module after ``wrap``."""
 
+from functools import partial, reduce
 from types import SimpleNamespace
 
 import numpy as np
@@ -117,4 +118,106 @@ def test_an_equal_value_or_another_mode_is_no_edit():
     module.train(not module.training)
     assert network._source.reading() is reading
     module.table["bias"].add_(1)
+    assert_matches(network, module)
+
+
+class Scale:
+    def __init__(self):
+        self.factor = 1.0
+
+    def apply(self, logits):
+        return self.factor * logits
+
+
+class Options(dict):
+    pass
+
+
+def times(factor):
+    return lambda logits: factor * logits
+
+
+class Indirect(Classifier):
+    sign = 1.0
+
+    def __init__(self, n_words):
+        super().__init__()
+        self.method, self.bound, self.function = Scale().apply, partial(torch.mul, other=1.0), times(1.0)
+        self.stages = {"negate": torch.neg, "shift": partial(torch.add, other=2.0)}
+        self.terms = {"added": torch.tensor(3.0), "taken": torch.tensor(1.0)}
+        self.parts, self.options = nn.ModuleDict({"plain": nn.Identity()}), Options()
+        self.record, self.options.shift = np.ones(1, [("shift", float)])[0], 0.0
+        self.vocabulary = list(range(n_words))
+        self.register_buffer("bonus", torch.tensor(2.0))
+        self.register_buffer("penalty", None)
+
+    def forward(self, tokens):
+        logits = super().forward(tokens) + self.terms["added"] - self.terms["taken"] + self.options.shift
+        logits = logits + (self.bonus if self.penalty is None else -self.penalty) + ("plain" in self.parts)
+        functions = self.method, self.bound, self.function, *self.stages.values()
+        return self.sign * reduce(lambda x, f: f(x), functions, logits) + float(self.record["shift"])
+
+
+def move_the_buffer(module):
+    module.bonus, module.penalty = None, module.bonus
+
+
+def replace_the_function_twice(module):
+    module.function = times(2.0)
+    module.function = times(-1.0)
+
+
+INDIRECT_EDITS = {
+    "a method's object": lambda module: setattr(module.method.__self__, "factor", -1.0),
+    "a partial's keyword": lambda module: module.bound.keywords.update(other=-1.0),
+    "a function twice": replace_the_function_twice,
+    "a class's number": lambda module: setattr(type(module), "sign", -1.0),
+    "a class's method": lambda module: setattr(type(module), "forward", Classifier.forward),
+    "the order of a dict": lambda module: module.stages.update(negate=module.stages.pop("negate")),
+    "the keys of tensors": lambda module: setattr(
+        module, "terms", dict(zip(reversed(module.terms), module.terms.values(), strict=True))
+    ),
+    "a child's name": lambda module: module.parts.update({"other": module.parts.pop("plain")}),
+    "a buffer's name": move_the_buffer,
+    "a dict's attribute": lambda module: setattr(module.options, "shift", 5.0),
+    "a record": lambda module: module.record.__setitem__("shift", 5.0),
+}
+
+
+@pytest.mark.parametrize("n_words", [1, 300])
+@pytest.mark.parametrize("edit", INDIRECT_EDITS)
+def test_the_network_follows_names_orders_classes_and_what_callables_hold(edit, n_words):
+    module = seeded(type("Own", (Indirect,), {}), n_words)
+    network = wrap(module, "ab")
+    before = network.margins(WORDS)
+    INDIRECT_EDITS[edit](module)
+    np.testing.assert_allclose(network.margins(WORDS), network.forward_margins(WORDS), atol=1e-3)
+    assert not np.allclose(network.margins(WORDS), before, atol=0.1)
+
+
+def test_answers_and_states_follow_what_a_hook_reads():
+    module, steering = seeded(Classifier), SimpleNamespace(shift=0.0)
+    module.fc.register_forward_hook(lambda _, __, output: output + steering.shift)
+    network = wrap(module, "ab")
+    before = network.margins(["a"])
+    steering.shift = 5.0
+    np.testing.assert_allclose(network.margin(network.step(network.start(1), [0])), before + 5, atol=1e-5)
+    steering.shift = -5.0
+    np.testing.assert_allclose(network.margins(["a"]), before - 5, atol=1e-5)
+
+
+def test_a_hook_that_only_records_is_no_edit():
+    module, seen = seeded(Classifier), {}
+    module.fc.register_forward_hook(lambda _, __, output: seen.update(output=output))
+    network = wrap(module, "ab")
+    reading = network._source.reading()
+    logit = network.forward_margins(["ab"])[0]
+    assert seen["output"].item() == pytest.approx(logit)
+    assert network._source.reading() is reading
+
+
+def test_torch_can_still_swap_the_weights():
+    module = seeded(Classifier)
+    network = wrap(module, "ab")
+    torch.utils.swap_tensors(module.fc.bias, nn.Parameter(module.fc.bias.detach() + 3))
     assert_matches(network, module)
