@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -45,17 +45,28 @@ _WORK_AN_EFFORT = 1e6
 _FIRST_ROUND, _LARGEST_ROUND, _ROUND_COST = 1e4, 3e7, 100
 _THOROUGH_ROUND = 1e5  # The first round of this size also tests the forward pass.
 _DRIFT_ROUND = 6e5  # Each round of at least this size gets this much more, for the search for slow drift.
+_LATE_ROUND = 2e6  # Most faults show early, so from here on a large network's proof gets most of the work.
 _POLISH = 4e6  # For shrinking a counterexample and finding its family.
-
-# Shares of a round. The prover and the other searches split the rest.
-_EXHAUSTIVE_SHARE, _TOUR_SHARE, _REST = 0.1, 0.2, 0.7
-_PUMP_SHARE, _BEAM_SHARE = 0.65, 0.35  # Of those searches' part.
-_SMALL_PROOF_SHARE, _LARGE_PROOF_SHARE = 0.6, 0.5
 
 # Shares of the whole effort: for a family of wrong words, and for a proof up to some length, when there is
 # no verdict and when there is a long counterexample. That proof is tried only if the effort is large enough.
-_FAMILY_SHARE, _LENGTH_SHARE, _BRACKET_SHARE = 0.1, 0.25, 0.3
+_FAMILY_SHARE, _LENGTH_SHARE, _BRACKET_SHARE = 0.1, 0.3, 0.3
 _LEAST_FOR_LENGTH, _LONG_COUNTEREXAMPLE = 1.5e6, 64
+
+
+class _Shares(NamedTuple):
+    """Of a round, beside the enumeration's. ``probes`` is for pumping and the beam search."""
+
+    tour: float
+    proof: float
+    probes: float
+
+
+_EXHAUSTIVE_SHARE = 0.1
+_NO_PROOF = _Shares(0.0, 0.0, 0.9)
+_SMALL_NETWORK = _Shares(0.2, 0.6, 0.1)
+_LARGE_NETWORK, _LARGE_NETWORK_LATE = _Shares(0.2, 0.5, 0.2), _Shares(0.08, 0.75, 0.07)
+_PUMP_SHARE, _BEAM_SHARE = 0.65, 0.35  # Of the probes.
 
 
 def verify(
@@ -193,15 +204,15 @@ class _Verifier:
             and (word := self._length_trials.search(tester, budget.part(work))) is not None
         ):
             return word
-        search_share, certificate = 1 - _EXHAUSTIVE_SHARE, None
+        shares, certificate = _NO_PROOF, None
         if self._obstacle is None and self._graph is not None:
             if self._proof_search is None:
                 self._proof_search = ProofSearch(self._graph, self._claim, self._lassos, self._rng)
-            proof_share = _SMALL_PROOF_SHARE if self._proof_search.is_small else _LARGE_PROOF_SHARE
-            if (word := self._proof_search.explore(tester, budget.part(_TOUR_SHARE * work))) is not None:
+            shares = _LARGE_NETWORK if self._work < _LATE_ROUND else _LARGE_NETWORK_LATE
+            shares = _SMALL_NETWORK if self._proof_search.is_small else shares
+            if (word := self._proof_search.explore(tester, budget.part(shares.tour * work))) is not None:
                 return word
-            certificate = self._proof_search.prove(budget.part(proof_share * work))
-            search_share = _REST - proof_share
+            certificate = self._proof_search.prove(budget.part(shares.proof * work))
         if certificate is not None or (work >= _THOROUGH_ROUND and self._forward_unchecked):
             self._forward_unchecked = False
             word = self._test_forward_pass(None if certificate is None else self.longest, budget)
@@ -209,9 +220,9 @@ class _Verifier:
                 return word
         if certificate is not None:
             return certificate if self._is_linked(self.longest) else None
-        shares = (1.0, 0.0) if tester.source is None else (_PUMP_SHARE, _BEAM_SHARE)
-        for search, share in zip((pump, beam), shares, strict=True):
-            part = budget.part(share * search_share * work)
+        split = (1.0, 0.0) if tester.source is None else (_PUMP_SHARE, _BEAM_SHARE)
+        for search, share in zip((pump, beam), split, strict=True):
+            part = budget.part(share * shares.probes * work)
             if not part.spent and (word := search(tester, self._lassos, self._rng, part)) is not None:
                 return word
         if self._drift is not None and work >= _DRIFT_ROUND:

@@ -19,7 +19,7 @@ from extract._prover.regions.stepping import Stepper
 
 _GROWTH = 0.7  # After a failure, the nodes that matter grow by this share.
 _WIDENING = 2  # Each pushing has this many times the breadth of the last.
-_PUSHING_SHARE = 0.2  # Of the work that is left. Checking a pushing takes up to four times its own.
+_PUSHING_SHARE = 0.2  # Of the work that is left. Checking a pushing takes two to three times its own.
 
 
 class RegionProver:
