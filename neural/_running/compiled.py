@@ -17,7 +17,7 @@ import torch
 from automata._shared.arrays import FloatArray, IntArray
 from automata._shared.jit import kernel
 from automata.words import Words
-from neural._graph import Program, StepGraph
+from neural._graph import Instruction, Program, StepGraph
 from neural._running.outputs import standardized
 from neural._running.prefixes import PrefixTree, prefix_trees
 from neural._simd.products import FORWARDS, add_product
@@ -37,7 +37,7 @@ from neural._simd.vectors import (
 )
 
 _OPERATIONS = ("linear", "sum", "add", "mul", "mix", "neg", "maximum", "tanh", "sigmoid")
-_LINEAR, _SUM, _ADD, _MUL, _MIX, _NEG, _MAXIMUM, _TANH, _SIGMOID, _COPY = range(len(_OPERATIONS) + 1)
+_LINEAR, _SUM, _ADD, _MUL, _MIX, _NEG, _MAXIMUM, _TANH, _SIGMOID, _COPY, _BIAS = range(len(_OPERATIONS) + 2)
 
 _MOST_WEIGHTS = 2**17  # Beyond the cache, torch's products are faster.
 _ROWS = 16
@@ -57,9 +57,10 @@ def is_compilable(graph: StepGraph) -> bool:
 class _Code(NamedTuple):
     """A program whose results each start at a multiple of ``LANES``.
 
-    A line is an operation, its result's column and width, and its operands' columns. A linear one has its
-    operand's column and width, and its first row in ``weights``, where the bias follows the transposed
-    matrix. A sum has its first place in ``terms``, and the number of terms in each.
+    A line is an operation, its result's column and width, and its operands' columns. A bias has its row in
+    ``weights``, and the column of an addend or -1. A linear line then adds a product to that result: it has
+    its operand's column and width, and the first row of the transposed matrix. A sum has its first place in
+    ``terms``, and the number of terms in each.
     """
 
     lines: IntArray
@@ -96,14 +97,18 @@ class _Assembler:
         self._lines: list[list[int]] = []
         self._weights: list[FloatArray] = []
         self._terms: list[int] = []
+        reads = [operand.ravel() for instruction in program.instructions for operand in instruction.operands]
+        self._is_read_once = (
+            np.bincount(np.concatenate([program.outputs, *reads]), minlength=program.n_registers) == 1
+        )
         for instruction, filled in program:
             operation, operands = _OPERATIONS.index(instruction.operation), instruction.operands
             if operation == _SUM:
                 first = self._sum(operands[0])
             elif operation == _LINEAR:
-                source = self._adjacent(operands[0])
-                first = self._emit(_LINEAR, instruction.width, source, len(operands[0]), len(self._weights))
-                self._weights += [*instruction.matrix.T, instruction.values]
+                first = self._linear(instruction)
+            elif operation == _ADD and (addend := self._addend(*operands)) is not None:
+                first, self._lines[-2][4] = self._lines[-2][1], addend
             else:
                 first = self._emit(operation, instruction.width, *map(self._adjacent, operands))
             self._columns[filled] = first + np.arange(instruction.width)
@@ -113,6 +118,25 @@ class _Assembler:
         self._lines.append([operation, self._n_columns, width, *operands, 0, 0][:6])
         self._n_columns += padded(width)
         return self._lines[-1][1]
+
+    def _linear(self, instruction: Instruction) -> int:
+        source, row = self._adjacent(instruction.operands[0]), len(self._weights)
+        first = self._emit(_BIAS, instruction.width, row, -1)
+        self._lines.append([_LINEAR, first, instruction.width, source, len(instruction.operands[0]), row + 1])
+        self._weights += [instruction.values, *instruction.matrix.T]
+        return first
+
+    def _addend(self, left: IntArray, right: IntArray) -> int | None:
+        """The column of one operand, if it can join the bias of the other: the product that was just made."""
+        if not self._lines or self._lines[-1][0] != _LINEAR or self._lines[-2][4] >= 0:
+            return None
+        _, first, width, *_ = self._lines[-1]
+        for product, other in (left, right), (right, left):
+            columns = self._columns[other]
+            is_whole = np.array_equal(self._columns[product], first + np.arange(width))
+            if is_whole and self._is_read_once[product].all() and (np.diff(columns) == 1).all():
+                return int(columns[0])
+        return None
 
     def _sum(self, registers: IntArray) -> int:
         first = self._emit(_SUM, len(registers), len(self._terms), registers.shape[1])
@@ -229,9 +253,12 @@ def _copy(
 def _run(code: _Code, registers: Matrix, rows: int) -> None:
     for line in code.lines:
         operation, out, width, a, b, c = line[0], line[1], line[2], line[3], line[4], line[5]
-        if operation == _LINEAR:
-            for row in range(rows):
-                _copy(registers, row, out, code.weights, c + b, 0, width)
+        if operation == _BIAS:
+            for j in range(0, width, LANES):
+                bias = load(code.weights, a, j)
+                for row in range(rows):
+                    store(registers, row, out + j, bias if b < 0 else bias + load(registers, row, b + j))
+        elif operation == _LINEAR:
             results = registers[:rows, out : out + (width + LANES - 1) // LANES * LANES]
             add_product(results, registers[:rows, a : a + b], code.weights[c : c + b], b, FORWARDS)
         elif operation == _SUM:
@@ -241,39 +268,38 @@ def _run(code: _Code, registers: Matrix, rows: int) -> None:
                     for term in range(a + j * b, a + (j + 1) * b):
                         total += registers[row, code.terms[term]]
                     registers[row, out + j] = total
-        elif operation == _COPY:
-            for row in range(rows):
-                _copy(registers, row, out, registers, row, a, width)
-        elif operation == _SIGMOID:
-            for row in range(rows):
-                for j in range(0, width, LANES):
-                    store(registers, row, out + j, _sigmoid(load(registers, row, a + j)))
-        elif operation == _TANH:
-            for row in range(rows):
-                for j in range(0, width, LANES):
-                    store(registers, row, out + j, _tanh(load(registers, row, a + j)))
         else:
-            for row in range(rows):
-                for j in range(0, width, LANES):
-                    x, y, z = (
-                        load(registers, row, a + j),
-                        load(registers, row, b + j),
-                        load(registers, row, c + j),
-                    )
-                    store(registers, row, out + j, _elementwise(operation, x, y, z))
+            for j in range(0, width, LANES):
+                _elementwise(operation, registers, rows, out + j, a + j, b + j, c + j)
 
 
 @inlined
-def _elementwise(operation: int, x: Vector, y: Vector, z: Vector) -> Vector:
-    if operation == _ADD:
-        return x + y
-    if operation == _MUL:
-        return x * y
-    if operation == _MIX:
-        return y + x * (z - y)
-    if operation == _NEG:
-        return 0.0 - x
-    return maximum(x, y)
+def _elementwise(operation: int, r: Matrix, rows: int, out: int, a: int, b: int, c: int) -> None:
+    """One vector of each row. With a loop for each operation, no branch lies between the vectors."""
+    if operation == _SIGMOID:
+        for i in range(rows):
+            store(r, i, out, _sigmoid(load(r, i, a)))
+    elif operation == _TANH:
+        for i in range(rows):
+            store(r, i, out, _tanh(load(r, i, a)))
+    elif operation == _ADD:
+        for i in range(rows):
+            store(r, i, out, load(r, i, a) + load(r, i, b))
+    elif operation == _MUL:
+        for i in range(rows):
+            store(r, i, out, load(r, i, a) * load(r, i, b))
+    elif operation == _MIX:
+        for i in range(rows):
+            store(r, i, out, load(r, i, b) + load(r, i, a) * (load(r, i, c) - load(r, i, b)))
+    elif operation == _COPY:
+        for i in range(rows):
+            store(r, i, out, load(r, i, a))
+    elif operation == _NEG:
+        for i in range(rows):
+            store(r, i, out, 0.0 - load(r, i, a))
+    else:
+        for i in range(rows):
+            store(r, i, out, maximum(load(r, i, a), load(r, i, b)))
 
 
 # Unlike training's, these two keep their relative precision near 0, where slow drift is made.

@@ -86,3 +86,30 @@ def test_threads_share_a_large_batch_and_change_no_answer(monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
     assert np.array_equal(network.logits(words), alone)
     assert np.array_equal(network.logits(words[:2]), alone[:2])
+
+
+class Summing(nn.Module):
+    def __init__(self, combine):
+        super().__init__()
+        self.embedding, self.combine = nn.Embedding(2, 20), combine
+        self.first, self.second, self.head = nn.Linear(20, 20), nn.Linear(20, 20), nn.Linear(20, 1)
+
+    def forward(self, tokens):
+        h = torch.zeros(len(tokens), 20)
+        for x in self.embedding(tokens).unbind(1):
+            h = torch.tanh(self.combine(x, self.first(h), self.second(h.tanh())))
+        return self.head(h)
+
+
+SUMS = {
+    "two products and the symbol": lambda x, p, q: (p + q) + x,
+    "a product that is read again": lambda x, p, q: (q + x) * q.sigmoid() + p,
+    "a product and its mirror": lambda x, p, q: (q + q.flip(1)) * x.tanh(),
+    "a product and a mirrored addend": lambda x, p, q: (q + p.flip(1)) + x,
+}
+
+
+@pytest.mark.parametrize("name", SUMS)
+def test_sums_with_a_product(name):
+    network = wrap(seeded(Summing, SUMS[name]), "01", probabilities=False)
+    assert_compiled_and_right(network, Words.up_to(4, "01"))
