@@ -22,6 +22,7 @@ from automata.dfa import DFA
 from automata.errors import InputError
 from automata.moore import Moore
 from extract._checker.affine import Affine
+from extract._checker.blas import one_blas_thread
 from extract._checker.certificate import BLOCKS, FREE, OPEN, Certificate, digest
 from extract._checker.claim import Claim, Relation
 from extract._checker.ellipsoids import Ellipsoids, Regions
@@ -72,9 +73,10 @@ def check_certificate(
         raise InputError(f"no certificate can be checked, because {why_no_graph(network)}")
     subject = network if hasattr(network, "alphabet") else graph
     statement = statement_about(subject, dfa, relation, within, min_length, max_length, threshold)
-    for fault in faults(certificate, graph, Claim.of(statement)):
-        if fault is not None:
-            return CertificateCheck(False, fault)
+    with one_blas_thread():
+        for fault in faults(certificate, graph, Claim.of(statement)):
+            if fault is not None:
+                return CertificateCheck(False, fault)
     link = link_of(network, thorough=True)
     if link.doubt is not None:
         return CertificateCheck(False, f"it holds for {link.subject}, but {link.doubt}")

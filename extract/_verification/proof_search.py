@@ -9,6 +9,7 @@ import numpy as np
 
 from automata._shared.arrays import IntArray
 from extract._budget import Budget
+from extract._checker.blas import one_blas_thread
 from extract._checker.certificate import Certificate
 from extract._checker.check import empty_word_holds, faults
 from extract._checker.claim import Claim
@@ -86,6 +87,7 @@ class ProofSearch:
                 return word
         return None
 
+    @one_blas_thread()
     def prove(self, budget: Budget) -> Certificate | None:
         """Go on with the proof, and return a certificate only if the checker has accepted it."""
         if self._is_hopeless:
@@ -108,6 +110,7 @@ class ProofSearch:
         certificate = draft.certificate(self._graph, self._claim)
         return certificate if self._is_accepted(certificate, self._claim, budget) else None
 
+    @one_blas_thread()
     def proved_length(self, known: int, longest: float, budget: Budget) -> int | None:
         """A length beyond ``known`` up to which the checker has accepted a proof, if there is one."""
         pushing = None if self._is_hopeless else self._regions.farthest(longest, budget)

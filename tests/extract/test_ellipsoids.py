@@ -11,6 +11,7 @@ import pytest
 import torch
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_info, threadpool_limits
 from torch import nn
 
 from automata._shared.clock import Deadline
@@ -24,6 +25,7 @@ from extract import check_certificate, read_certificate, verify, write_certifica
 from extract._budget import Budget
 from extract._checker import affine
 from extract._checker.affine import Affine
+from extract._checker.blas import one_blas_thread
 from extract._checker.certificate import OPEN, digest
 from extract._checker.claim import Claim
 from extract._checker.ellipsoids import Regions, _is_in_unit_ball
@@ -306,3 +308,29 @@ def test_a_second_order_network_on_many_symbols_steps_rightly_and_is_proved():
     network, words = network_of(second_order(dfa, noise=0.1)), Words.random([1, 5, 30], dfa.alphabet, seed=0)
     np.testing.assert_allclose(network.margins(words), network.forward_margins(words), atol=1e-5)
     assert verify(network, dfa, None, effort=10).verdict == "proved"
+
+
+def blas_threads():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+def test_proving_and_checking_use_one_thread_and_give_the_others_back(proof, monkeypatch):
+    (network, certificate), seen, step = proof, set(), Images.step
+    monkeypatch.setattr(Images, "step", lambda *given: seen.update(blas_threads()) or step(*given))
+    with threadpool_limits(2, "blas"):
+        before = blas_threads()
+        assert check_certificate(certificate, network, tomita(4))
+        assert verify(network, tomita(4), None, effort=3).verdict == "proved"
+        assert (seen, blas_threads()) == ({1}, before)
+
+
+def test_proofs_that_overlap_give_the_threads_back_after_the_last():
+    first, second = one_blas_thread(), one_blas_thread()
+    with threadpool_limits(2, "blas"):
+        before = blas_threads()
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        assert blas_threads() == {1}
+        second.__exit__(None, None, None)
+        assert blas_threads() == before
