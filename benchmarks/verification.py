@@ -31,7 +31,7 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument("--effort", type=float, help="limit each verdict by this effort, and not by 5 s")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="save the networks here, and reuse them")
     grid = parser.add_argument_group("the grid")
-    grid.add_argument("--seeds", type=int, nargs="+", default=(100, 101), help="each gives 18 networks")
+    grid.add_argument("--seeds", type=int, nargs="+", default=(200, 201, 202), help="each gives 18 networks")
     grid.add_argument("--time-limit", type=float, default=60, metavar="SECONDS", help="for each verdict")
     grid.add_argument("--published", type=Path, metavar="FOLDER", help="add those in its models.json")
     grid.add_argument("--train-only", action="store_true", help="fill the --keep folder, and verify none")
