@@ -100,6 +100,9 @@ def _put_back(holder: Any, content: Any) -> None:
                 del holder[name]
             for name, value in content.items():
                 holder[name] = value
+            if not all(map(is_, holder, content)):  # Only the order is left.
+                for name in content:
+                    holder[name] = holder.pop(name)
     elif not has_same_items:
         holder.clear()
         if isinstance(holder, set):

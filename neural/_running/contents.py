@@ -2,13 +2,14 @@
 
 from collections import deque
 from collections.abc import Iterator, Sized
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from logging import Logger
 from operator import is_
 from queue import Queue
 from threading import Thread
-from types import FunctionType, MappingProxyType, MethodType, ModuleType
+from types import BuiltinMethodType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ _SEQUENCES = (list, tuple, deque)
 _MAPPINGS = (dict, MappingProxyType)
 _COLLECTIONS = (*_SEQUENCES, *_MAPPINGS, set)
 # These belong to the whole program, and other threads may be changing them.
-_SHARED = (type, FunctionType, ModuleType, Logger, Queue, Thread)
+_SHARED = (type, FunctionType, MethodType, ModuleType, Logger, Queue, Thread)
 
 
 class Contents:
@@ -32,7 +33,7 @@ class Contents:
     Attributes:
         settings: Each part's class, children, hooks and own attributes, and the members of those classes.
         tensors: All that it holds.
-        has_hooks: Whether a hook of the user's runs. What it reads lies outside the module.
+        reads_outside: Whether it has a hook of the user's, or a method of some other object.
     """
 
     def __init__(self, module: nn.Module | None) -> None:
@@ -41,8 +42,10 @@ class Contents:
         self._arrays, self._digests = held.arrays, _digests(held.arrays)
         hooks = [_global_forward_hooks, _global_forward_pre_hooks]
         hooks += [table for part in parts for table in (part._forward_hooks, part._forward_pre_hooks)]
-        self.has_hooks = any(_is_users(type(hook)) for table in hooks for hook in table.values())
-        classes = dict.fromkeys(kind for owner in (*parts, *held.helpers) for kind in type(owner).__mro__)
+        has_hooks = any(_is_users(type(hook)) for table in hooks for hook in table.values())
+        self.reads_outside = has_hooks or held.has_foreign_methods
+        kinds = [*map(type, parts), *map(type, held.helpers), *held.classes]
+        classes = dict.fromkeys(base for kind in kinds for base in kind.__mro__)
         tables: list[Any] = [*hooks, *map(vars, filter(_is_users, classes))]
         tables += [part._modules for part in parts]
         self.settings: list[Any] = [held.settings, self._digests, *map(type, parts)]
@@ -91,6 +94,11 @@ class _Itself:
         return isinstance(other, _Itself) and other._value is self._value
 
 
+def _name(key: Any) -> Any:
+    """A key may be a tensor, whose ``==`` gives no truth value."""
+    return key if isinstance(key, _SCALARS) else _Itself(key)
+
+
 class _Members:
     """The class and the ``__dict__`` of some objects, and the very keys and items in some collections."""
 
@@ -115,6 +123,8 @@ class Attributes:
         tensors, arrays: Those found, in collections and helper objects too.
         holders: The collections that can change, among them each helper object's ``__dict__``.
         helpers: Those objects.
+        classes: Those that are themselves held.
+        has_foreign_methods: Whether a method of an object that is no part is held. That is not looked into.
         has_data: Whether a collection was too large to be looked into.
         settings: A copy of all else, to compare with a later one.
     """
@@ -124,7 +134,8 @@ class Attributes:
         self.arrays: list[np.ndarray[Any, Any]] = []
         self.holders: list[Any] = []
         self.helpers: list[Any] = []
-        self.has_data = False
+        self.classes: list[type] = []
+        self.has_data = self.has_foreign_methods = False
         self._parts = set(map(id, parts))
         self.settings = [
             [
@@ -149,13 +160,21 @@ class Attributes:
         if isinstance(value, set) and not self._is_data(value):
             self.holders.append(value)
             return frozenset(value)
-        if not depth or isinstance(value, _SHARED) or id(value) in self._parts:
+        owner = value.__self__ if isinstance(value, MethodType | BuiltinMethodType) else None
+        self.has_foreign_methods |= not self._ends_the_walk(owner)
+        self.classes += [each for each in (value, owner) if isinstance(each, type)]
+        if not depth or self._ends_the_walk(value):
             return _Itself(value)
-        if isinstance(value, MethodType):
-            return _Itself(value.__func__), self._snapshot(value.__self__, depth)
-        if isinstance(value, partial):
-            return [self._snapshot(piece, depth) for piece in (value.func, value.args, value.keywords)]
-        tables = [table for table in (value, getattr(value, "__dict__", None)) if isinstance(table, dict)]
+        pieces = (value.func, value.args, value.keywords) if isinstance(value, partial) else ()
+        return self._fields(value, depth), [self._snapshot(piece, depth) for piece in pieces]
+
+    def _ends_the_walk(self, value: Any) -> bool:
+        return value is None or isinstance(value, _SHARED) or id(value) in self._parts
+
+    def _fields(self, value: Any, depth: int) -> Any:
+        tables = [value] if isinstance(value, dict) else []
+        with suppress(AttributeError):  # A ``__getattr__`` of its own may raise anything.
+            tables.append(object.__getattribute__(value, "__dict__"))
         if not tables or any(map(self._is_data, tables)):
             return _Itself(value)
         self.holders += tables
@@ -163,7 +182,8 @@ class Attributes:
             self.helpers.append(value)
         # What a callable does need not show in its fields.
         kind = _Itself(value) if callable(value) else type(value)
-        return kind, [(key, self._snapshot(item, depth - 1)) for t in tables for key, item in t.items()]
+        items = chain.from_iterable(table.items() for table in tables)
+        return kind, [(_name(key), self._snapshot(item, depth - 1)) for key, item in items]
 
     def _is_data(self, collection: Sized) -> bool:
         is_large = len(collection) > MOST_SETTINGS
@@ -178,4 +198,4 @@ class Attributes:
             return _Itself(items)
         if not isinstance(items, tuple):
             self.holders.append(items)
-        return [self._snapshot(item, depth - 1) for item in items]
+        return type(items), [self._snapshot(item, depth - 1) for item in items]

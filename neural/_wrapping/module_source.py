@@ -76,10 +76,10 @@ class Reading(GraphSource):
             self._trace(accepts_empty)
         self._contents = Contents(module)
         self._tensors = [tensor.detach().clone() for tensor in self._contents.tensors + self._outside]
-        self._hooked_logits = self._trial_logits() if self._contents.has_hooks else None
+        self._first_trial = self._trial_logits() if self._contents.reads_outside else None
 
     def _trial_logits(self) -> bytes:
-        """A hook may read anything, so a change to that is noticed by its effect on a few words."""
+        """A change outside the module is noticed by its effect on a few words."""
         words = Words.random(_TRIAL_LENGTHS, self.alphabet, seed=0)
         return self._forward.logits(words, lambda: self._machine.empty_logits).tobytes()
 
@@ -128,7 +128,7 @@ class Reading(GraphSource):
     @property
     def needs_forward_pass(self) -> bool:
         """Whether only the pass itself is sure to give the module's present answers."""
-        return self._contents.has_hooks or self.doubt is not None
+        return self._contents.reads_outside or self.doubt is not None
 
     @property
     def suspicious_lengths(self) -> tuple[int, ...]:
@@ -153,7 +153,7 @@ class Reading(GraphSource):
         if not same_tensors(self._contents.tensors + self._outside, self._tensors):
             return False
         # A pass that is in doubt may answer differently each time.
-        return self._hooked_logits is None or bool(self.doubt) or self._trial_logits() == self._hooked_logits
+        return self._first_trial is None or bool(self.doubt) or self._trial_logits() == self._first_trial
 
 
 class ModuleSource(GraphSource):

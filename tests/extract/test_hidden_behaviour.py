@@ -3,6 +3,7 @@
 import random
 from collections import UserDict, deque
 from dataclasses import dataclass
+from functools import partial
 from types import MappingProxyType, SimpleNamespace
 
 import numpy as np
@@ -136,6 +137,11 @@ def fills_up(m, x):
     return -last(m, x) if len(m.held) == m.held.maxlen else last(m, x)
 
 
+def tick(count, step=1):
+    count[0] += step
+    return count[0]
+
+
 def caches_by_shape(m, x):
     return m.rnn(m.held.setdefault(tuple(map(int, x.shape)), m.embedding(x)))[0][:, -1]
 
@@ -156,6 +162,9 @@ def keeps_a_longer_words_tail(m, x):
         (nn.Buffer(torch.zeros(1)), counts_up),
         (SimpleNamespace(left=5), counts_down),
         (deque(maxlen=5), fills_up),
+        ([0], lambda m, x: -last(m, x) if tick(m.held) > 50 else last(m, x)),
+        ([50], lambda m, x: last(m, x) if tick(m.held, -1) else -last(m, x)),
+        (partial(tick, [0]), lambda m, x: -last(m, x) if m.held() > 50 else last(m, x)),
         ({}, caches_by_shape),
         ({}, keeps_the_first_length),
         ({}, keeps_a_longer_words_tail),
@@ -173,6 +182,13 @@ def test_a_log_and_a_count_that_decide_nothing_are_harmless():
         return m.held.log[-1] if m.held.sizes[0] > 10 else None
 
     assert settle(holding(SimpleNamespace(calls=[0], log=[], sizes=[32, 64]), run)).verdict == "proved"
+
+
+def test_a_decision_on_a_result_that_never_changes_is_harmless():
+    def run(m, x):
+        return looped(m, x, lambda t, h: h if tick(m.held, 0) and isinstance(t, int) else None)
+
+    assert settle(holding([3], run)).verdict == "proved"
 
 
 def test_a_count_of_training_steps_is_harmless():

@@ -1,5 +1,6 @@
 """A network follows what happens to its module after ``wrap``."""
 
+from collections import OrderedDict
 from functools import partial, reduce
 from types import SimpleNamespace
 
@@ -142,19 +143,20 @@ class Indirect(Classifier):
 
     def __init__(self, n_words):
         super().__init__()
-        self.method, self.bound, self.function = Scale().apply, partial(torch.mul, other=1.0), times(1.0)
+        self.bound, self.function = partial(torch.mul, other=1.0), times(1.0)
         self.stages = {"negate": torch.neg, "shift": partial(torch.add, other=2.0)}
         self.terms = {"added": torch.tensor(3.0), "taken": torch.tensor(1.0)}
         self.parts, self.options = nn.ModuleDict({"plain": nn.Identity()}), Options()
         self.record, self.options.shift = np.ones(1, [("shift", float)])[0], 0.0
-        self.vocabulary = list(range(n_words))
+        self.vocabulary, self.kind = list(range(n_words)), type("Settings", (), {"shift": 0.0})
         self.register_buffer("bonus", torch.tensor(2.0))
         self.register_buffer("penalty", None)
 
     def forward(self, tokens):
         logits = super().forward(tokens) + self.terms["added"] - self.terms["taken"] + self.options.shift
         logits = logits + (self.bonus if self.penalty is None else -self.penalty) + ("plain" in self.parts)
-        functions = self.method, self.bound, self.function, *self.stages.values()
+        logits = logits + self.kind.shift
+        functions = self.bound, self.function, *self.stages.values()
         return self.sign * reduce(lambda x, f: f(x), functions, logits) + float(self.record["shift"])
 
 
@@ -168,8 +170,8 @@ def replace_the_function_twice(module):
 
 
 INDIRECT_EDITS = {
-    "a method's object": lambda module: setattr(module.method.__self__, "factor", -1.0),
     "a partial's keyword": lambda module: module.bound.keywords.update(other=-1.0),
+    "a class that is held": lambda module: setattr(module.kind, "shift", 5.0),
     "a function twice": replace_the_function_twice,
     "a class's number": lambda module: setattr(type(module), "sign", -1.0),
     "a class's method": lambda module: setattr(type(module), "forward", Classifier.forward),
@@ -221,3 +223,37 @@ def test_torch_can_still_swap_the_weights():
     network = wrap(module, "ab")
     torch.utils.swap_tensors(module.fc.bias, nn.Parameter(module.fc.bias.detach() + 3))
     assert_matches(network, module)
+
+
+def test_answers_follow_the_object_of_a_stored_method():
+    module, scale, factor = seeded(Classifier), Scale(), torch.ones(1)
+    for module.finish, edit in (
+        (scale.apply, lambda: setattr(scale, "factor", -1.0)),
+        (factor.mul, factor.neg_),
+    ):
+        network = wrap(module, "ab")
+        before = network.margins(["ab", "b"])
+        edit()
+        np.testing.assert_allclose(network.margins(["ab", "b"]), -before, atol=1e-5)
+
+
+class Dotted(dict):
+    __slots__ = ()
+    __getattr__ = dict.__getitem__
+
+
+def test_any_key_and_any_dict_can_be_held():
+    module = seeded(Classifier)
+    module.masks, module.options = {module.fc.weight: 1}, Dotted(size=3)
+    network = wrap(module, "ab")
+    module.fc.weight = nn.Parameter(-module.fc.weight.detach())
+    module.masks = {module.fc.weight: 1}
+    assert_matches(network, module)
+
+
+def test_the_order_of_a_dict_is_put_back():
+    module = seeded(Classifier)
+    module.recent = OrderedDict(a=1, b=2)
+    module.finish = lambda logits: module.recent.move_to_end("a") or logits
+    wrap(module, "ab").forward_margins(["ab"])
+    assert list(module.recent) == ["a", "b"]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import dis
 from functools import cache
-from itertools import pairwise
+from itertools import islice, pairwise
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from neural._tracing.call_profile import leaves
 
@@ -15,15 +15,27 @@ _CURVED = (*_ROUNDING, "*", "/", "**", "<<")
 _STEPPING = frozenset({"min", "max", "int", "round", "floor", "ceil", "trunc"})
 NUMERIC_CALLS = frozenset({"math", "np", "numpy", "divmod", "round", "float", "pow", "str", "islice"})
 
+_Span: TypeAlias = tuple[tuple[int, int], tuple[int, int]]
+"""The line and column at which an expression starts, and those at which it ends."""
+
 
 class Decision(NamedTuple):
     """An expression that compares or rounds, with what it mentions outside any subscript."""
 
-    line: int
+    span: _Span
     names: frozenset[str]
     constants: tuple[Any, ...]
     is_curved: bool
     """It does more than add, subtract and compare."""
+
+    @property
+    def line(self) -> int:
+        return self.span[0][0]
+
+    def holds(self, code: CodeType, offset: int) -> bool:
+        """Whether the instruction at an offset is part of it."""
+        positions = next(islice(code.co_positions(), offset // 2, None))
+        return None not in positions and _is_inside(_span(positions), self.span)
 
 
 @cache
@@ -34,13 +46,15 @@ def decisions_in(code: CodeType) -> list[Decision]:
     subscripts = [
         each for each in instructions if each.opname.endswith(("SUBSCR", "SLICE")) or each.argrepr == "[]"
     ]
-    tested_for_zero = [
+    tested = [
         each
         for each, following in pairwise(instructions)
-        if (each.opname.startswith("LOAD") or each in subscripts)
-        and following.opname.endswith(("IF_FALSE", "IF_TRUE", "TO_BOOL"))
+        if following.opname.endswith(("IF_FALSE", "IF_TRUE", "TO_BOOL"))
     ]
-    found = []
+    tested_for_zero = [each for each in tested if each.opname.startswith("LOAD") or each in subscripts]
+    # Of a call that is tested, the result counts and the arguments do not.
+    calls = [each for each in tested if each.opname.startswith("CALL")]
+    found = [Decision(_span(each.positions), frozenset(), (), False) for each in calls]
     for instruction in instructions:
         compares = instruction.opname in ("COMPARE_OP", "CONTAINS_OP") or instruction in tested_for_zero
         if not (compares or instruction.opname.startswith(("BINARY_OP", "CALL"))):
@@ -70,16 +84,19 @@ def decisions_in(code: CodeType) -> list[Decision]:
         is_curved = bool(names & NUMERIC_CALLS) or any(each.argrepr in _CURVED for each in inside)
         is_curved |= instruction.opname == "CONTAINS_OP"
         found.append(
-            Decision(_span(instruction)[0][0], frozenset(names | keys | contents), constants, is_curved)
+            Decision(_span(instruction.positions), frozenset(names | keys | contents), constants, is_curved)
         )
     return found
 
 
-def _span(instruction: dis.Instruction) -> tuple[tuple[int, int], tuple[int, int]]:
-    """The line and column at which an instruction's expression starts, and those at which it ends."""
-    first_line, last_line, first_column, last_column = instruction.positions  # type: ignore[misc]
-    return (first_line, first_column), (last_line, last_column)  # type: ignore[return-value]
+def _span(positions: Any) -> _Span:
+    first_line, last_line, first_column, last_column = positions
+    return (first_line, first_column), (last_line, last_column)
+
+
+def _is_inside(inner: _Span, outer: _Span) -> bool:
+    return outer[0] <= inner[0] and inner[1] <= outer[1]
 
 
 def _holds(outer: dis.Instruction, inner: dis.Instruction) -> bool:
-    return _span(outer)[0] <= _span(inner)[0] and _span(inner)[1] <= _span(outer)[1]
+    return _is_inside(_span(inner.positions), _span(outer.positions))

@@ -13,7 +13,7 @@ import traceback
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sized
 from contextlib import contextmanager
-from itertools import chain, takewhile
+from itertools import takewhile
 from types import BuiltinMethodType, CodeType, FrameType, FunctionType, MethodType
 from typing import Any, TypeAlias
 
@@ -53,6 +53,8 @@ class VariableWatch:
         self.functions: set[object] = set()
         self._largest_float = largest_float
         self._seen: dict[tuple[CodeType, int], _Seen] = {}
+        self._returned: dict[Site, Any] = {}
+        """The number or length that the user's own function last gave back to each place."""
         self._generators: dict[object, bytes] = {}
 
     @property
@@ -80,6 +82,8 @@ class VariableWatch:
             self._collect(frame.f_code.co_consts)
         if event == "return":  # A limit may be a property.
             self._collect([argument])
+            if not isinstance(argument, torch.Tensor):
+                self._returned[Site.of(frame.f_back, "")] = _measure(argument)
         if event == "line":
             with torch._C.DisableTorchFunction():
                 self._seen[frame.f_code, frame.f_lineno] = self._look_at(frame)
@@ -122,8 +126,15 @@ class VariableWatch:
         """The decisions on a number that differs in the other pass, whose words have this length."""
         for (code, line), seen in self._seen.items():
             later = larger._seen.get((code, line), seen)
-            for decision in decisions_in(code):
-                if decision.line == line and _may_change(decision, seen, later, length, settled):
+            for decision in (each for each in decisions_in(code) if each.line == line):
+                pairs = [
+                    (value, larger._returned.get(site))
+                    for site, value in self._returned.items()
+                    if site.code is code and decision.holds(code, site.offset)
+                ]
+                for name in decision.names:
+                    pairs += zip(seen.get(name, ()), later.get(name, ()), strict=False)
+                if _may_change(decision, pairs, length, settled):
                     yield Site(code, line, 0, ""), "makes a decision that may change with"
 
 
@@ -133,13 +144,13 @@ def _is_inside_torch(frame: FrameType) -> bool:
     return "__torch_function__" in takewhile(lambda name: name != "outputs_of", callers)
 
 
-def _may_change(decision: Decision, seen: _Seen, later: _Seen, length: int, settled: int) -> bool:
+def _may_change(decision: Decision, pairs: list[tuple[Any, Any]], length: int, settled: int) -> bool:
+    """``pairs`` has each value that the decision sees, in the one pass and in the other."""
     leaves_marks = bool(decision.names & _SIZE_QUERIES and decision.names & NUMERIC_CALLS)
     # ``len(x.shape)`` is no length, and ``sizes`` sees whatever is compared with a size.
     sees_lengths = leaves_marks or ("len" in decision.names and not decision.names & {"size", "shape"})
     fixed, growing = [value for value in leaves(decision.constants) if isinstance(value, int | float)], []
-    pairs = (zip(seen.get(name, ()), later.get(name, ()), strict=False) for name in decision.names)
-    for before, after in chain.from_iterable(pairs):
+    for before, after in pairs:
         if isinstance(before, tuple) and isinstance(after, tuple):  # The shapes of a tensor.
             before, after = (_Length(sum(shape if leaves_marks else shape[:1])) for shape in (before, after))
         if not (isinstance(before, int | float) and isinstance(after, int | float)):
