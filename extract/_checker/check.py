@@ -203,7 +203,9 @@ def _fault(
     for fault, holds in tests.items():
         if not holds.all():
             first = holds.argmin()
-            return f"the image of row {rows[first]} on {claim.machine.alphabet[symbols[first]]!r} {fault}"
+            image = f"the image of row {rows[first]} on {claim.machine.alphabet[symbols[first]]!r}"
+            hint = "" if claim.statement.domain.within is None else "; was it made for another domain?"
+            return f"{image} {fault}{hint}"
     return None
 
 

@@ -208,6 +208,7 @@ def _conclude(run: ExtractionRun, notes: list[str]) -> Extraction:
     overall = agreement("all", agrees)
     disagreement = _disagreement(run, machine)
     exhaustive = max(sample.short_length, -1 if check is None else check.exhaustive_length)
+    exhaustive = exhaustive if disagreement is None else min(exhaustive, len(disagreement) - 1)
     reason: StopReason
     if check is not None and check.verdict == "proved" and disagreement is None:
         reason = "proved"
@@ -228,7 +229,7 @@ def _conclude(run: ExtractionRun, notes: list[str]) -> Extraction:
         fidelity_by_class=by_class(agrees, sample.test.labels, None if classes is None else classes.outputs),
         fidelity_by_length=by_length(agrees, sample.test.words.lengths),
         sample=sample.description,
-        exhaustive_length=exhaustive if disagreement is None else min(exhaustive, len(disagreement) - 1),
+        exhaustive_length=exhaustive if exhaustive >= run.domain.min_length else -1,
         disagreement=disagreement,
         verification=check,
         curve=tuple(pool.curve),

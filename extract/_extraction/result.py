@@ -135,7 +135,8 @@ class Extraction(Result):
         fidelity_by_class: By the network's answer. A class that the sample lacks is left out.
         fidelity_by_length: In up to five bins.
         sample: Where the fresh words came from.
-        exhaustive_length: DFA and network were compared on every word up to this length, and agree.
+        exhaustive_length: DFA and network were compared on every word up to this length, and agree. It is
+            -1 if that does not hold even for the domain's least length.
             It is -1 if they differ on the empty word.
         disagreement: The shortest known word on which they differ, or None. ``()`` is the empty word.
         verification: The attempt to prove or refute ``dfa``, or None if none was made.

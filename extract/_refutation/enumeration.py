@@ -39,6 +39,8 @@ class Enumeration:
         word_cost = tester.cost(0, 1000 * (length + 1), 1000 * _NEW_PREFIXES) / 1000
         affordable = int(np.clip(budget.left, 0, BATCH_WORK) / word_cost)
         n = min(k**length - self._rank, _MOST_WORDS, _FEWEST_WORDS + affordable)
-        place_values = np.array([min(k**place, 2**62) for place in reversed(range(length))], np.int64)
+        place_values = np.array(
+            [min(k ** min(place, 62), 2**62) for place in reversed(range(length))], np.int64
+        )
         digits = np.arange(self._rank, self._rank + n)[:, None] // place_values % max(k, 1)
         return Words._adopt(digits.ravel(), np.arange(n + 1) * length, tester.alphabet)

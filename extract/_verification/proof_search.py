@@ -111,20 +111,18 @@ class ProofSearch:
         return certificate if self._is_accepted(certificate, self._claim, budget) else None
 
     @one_blas_thread()
-    def proved_length(self, known: int, longest: float, budget: Budget) -> int | None:
-        """A length beyond ``known`` up to which the checker has accepted a proof, if there is one."""
+    def proof_up_to(self, known: int, longest: float, budget: Budget) -> tuple[float, Certificate] | None:
+        """A length beyond ``known``, with a proof up to there that the checker has accepted."""
         pushing = None if self._is_hopeless else self._regions.farthest(longest, budget)
-        if pushing is None or not known < pushing.length <= longest or not math.isfinite(pushing.length):
+        if pushing is None or (length := min(pushing.length, longest)) <= known:
             return None
-        statement, length = self._claim.statement, int(pushing.length)
-        claim = replace(
-            self._claim, statement=replace(statement, domain=replace(statement.domain, max_length=length))
-        )
-        return (
-            length
-            if self._is_accepted(pushing.draft.certificate(self._graph, claim), claim, budget)
-            else None
-        )
+        statement = self._claim.statement
+        domain = replace(statement.domain, max_length=int(length) if math.isfinite(length) else None)
+        claim = replace(self._claim, statement=replace(statement, domain=domain))
+        certificate = pushing.draft.certificate(self._graph, claim)
+        if not self._is_accepted(certificate, claim, budget):
+            return None
+        return math.inf if domain.max_length is None else domain.max_length, certificate
 
     def _is_accepted(self, certificate: Certificate, claim: Claim, budget: Budget) -> bool:
         for fault in faults(certificate, self._graph, claim):

@@ -178,16 +178,23 @@ class _Verifier:
                 progress(self.summary())
         return found
 
-    def bound_length(self, longest: float, budget: Budget) -> IntArray | None:
-        """Prove the claim for as long words as this much work can. Testing that may find a wrong word."""
+    def bound_length(self, longest: float, budget: Budget) -> IntArray | Certificate | None:
+        """Prove the claim for as long words as this much work can, which may be all of the domain's.
+
+        Testing that proof against the forward pass may find a wrong word.
+        """
         if self._proof_search is None or not self.can_bound_length:
             return None
-        length = self._proof_search.proved_length(self._enumeration.exhaustive_length, longest, budget)
-        if length is None or "length" in self._tester.notes:
+        known = max(self._enumeration.exhaustive_length, self._tester.domain.min_length - 1)
+        proof = self._proof_search.proof_up_to(known, longest, budget)
+        if proof is None or "length" in self._tester.notes:
             return None
+        length, certificate = proof
         word = self._test_forward_pass(length, budget)
         if self._obstacle is None and self._is_linked(length):
-            self._proved_length = length
+            if length == self.longest:
+                return certificate
+            self._proved_length = int(length)
         return word
 
     def _run_round(self, work: float, budget: Budget) -> IntArray | Certificate | None:

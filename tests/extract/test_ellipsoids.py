@@ -21,7 +21,7 @@ from automata.languages import tomita
 from automata.oracles import FunctionOracle
 from automata.strategies import dfas
 from automata.words import Words
-from extract import check_certificate, read_certificate, verify, write_certificate
+from extract import check_certificate, extract_dfa, read_certificate, verify, write_certificate
 from extract._budget import Budget
 from extract._checker import affine
 from extract._checker.affine import Affine
@@ -33,6 +33,7 @@ from extract._checker.images import Images
 from extract._checker.statement import statement_about
 from extract._prover.circuit import compile_step
 from extract._prover.regions.search import RegionProver
+from extract._verification.proof_search import ProofSearch
 from neural import wrap
 from neural.weights import Layer, Weights
 from tests.conftest import SAMPLES
@@ -278,6 +279,22 @@ def test_a_rotation_is_proved_up_to_a_length():
     assert verify(wrap(Rotor(), "01"), fives, None, max_length=100, effort=3).verdict == "proved"
 
 
+def test_a_proof_that_reaches_the_end_of_the_domain_is_a_verdict(monkeypatch):
+    monkeypatch.setattr(ProofSearch, "prove", lambda *_: None)
+    network = network_of(second_order(tomita(4), noise=0.3))
+    check = verify(network, tomita(4), None, effort=1.6, max_length=40)
+    assert check.verdict == "proved"
+    assert check_certificate(check.certificate, network, tomita(4), max_length=40)
+
+
+@pytest.mark.usefixtures("brief_length_tests")
+def test_no_length_below_the_domain_is_reported():
+    network = wrap(Counter(), "01")
+    check = verify(network, EVERYTHING, None, effort=2, min_length=120)
+    assert (check.verdict, check.exhaustive_length, check.proved_length) == ("refuted", -1, -1)
+    assert extract_dfa(network, min_length=20, max_length=29, prove=False).exhaustive_length == -1
+
+
 class Counter(nn.Module):
     """It rejects from the hundredth 1 on, and adds exactly 0 for a 0."""
 
@@ -308,6 +325,13 @@ def test_a_second_order_network_on_many_symbols_steps_rightly_and_is_proved():
     network, words = network_of(second_order(dfa, noise=0.1)), Words.random([1, 5, 30], dfa.alphabet, seed=0)
     np.testing.assert_allclose(network.margins(words), network.forward_margins(words), atol=1e-5)
     assert verify(network, dfa, None, effort=10).verdict == "proved"
+
+
+def test_a_claim_of_many_states_keeps_the_prover_to_its_budget():
+    network = network_of(second_order(tomita(4), noise=0.3))
+    claim, budget = Claim.of(statement_about(network, tomita(4), min_length=2000)), Budget(Deadline(), 1e4)
+    assert prover_of(network._graph(), claim).attempt(budget) is None
+    assert budget.used < 2e4
 
 
 def blas_threads():

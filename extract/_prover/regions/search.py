@@ -44,8 +44,9 @@ class RegionProver:
     def _close(self) -> Iterator[float]:
         stepper = self._stepper
         skeleton = Skeleton(stepper, self._start.mean(axis=1), self._claim.machine.start, self._rng)
-        yield skeleton.work
-        while 1 < len(skeleton) <= MOST_NUMBERS // stepper.width**2 // (1 + stepper.n_symbols):
+        most_nodes = MOST_NUMBERS // stepper.width**2 // (1 + stepper.n_symbols)
+        yield from skeleton.complete(most_nodes)
+        while 1 < len(skeleton) <= most_nodes:
             (tags, successors), self.n_regions = skeleton.graph(), len(skeleton) - 1
             closing = Closing(stepper, self._start, tags, successors)
             yield from closing.run()
@@ -55,8 +56,8 @@ class RegionProver:
             matters = _tags_before(tags[closing.failed], stepper.goal.table)
             enough, is_growing = len(tags) + _GROWTH * matters[tags].sum(), True
             while is_growing and len(skeleton) < enough:
-                before, is_growing = skeleton.work, skeleton.refine(matters)
-                yield skeleton.work - before
+                is_growing = skeleton.refine(matters)
+                yield skeleton.take_work()
             if len(skeleton) == len(tags):
                 return
 

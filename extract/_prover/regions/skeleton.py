@@ -8,6 +8,8 @@ reached states shows how wide each node is.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from automata._shared.arrays import BoolArray, FloatArray, IntArray
@@ -21,15 +23,14 @@ _REFINED_SHARE = 0.2
 _BLAME_STEPS, _BLAME_DECAY = 30, 0.97
 _TRUST = 0.4  # Blame is a rough estimate, so a gap is weighed by this power of it.
 
-# Estimated microseconds: for a new node, and in each unit for a distance and for a point of a cloud.
-_NODE_COST, _DISTANCE_COST, _CLOUD_POINT_COST = 150, 1e-3, 0.02
+# Estimated microseconds: for a new node, and for each edge that is copied then; in each unit, for a distance
+# and for a point of a cloud.
+_NODE_COST, _EDGE_COST, _DISTANCE_COST, _CLOUD_POINT_COST = 150, 3e-3, 1e-3, 0.02
 
 
 class Skeleton:
-    """``work`` is the estimated microseconds that all changes so far have taken."""
-
     def __init__(self, stepper: Stepper, start: FloatArray, tag: int, rng: np.random.Generator) -> None:
-        self._stepper, self.work = stepper, 0.0
+        self._stepper, self._work = stepper, 0.0
         directions = rng.normal(size=(stepper.width, _CLOUD // 2)).astype(np.float32)
         self._directions = np.repeat(directions, 2, axis=1) * np.resize([1, -1], _CLOUD).astype(np.float32)
         self._tags, self._depths = [tag], [0]
@@ -42,10 +43,23 @@ class Skeleton:
         self._images: list[FloatArray] = []
         self._features: list[FloatArray] = []
         self._lay_edges(0, start)
-        first_gap = _FIRST_GAP * stepper.width**0.5
+
+    def complete(self, most_nodes: int) -> Iterator[float]:
+        """Make the first graph, unless it takes over ``most_nodes``. Yield the work of each step."""
+        first_gap = _FIRST_GAP * self._stepper.width**0.5
         while (self._gaps > (first_gap if len(self) < _FIRST_NODES else np.finfo(float).max)).any():
             self._found_node(int(self._gaps.argmax()))
-        self._stir(_FIRST_STIRS)
+            if len(self) > most_nodes:
+                return
+            yield self.take_work()
+        for _ in range(_FIRST_STIRS):
+            self._stir(1)
+            yield self.take_work()
+
+    def take_work(self) -> float:
+        """The estimated microseconds of the changes since the last call."""
+        work, self._work = self._work, 0.0
+        return work
 
     def __len__(self) -> int:
         return len(self._tags)
@@ -72,7 +86,7 @@ class Skeleton:
 
     def _step(self, states: FloatArray, tags: list[int]) -> tuple[FloatArray, FloatArray]:
         reached, safety = self._stepper.step(states, np.array(tags))
-        self.work += max(safety.size, 32) * (self._stepper.point_cost + _CLOUD_POINT_COST * states.shape[2])
+        self._work += max(safety.size, 32) * (self._stepper.point_cost + _CLOUD_POINT_COST * states.shape[2])
         return reached, safety
 
     def _found_node(self, edge: int) -> None:
@@ -89,7 +103,7 @@ class Skeleton:
         is_nearer = gaps < self._gaps[rivals]
         self._targets[rivals[is_nearer]], self._gaps[rivals[is_nearer]] = node, gaps[is_nearer]
         self._lay_edges(node, anchor)
-        self.work += _NODE_COST
+        self._work += _NODE_COST + _EDGE_COST * len(self._gaps)
 
     def _lay_edges(self, node: int, anchor: FloatArray) -> None:
         goal, images = self._stepper.goal, self._step(anchor[None, None], [self._tags[node]])[0][0, :, 0]
@@ -109,7 +123,7 @@ class Skeleton:
         self._gaps = np.append(self._gaps, gaps)
 
     def _distances(self, point: FloatArray, others: list[FloatArray]) -> FloatArray:
-        self.work += 15 + len(others) * (0.3 + _DISTANCE_COST * len(point))
+        self._work += 15 + len(others) * (0.3 + _DISTANCE_COST * len(point))
         return np.asarray(np.linalg.norm(np.reshape(others, (-1, len(point))) - point, axis=1), np.float64)
 
     def _along_edges(self, clouds: FloatArray) -> tuple[FloatArray, FloatArray]:
