@@ -45,7 +45,7 @@ class Contents:
         has_hooks = any(_is_users(type(hook)) for table in hooks for hook in table.values())
         self.reads_outside = has_hooks or held.has_foreign_methods
         kinds = [*map(type, parts), *map(type, held.helpers), *held.classes]
-        classes = dict.fromkeys(base for kind in kinds for base in kind.__mro__)
+        classes = {id(base): base for kind in kinds for base in kind.__mro__}.values()
         tables: list[Any] = [*hooks, *map(vars, filter(_is_users, classes))]
         tables += [part._modules for part in parts]
         self.settings: list[Any] = [held.settings, self._digests, *map(type, parts)]
@@ -173,8 +173,9 @@ class Attributes:
 
     def _fields(self, value: Any, depth: int) -> Any:
         tables = [value] if isinstance(value, dict) else []
-        with suppress(AttributeError):  # A ``__getattr__`` of its own may raise anything.
-            tables.append(object.__getattribute__(value, "__dict__"))
+        look_up: Any = type(value).__getattribute__  # A ``__getattr__`` of its own may raise anything.
+        with suppress(AttributeError):
+            tables.append(look_up(value, "__dict__"))
         if not tables or any(map(self._is_data, tables)):
             return _Itself(value)
         self.holders += tables

@@ -17,6 +17,7 @@ from automata.errors import OracleError, WordLengthError
 from automata.words import Words
 from neural._running.arguments import Arguments
 from neural._running.borrowing import borrowed, same_tensors
+from neural._running.contents import Contents
 from neural._running.devices import CPU, checked_lookups, indices, placement
 from neural._running.failures import ForwardError, shown, summary
 from neural._running.layout import TRIAL_BATCH, OutputAxes
@@ -107,6 +108,23 @@ class Forward:
                 # The result may be a tensor of the module's own, which is about to be put back.
                 results.append(self._run(batch.clone()).clone())
         return results[0] if self.batching == "together" else torch.stack(results)
+
+    def first_other_answer(self, most_calls: int) -> int | None:
+        """The first of many calls on one word whose result differs, if nothing is put back between them.
+
+        If the second call leaves the module as the first did, no more are made.
+        """
+        ids = self.encode(np.arange(3)[None] % len(self.alphabet))
+        with borrowed(self.module, self.alters_weights), checked_lookups(ids.device):
+            first, left = self._run(ids.clone()).clone(), Contents(self.module)
+            tensors = [tensor.clone() for tensor in left.tensors]
+            for call in range(2, most_calls + 1):
+                if not same_tensors([self._run(ids.clone())], [first]):
+                    return call
+                now = Contents(self.module) if call == 2 else None
+                if now and now.settings == left.settings and same_tensors(now.tensors, tensors):
+                    break
+        return None
 
     def _run(self, ids: Tensor) -> Tensor:
         fed, dtype = ids.T.contiguous() if self.time_first else ids, placement(self.module)[1]

@@ -29,6 +29,7 @@ LONG_WORD = 8200
 _LONG_WORD_FOR_A_FILE = 260  # A file hides no code, and its loops are slow to interpret.
 _LONGEST_TEST = 2**15 + 2
 _QUICK_PRODUCTS = 2 * 10**9  # The multiplications that the tests may take when a module is wrapped.
+_MOST_CALLS = 2002
 _WATCHED = 21  # The length of the watched passes.
 _BETWEEN = range(SHORT_LENGTHS.stop, _WATCHED + 1)  # No smaller number is a suspect, so each is tried.
 
@@ -99,9 +100,19 @@ class LengthTest:
         return self._departure or self._sign
 
     def finish(self) -> None:
-        """Try the lengths that take a while."""
+        """Try the lengths that take a while, and many calls."""
         is_file = isinstance(self._forward.function, Interpreter)
         self._try(self._suspects, *_BETWEEN, _LONG_WORD_FOR_A_FILE if is_file else LONG_WORD)
+        self._departure = self._departure or self._change_with_calls()
+
+    def _change_with_calls(self) -> str | None:
+        try:
+            call = self._forward.first_other_answer(_MOST_CALLS)
+        except Exception as error:
+            return f"it fails after some number of calls ({summary(error)})"
+        return (
+            None if call is None else f"its answer changes with the number of calls, first at call {call:,}"
+        )
 
     def _watch(self) -> None:
         run, random_state = partial(_Watched.run, self._forward), _random_state()

@@ -1,5 +1,6 @@
 """Forward passes that do more than their traced expressions show."""
 
+import math
 import random
 from collections import UserDict, deque
 from dataclasses import dataclass
@@ -173,6 +174,22 @@ def keeps_a_longer_words_tail(m, x):
 def test_what_earlier_calls_leave_behind_is_a_doubt(held, run):
     assumed = " ".join(wrap(holding(held, run), "ab").assumptions)
     assert "number of calls" in assumed or "from one call to the next" in assumed
+
+
+@pytest.mark.parametrize(
+    "is_late",
+    [
+        lambda count: (tick(count), 0)[0] > 50,
+        lambda count: torch.tensor(tick(count)) > 50,
+        lambda count: not tick(count) - 50,
+        lambda count: {50: True}.get(tick(count)),
+        lambda count: math.isclose(tick(count), 50),
+    ],
+)
+def test_no_spelling_of_a_counter_of_calls_is_proved(is_late):
+    check = settle(holding([0], lambda m, x: -last(m, x) if is_late(m.held) else last(m, x)))
+    assert check.verdict == "unknown"
+    assert "number of calls" in check.notes[0]
 
 
 def test_a_log_and_a_count_that_decide_nothing_are_harmless():

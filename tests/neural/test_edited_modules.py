@@ -1,5 +1,6 @@
 """A network follows what happens to its module after ``wrap``."""
 
+import weakref
 from collections import OrderedDict
 from functools import partial, reduce
 from types import SimpleNamespace
@@ -88,6 +89,14 @@ class Shifted(Classifier):
         return super().forward(tokens) + shift + float(self.array[0]) + len(self.vocabulary)
 
 
+def assert_followed(module, edit):
+    network = wrap(module, "ab")
+    before = network.margins(WORDS)
+    edit(module)
+    np.testing.assert_allclose(network.margins(WORDS), network.forward_margins(WORDS), atol=1e-3)
+    assert not np.allclose(network.margins(WORDS), before, atol=0.1)
+
+
 QUIET_EDITS = {
     "a helper's class": lambda module: setattr(module.helper, "__class__", Down),
     "a helper's __dict__": lambda module: setattr(module.helper, "__dict__", {"shift": 5.0}),
@@ -103,12 +112,7 @@ QUIET_EDITS = {
 @pytest.mark.parametrize("n_words", [1, 300])
 @pytest.mark.parametrize("edit", QUIET_EDITS)
 def test_the_network_follows_edits_that_replace_no_attribute_of_the_module(edit, n_words):
-    module = seeded(Shifted, n_words)
-    network = wrap(module, "ab")
-    before = network.margins(WORDS)
-    QUIET_EDITS[edit](module)
-    np.testing.assert_allclose(network.margins(WORDS), network.forward_margins(WORDS), atol=1e-3)
-    assert not np.allclose(network.margins(WORDS), before, atol=0.1)
+    assert_followed(seeded(Shifted, n_words), QUIET_EDITS[edit])
 
 
 def test_an_equal_value_or_another_mode_is_no_edit():
@@ -189,12 +193,7 @@ INDIRECT_EDITS = {
 @pytest.mark.parametrize("n_words", [1, 300])
 @pytest.mark.parametrize("edit", INDIRECT_EDITS)
 def test_the_network_follows_names_orders_classes_and_what_callables_hold(edit, n_words):
-    module = seeded(type("Own", (Indirect,), {}), n_words)
-    network = wrap(module, "ab")
-    before = network.margins(WORDS)
-    INDIRECT_EDITS[edit](module)
-    np.testing.assert_allclose(network.margins(WORDS), network.forward_margins(WORDS), atol=1e-3)
-    assert not np.allclose(network.margins(WORDS), before, atol=0.1)
+    assert_followed(seeded(type("Own", (Indirect,), {}), n_words), INDIRECT_EDITS[edit])
 
 
 def test_answers_and_states_follow_what_a_hook_reads():
@@ -248,6 +247,14 @@ def test_any_key_and_any_dict_can_be_held():
     network = wrap(module, "ab")
     module.fc.weight = nn.Parameter(-module.fc.weight.detach())
     module.masks = {module.fc.weight: 1}
+    assert_matches(network, module)
+
+
+def test_the_network_follows_an_object_behind_a_proxy():
+    module, scale = seeded(Classifier), Scale()
+    module.scale, module.finish = weakref.proxy(scale), lambda logits: scale.factor * logits
+    network = wrap(module, "ab")
+    scale.factor = -1.0
     assert_matches(network, module)
 
 
