@@ -12,7 +12,7 @@ import numpy as np
 
 from automata._shared.arrays import FloatArray
 from automata._shared.jit import kernel, subroutine
-from extract._checker.rounding import SQUASH_ERROR
+from extract._checker.rounding import SQUASH_ERROR, allowance
 from extract._prover.circuit import (
     ADD,
     EQUAL,
@@ -30,6 +30,7 @@ from extract._prover.circuit import (
 CENTRE, ERROR, LOW, HIGH = range(4)
 _OVERRATED = 1.01  # Errors are taken to be this much larger, so that the checker will agree.
 SQUASH_BOUND = _OVERRATED * SQUASH_ERROR
+_ONE_ROUNDING = allowance(1)
 
 
 class _Line(NamedTuple):
@@ -80,7 +81,8 @@ def enclose(circuit: Circuit, forms: FloatArray, generators: FloatArray, m: int,
                     for j in range(m):
                         out[j] += factor * generators[source, j]
         else:
-            ka, kb, kc, centre, error, low, high, size = _linearize(operation, forms, a, b, c)
+            is_fused = circuit.errors[i] > _ONE_ROUNDING
+            ka, kb, kc, centre, error, low, high, size = _linearize(operation, forms, a, b, c, is_fused)
             for j in range(m):
                 out[j] = 0.0
             for factor, operand in ((ka, a), (kb, b), (kc, c)):
@@ -148,11 +150,11 @@ def _multiply(circuit: Circuit, i: int, forms: FloatArray, generators: FloatArra
 
 
 @subroutine
-def _linearize(operation: int, forms: FloatArray, a: int, b: int, c: int) -> _Line:
+def _linearize(operation: int, forms: FloatArray, a: int, b: int, c: int, is_fused: bool) -> _Line:
     al, ah, bl, bh = forms[a, LOW], forms[a, HIGH], forms[b, LOW], forms[b, HIGH]
     cl, ch = forms[c, LOW], forms[c, HIGH]
     if operation == ADD:
-        is_copy = al == ah == 0 or bl == bh == 0
+        is_copy = not is_fused and (al == ah == 0 or bl == bh == 0)
         return _Line(
             1.0, 1.0, 0.0, 0.0, 0.0, al + bl, ah + bh, 0.0 if is_copy else max(-al, ah) + max(-bl, bh)
         )

@@ -295,6 +295,26 @@ def test_no_length_below_the_domain_is_reported():
     assert extract_dfa(network, min_length=20, max_length=29, prove=False).exhaustive_length == -1
 
 
+class Stopwatch(nn.Module):
+    """It accepts words of under 20 symbols. Its first step adds exactly 0, in a sum that may be fused."""
+
+    def __init__(self):
+        super().__init__()
+        self.rnn = nn.RNN(2, 1, nonlinearity="relu", bias=False, batch_first=True)
+        for weight in self.rnn.parameters():
+            nn.init.ones_(weight)
+
+    def forward(self, ids):
+        states, _ = self.rnn(nn.functional.one_hot(ids, 2).float())
+        return 19.5 - states[:, -1].relu()
+
+
+@pytest.mark.usefixtures("brief_length_tests")
+@pytest.mark.parametrize(("longest", "verdict"), [(1, "proved"), (19, "proved"), (20, "refuted")])
+def test_the_prover_allows_for_the_checkers_rounding_of_a_fused_sum(longest, verdict):
+    assert verify(wrap(Stopwatch(), "01"), EVERYTHING, None, effort=2, max_length=longest).verdict == verdict
+
+
 class Counter(nn.Module):
     """It rejects from the hundredth 1 on, and adds exactly 0 for a 0."""
 
