@@ -20,7 +20,7 @@ MOST_SETTINGS = 256  # A larger collection is data, such as a vocabulary.
 _DEPTH = 3  # As far down as a field of a configuration object.
 _TORCHS_OWN = frozenset({*vars(nn.Module()), "_flat_weights", "_flat_weight_refs"})
 _SCALARS = (int, float, str, np.number, np.bool_)
-_SEQUENCES = (list, tuple, deque)
+_SEQUENCES = (list, tuple, deque, bytearray)
 _MAPPINGS = (dict, MappingProxyType)
 _COLLECTIONS = (*_SEQUENCES, *_MAPPINGS, set)
 # These belong to the whole program, and other threads may be changing them.

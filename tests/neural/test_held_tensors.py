@@ -153,6 +153,7 @@ def test_the_holders_themselves_are_put_back():
             kept.lengths.add(len(kept.lengths))
             kept.counts["calls"] += 1
             kept.array += 1
+            kept.raw.append(1)
             kept.resized.data = torch.ones(len(tokens), 3)
             self.words.setdefault("unknown", 0)
             return super().forward(tokens)
@@ -165,6 +166,7 @@ def test_the_holders_themselves_are_put_back():
             lengths={0},
             counts=Counter(calls=2),
             array=np.zeros(1),
+            raw=bytearray(2),
             resized=torch.zeros(1),
         )
 
