@@ -29,7 +29,8 @@ class Audit(Findings):
         counterexample: The shortest word found, by any step, on which the network's own forward pass differs
             from ``against``. It may be empty, so compare it with None.
         network_output, expected_output: The two answers on that word, as in ``Verification``.
-        exhaustive_length: They agree on every word up to this length; -1 if not even on the empty word.
+        exhaustive_length: They agree on every word of the domain up to this length, which says nothing
+            below ``min_length``; -1 if not even on the empty word.
         disagreement: The shortest word found on which network and extracted DFA differ, or None.
         specification: The minimal machine over the network's alphabet, a Dyck language, or None.
         algebra: Whether ``against`` is star-free, and its groups solvable. None for a Dyck language.
