@@ -1,7 +1,7 @@
 """What a module holds, to notice a change to it or to undo one. Every batch of queries takes this look."""
 
 from collections import deque
-from collections.abc import Iterator, Sized
+from collections.abc import Iterator, Sequence, Sized
 from contextlib import suppress
 from functools import partial
 from itertools import chain
@@ -191,7 +191,7 @@ class Attributes:
         self.has_data |= is_large
         return is_large
 
-    def _sequence(self, items: list[Any] | tuple[Any, ...] | deque[Any], depth: int) -> Any:
+    def _sequence(self, items: Sequence[Any], depth: int) -> Any:
         if self._is_data(items):
             self.tensors += [
                 item for item in items if not isinstance(item, _SCALARS) and isinstance(item, Tensor)
