@@ -103,6 +103,8 @@ def _put_back(holder: Any, content: Any) -> None:
             if not all(map(is_, holder, content)):  # Only the order is left.
                 for name in content:
                     holder[name] = holder.pop(name)
+    elif not has_same_items and isinstance(holder, bytearray):
+        holder[:] = content  # One that has a view cannot be emptied.
     elif not has_same_items:
         holder.clear()
         if isinstance(holder, set):

@@ -154,6 +154,7 @@ def test_the_holders_themselves_are_put_back():
             kept.counts["calls"] += 1
             kept.array += 1
             kept.raw.append(1)
+            kept.view[0] += 1
             kept.resized.data = torch.ones(len(tokens), 3)
             self.words.setdefault("unknown", 0)
             return super().forward(tokens)
@@ -167,6 +168,8 @@ def test_the_holders_themselves_are_put_back():
             counts=Counter(calls=2),
             array=np.zeros(1),
             raw=bytearray(2),
+            viewed=(viewed := bytearray(2)),
+            view=memoryview(viewed),
             resized=torch.zeros(1),
         )
 
