@@ -34,6 +34,7 @@ class Contents:
         settings: Each part's class, children, hooks and own attributes, and the members of those classes.
         tensors: All that it holds.
         reads_outside: Whether it has a hook of the user's, or a method of some other object.
+        has_data: Whether it holds a collection that is too large to be looked into.
     """
 
     def __init__(self, module: nn.Module | None) -> None:
@@ -43,7 +44,7 @@ class Contents:
         hooks = [_global_forward_hooks, _global_forward_pre_hooks]
         hooks += [table for part in parts for table in (part._forward_hooks, part._forward_pre_hooks)]
         has_hooks = any(_is_users(type(hook)) for table in hooks for hook in table.values())
-        self.reads_outside = has_hooks or held.has_foreign_methods
+        self.reads_outside, self.has_data = has_hooks or held.has_foreign_methods, held.has_data
         kinds = [*map(type, parts), *map(type, held.helpers), *held.classes]
         classes = {id(base): base for kind in kinds for base in kind.__mro__}.values()
         tables: list[Any] = [*hooks, *map(vars, filter(_is_users, classes))]

@@ -112,7 +112,7 @@ class Forward:
     def first_other_answer(self, most_calls: int) -> int | None:
         """The first of many calls on one word whose result differs, if nothing is put back between them.
 
-        If the second call leaves the module as the first did, no more are made.
+        If the second call is seen to leave the module as the first did, no more are made.
         """
         ids = self.encode(np.arange(3)[None] % len(self.alphabet))
         with borrowed(self.module, self.alters_weights), checked_lookups(ids.device):
@@ -121,7 +121,7 @@ class Forward:
             for call in range(2, most_calls + 1):
                 if not same_tensors([self._run(ids.clone())], [first]):
                     return call
-                now = Contents(self.module) if call == 2 else None
+                now = Contents(self.module) if call == 2 and not left.has_data else None
                 if now and now.settings == left.settings and same_tensors(now.tensors, tensors):
                     break
         return None

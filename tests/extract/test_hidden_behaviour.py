@@ -186,8 +186,9 @@ def test_what_earlier_calls_leave_behind_is_a_doubt(held, run):
         lambda count: math.isclose(tick(count), 50),
     ],
 )
-def test_no_spelling_of_a_counter_of_calls_is_proved(is_late):
-    check = settle(holding([0], lambda m, x: -last(m, x) if is_late(m.held) else last(m, x)))
+@pytest.mark.parametrize("size", [1, 300])
+def test_no_spelling_of_a_counter_of_calls_is_proved(is_late, size):
+    check = settle(holding([0] * size, lambda m, x: -last(m, x) if is_late(m.held) else last(m, x)))
     assert check.verdict == "unknown"
     assert "number of calls" in check.notes[0]
 
