@@ -6,5 +6,5 @@ METHODS = {
     "kmeans": "k-means",
     "som": "SOM",
     "merge": "state merging",
-    "ttt": "TTT with local search",
+    "kv": "KV with local search",
 }

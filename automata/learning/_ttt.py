@@ -54,7 +54,7 @@ def ttt(
     5
     """
     run = ActiveRun(oracle, equivalence, max_states, time_limit, max_queries, on_hypothesis)
-    return run.learn(DiscriminationTree)
+    return run.learn(_DiscriminationTree)
 
 
 @dataclass(eq=False, slots=True)
@@ -77,23 +77,10 @@ class _Node:
             self.children[answer] = _Node(self, self.depth + 1, output=output)
         return self.children[answer]
 
-    def nearest_forks(self, n: int) -> list[_Node]:
-        """This node and those below it that have a suffix, level by level, up to ``n`` in all."""
-        forks, done = [self], 0
-        while done < len(forks) < n:
-            forks += [child for child in forks[done].children.values() if child.children]
-            done += 1
-        return forks[:n]
 
-
-class DiscriminationTree:
-    """Where a call costs far more than a word, each takes up to ``lookahead`` words that may be needed next.
-
-    They wait in the run's cache, so the hypotheses are the same.
-    """
-
-    def __init__(self, run: ActiveRun, lookahead: int = 0) -> None:
-        self._run, self._k, self._lookahead = run, len(run.alphabet), lookahead
+class _DiscriminationTree:
+    def __init__(self, run: ActiveRun) -> None:
+        self._run, self._k = run, len(run.alphabet)
         self._letters = [np.int32(symbol).tobytes() for symbol in range(self._k)]
         self._root = _Node(None, 0)
         # By prefix:
@@ -135,12 +122,7 @@ class DiscriminationTree:
         """
         symbols = np.frombuffer(word, np.int32)
         states = self._trace(int(self._state_of[self._prefix_of[short]]), word)
-        low, high, has_looked_ahead = 0, len(symbols), False
-
-        def cut_at(place: int) -> list[_Packed]:
-            shorts = self._leaves[states[place]].shorts
-            return [self._words[self._prefix_of[other]] + word[_WIDTH * place :] for other in shorts]
-
+        low, high = 0, len(symbols)
         while True:
             prefix = 1 + short * self._k + int(symbols[low])
             if prefix in self._short_of:
@@ -148,13 +130,11 @@ class DiscriminationTree:
                 continue
             if high - low == 1:
                 break
-            if high - low <= self._lookahead and not has_looked_ahead:
-                self._ask([cut for place in range(low + 1, high) for cut in cut_at(place)])
-                has_looked_ahead = True
             middle = (low + high) // 2
-            answers = self._ask(cut_at(middle))
+            rest, shorts = word[_WIDTH * middle :], self._leaves[states[middle]].shorts
+            answers = self._ask([self._words[self._prefix_of[other]] + rest for other in shorts])
             if answer in answers:
-                short, low = self._leaves[states[middle]].shorts[answers.index(answer)], middle
+                short, low = shorts[answers.index(answer)], middle
             else:
                 high = middle
         self._witnesses[len(self._prefix_of)] = word[_WIDTH * high :], answer
@@ -183,12 +163,7 @@ class DiscriminationTree:
     def _sift(self, prefixes: list[int]) -> None:
         """Send prefixes down the tree together, one call a level."""
         moving = [(prefix, self._root) for prefix in prefixes]
-        foreseen: set[tuple[int, _Node]] = set()
         while moving:
-            if (each := self._lookahead // len(moving)) > 1 and not foreseen.issuperset(moving):
-                ahead = [(prefix, fork) for prefix, node in moving for fork in node.nearest_forks(each)]
-                self._ask([self._words[prefix] + fork.suffix for prefix, fork in ahead])
-                foreseen.update(ahead)
             answers = self._ask([self._words[prefix] + node.suffix for prefix, node in moving])
             arrivals, moving = zip(moving, answers, strict=True), []
             for (prefix, parent), answer in arrivals:

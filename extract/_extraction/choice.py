@@ -1,15 +1,18 @@
-"""Every machine that a method proposed, and the rule that picks one.
+"""Every machine that a method proposed, and the rule that picks one by its errors on the validation words.
 
-The rule: take the smallest candidate that is not clearly less faithful than the most faithful, on the
-validation words. "Clearly" means by more than two standard errors of the paired difference and, unless the
-most faithful has no known disagreement at all, by more than ``tolerance`` for each doubling of the states.
-A candidate with no known disagreement still wins if it is at most twice as large, because a few rarely
-visited states are part of the language, where hundreds are the network's noise. It may have up to 64 states
-where the validation words say little: they are few, or so one-sided that a constant answer does as well.
+1. A candidate with no known disagreement wins, unless one of under half its size is as good. A few rarely
+   visited states are part of the language, where hundreds are the network's noise.
+2. Otherwise states have a price in errors, and the least sum of the two wins. The price rises with each
+   doubling, and also with each state, so the long tail of a network's own mistakes is left out. A tail
+   yields slowly, so a candidate with a tenth of the errors of any half as large pays for doublings alone.
+3. No price justifies a nearly constant machine: only those within an allowance of the most faithful compete.
+
+Throughout, a smaller candidate is as good as a larger one if it loses by no more than sampling error.
 """
 
 import math
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -28,9 +31,15 @@ _STANDARD_ERRORS = 2
 CLEAR_GAP = _STANDARD_ERRORS**2 + 1
 """The fewest validation words by which one candidate can be clearly more faithful than another."""
 
+_STATES_A_TOLERANCE = 16  # So many more states cost as much as a doubling.
+_LEAP = 10
+_ALLOWED_TOLERANCES = 20  # The allowance is so many times the tolerance, of a constant answer's errors.
 _GROWTH_FOR_EXACTNESS = 2
-_SMALL = 64
-FEW_WORDS = 250
+# An exact candidate may have so many states where the validation words are few, or a constant does as well.
+_SMALL, FEW_WORDS = 64, 250
+# A search goes on to this multiple of the choice's size, and to this size at least.
+_LEAST_GROWTH, _LEAST_SEARCHED = 8, 128
+_HORIZON = 1024  # Beyond this size, none goes on only in the hope of an exact candidate.
 _RIVALS = 8
 _SUFFIXES, _SUFFIX_LENGTHS = 256, 16  # Pruning compares states on so many suffixes, all shorter than this.
 
@@ -80,7 +89,7 @@ class Pool:
         entry = self._enter(machine, method)
         if entry.method == "constant":
             entry.method = method
-        fidelity = self._fidelity(entry)
+        fidelity = self.fidelity(entry)
         self.curve.append(Candidate(method, entry.machine.n_states, fidelity, entry.machine, clusters, error))
         return entry
 
@@ -108,9 +117,13 @@ class Pool:
             answer = self._observed.oracle.query(words)
         except WordLengthError:
             return
-        self.known += Labelled(words, answer)
+        self.hold_against(Labelled(words, answer))
+
+    def hold_against(self, more: Labelled) -> None:
+        """A candidate that gets one of these words wrong has a known disagreement, as will a later one."""
+        self.known += more
         for entry in self._entries.values():
-            entry.flawed = entry.flawed or bool(entry.machine.query(words)[0] != answer[0])
+            entry.flawed = entry.flawed or shortest_error(entry.machine, more) is not None
 
     def choose_on_more(self, more: Labelled) -> None:
         """Add validation words, and score every candidate again."""
@@ -120,16 +133,22 @@ class Pool:
             entry.errors = int(entry.wrong.sum())
             entry.flawed = entry.flawed or entry.errors > 0
         self.curve = [
-            replace(point, fidelity=self._fidelity(self._entries[point.dfa])) for point in self.curve
+            replace(point, fidelity=self.fidelity(self._entries[point.dfa])) for point in self.curve
         ]
 
-    def _fidelity(self, entry: Scored) -> float:
+    def fidelity(self, entry: Scored) -> float:
         return 1 - entry.errors / len(self.validation)
 
-    def most_faithful(self, max_states: float) -> Scored | None:
+    def most_faithful(self, max_states: float) -> Scored:
+        """There always is one, since the constants have one state."""
         entries = [entry for entry in self._entries.values() if entry.machine.n_states <= max_states]
-        return min(
-            entries, key=lambda entry: (entry.errors, entry.flawed, entry.machine.n_states), default=None
+        return min(entries, key=lambda entry: (entry.errors, entry.flawed, entry.machine.n_states))
+
+    def passed_over(self) -> Scored | None:
+        """The most faithful candidate within the budget, if it is clearly better than the choice."""
+        best, chosen = self.most_faithful(self.max_states), self.choice()
+        return (
+            best if chosen.errors - best.errors > self._tolerated and _clearly_below(chosen, best) else None
         )
 
     def simplify(self, deadline: Deadline) -> None:
@@ -168,32 +187,48 @@ class Pool:
         """The candidate that the rule picks."""
         limit = self.max_states if within_budget else math.inf
         entries = [entry for entry in self._entries.values() if entry.machine.n_states <= limit]
-        best = self.most_faithful(limit)
-        assert best is not None  # The constants have one state.
         entries.sort(key=lambda entry: (entry.machine.n_states, entry.errors, entry.flawed))
-        smallest = next(entry for entry in entries if not self._clearly_below(entry, best))
-        exact = not best.flawed and best.machine.n_states <= self._room(smallest.machine.n_states)
-        return best if exact else smallest
+        best = self.most_faithful(limit)
+        smallest = _first_as_good(entries, best)
+        if not best.flawed and best.machine.n_states <= self._room(smallest.machine.n_states):
+            return best
+        most_errors = best.errors + self._allowance
+        near = [entry for entry in entries if entry.errors <= most_errors or not _clearly_below(entry, best)]
+        leaps = _leaps(entries)
+        cheapest = min(
+            near, key=lambda entry: entry.errors + self._price(entry.machine.n_states, entry in leaps)
+        )
+        return _first_as_good(near, cheapest)
 
     def _room(self, n_states: int) -> float:
         """The size up to which a candidate with no known disagreement beats one of this size."""
         blind = n_states == 1 or len(self.validation) < FEW_WORDS
         return max(self._growth * n_states, _SMALL if blind else 0)
 
-    def _clearly_below(self, entry: Scored, best: Scored) -> bool:
-        gap = entry.errors - best.errors
-        if best.flawed and gap <= self._price(entry.machine.n_states, best.machine.n_states):
-            return False
-        return gap > _STANDARD_ERRORS * math.sqrt(np.count_nonzero(entry.wrong != best.wrong))
+    def _price(self, n_states: int, is_leap: bool = False) -> float:
+        """The validation errors that are as bad as having so many states."""
+        return self._tolerated * (math.log2(n_states) + (0 if is_leap else n_states / _STATES_A_TOLERANCE))
 
-    def _price(self, small: int, large: int) -> float:
-        """The validation errors that the larger size must save to be worth its states."""
-        return self.tolerance * len(self.validation) * math.log2(large / small)
+    @property
+    def _tolerated(self) -> float:
+        return self.tolerance * len(self.validation)
+
+    @property
+    def _allowance(self) -> float:
+        """The most validation errors that a small size can make up for."""
+        errors_of_a_constant = len(self.validation) - int(np.bincount(self.validation.labels).max())
+        return _ALLOWED_TOLERANCES * self.tolerance * errors_of_a_constant
 
     @property
     def settled(self) -> bool:
         """Whether not even a perfect candidate would be clearly more faithful than the choice."""
         return self.choice().errors < CLEAR_GAP
+
+    @property
+    def improvable(self) -> bool:
+        """Whether a better candidate could win: a more faithful one, or a smaller if the choice is large."""
+        chosen = self.choice()
+        return not self.settled or (chosen.flawed and self.tolerance > 0 and chosen.machine.n_states > _SMALL)
 
     def exhausted(self, n_states: int) -> bool:
         """Whether candidates of this size and more have ceased to be worth looking for."""
@@ -201,7 +236,35 @@ class Pool:
         size = chosen.machine.n_states
         if self.settled:
             return n_states > self._room(size)
-        return n_states > max(8 * size, 128) and chosen.errors <= self._price(size, n_states)
+        if n_states <= max(_LEAST_GROWTH * size, _LEAST_SEARCHED):
+            return False
+        # An exact candidate pays no price, so up to the horizon the doublings alone must rule it out.
+        errs_too_little = chosen.errors <= self._tolerated * math.log2(n_states / size)
+        return errs_too_little or (n_states > _HORIZON and self.too_dear(n_states))
+
+    def too_dear(self, n_states: int) -> bool:
+        """Whether a candidate of this size would lose on price, however few its errors."""
+        chosen = self.choice()
+        extra = self._price(n_states) - self._price(chosen.machine.n_states)
+        return chosen.errors <= min(extra, self._allowance)
+
+
+def _clearly_below(entry: Scored, other: Scored) -> bool:
+    gap = entry.errors - other.errors
+    return gap > _STANDARD_ERRORS * math.sqrt(np.count_nonzero(entry.wrong != other.wrong))
+
+
+def _leaps(entries: list[Scored]) -> set[Scored]:
+    """Of entries in order of size, those with a small share of the errors of any that is half as large."""
+    sizes, errors = np.array([(entry.machine.n_states, entry.errors) for entry in entries]).T
+    fewest_so_far = np.append(0, np.minimum.accumulate(errors))
+    fewest_at_half = fewest_so_far[np.searchsorted(sizes, sizes // 2, side="right")]
+    return set(compress(entries, _LEAP * (errors + 1) <= fewest_at_half))
+
+
+def _first_as_good(entries: list[Scored], model: Scored) -> Scored:
+    """The first that only sampling error may separate from the model, which is one of them."""
+    return next(entry for entry in entries if not _clearly_below(entry, model))
 
 
 def prune(machine: Machine, n_states: int, training: Labelled) -> Machine:

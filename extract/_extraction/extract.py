@@ -24,7 +24,7 @@ from extract._network import ObservedNetwork
 from neural.network import Network, as_oracle
 
 # The share of the remaining time that a method may take: in its turn in ``auto``, and otherwise.
-_SHARES = {"merge": 0.12, "kmeans": 0.12, "som": 0.12, "lstar": 0.25, "ttt": 0.8}
+_SHARES = {"merge": 0.12, "kmeans": 0.12, "som": 0.12, "lstar": 0.25, "kv": 0.8}
 _FULL_SHARE = 0.85
 _SAMPLING_SHARE = 0.4
 
@@ -48,13 +48,13 @@ def extract_dfa(
 ) -> Extraction:
     """Extract the minimal DFA that a network has learned, and say how far it can be trusted.
 
-    Each method proposes DFAs of growing size. The result is the smallest whose fidelity is not clearly
-    below the best, so a rare disagreement is reported and does not blow up the DFA. One seed gives one
-    result, unless the time limit cuts a step short.
+    Each method proposes DFAs of growing size. The result is the one whose fidelity best repays its states,
+    so a rare disagreement is reported and does not blow up the DFA. One seed gives one result, unless the
+    time limit cuts a step short.
 
     Args:
         network: A ``neural.Network``, any ``RecurrentSource``, or any ``MembershipOracle``.
-        method: ``lstar`` or ``ttt``; ``kmeans``, ``som`` or ``merge``, which need hidden states; or ``auto``
+        method: ``lstar`` or ``kv``; ``kmeans``, ``som`` or ``merge``, which need hidden states; or ``auto``
             for all that apply.
         max_states: Return the best DFA of at most this size.
         time_limit: Seconds for everything, verification included, or None.
@@ -64,11 +64,12 @@ def extract_dfa(
         within, min_length, max_length: Only the words of this language and these lengths count, and the
             result says nothing of others. Unless ``max_length`` is given, longer words than the 50 symbols
             of the generated ones count too.
-        max_queries: The most words that L* or TTT may ask. With it, ``auto`` leaves out TTT.
+        max_queries: The most words that ``lstar`` or ``kv`` may ask. With it, ``auto`` leaves out ``kv``.
         clusters: The numbers of clusters that ``kmeans`` and ``som`` try. By default they grow from 2 to
             144, until more would not help.
-        tolerance: The fidelity that each doubling of the states must buy. With 0, a smaller DFA may give
-            up only sampling error, and one with no known disagreement wins whatever its size.
+        tolerance: The fidelity that each doubling of the states must buy, and each 16 states besides. With
+            0, a smaller DFA may give up only sampling error, and one with no known disagreement wins
+            whatever its size.
         prove: End by trying to prove or refute the DFA.
         progress: Called with a few words on the step in hand.
 
@@ -161,7 +162,7 @@ def _run_all(run: ExtractionRun) -> None:
                 cut_short.append(name)
     limit: StopReason | None = None if run.limit == "time_limit" else run.limit
     if not run.proved and run.max_queries is None and worth_fitting(run.sample, run.pool):
-        run.apply("ttt", run.deadline.share(_SHARES["ttt"]))
+        run.apply("kv", run.deadline.share(_SHARES["kv"]))
         limit = limit or run.limit
     # What time is left goes back to the methods that ran out of theirs. The cache spares L* its questions.
     for name in reversed(cut_short):
@@ -180,10 +181,10 @@ def _sizes(clusters: Iterable[int] | int) -> list[int]:
 
 def _check_method(method: str, observed: ObservedNetwork) -> None:
     if method != "auto" and method not in _SHARES:
-        raise InputError(f"method must be auto, lstar, ttt, kmeans, som or merge, not {method!r}")
+        raise InputError(f"method must be auto, lstar, kv, kmeans, som or merge, not {method!r}")
     if not observed.alphabet:
         raise InputError("the alphabet is empty")
-    if observed.source is None and method not in ("auto", "lstar", "ttt"):
+    if observed.source is None and method not in ("auto", "lstar", "kv"):
         raise InputError(
             f"{method} needs the hidden state at every prefix, and this network only answers whole words; "
             "use the method lstar"
@@ -269,3 +270,9 @@ def _notes(run: ExtractionRun, machine: Machine, reason: StopReason) -> Iterator
         size = rival.machine.n_states
         room = f" and room for {size:,} states" if size > run.pool.max_states else ""
         yield f"a {size:,}-state candidate has no known disagreement; it wins with a tolerance of 0{room}"
+    elif (better := run.pool.passed_over()) is not None:
+        gain = run.pool.fidelity(better) - run.pool.fidelity(run.pool.choice())
+        yield (
+            f"a {better.machine.n_states:,}-state candidate is more faithful by {gain:.3f} on the validation "
+            "words; a tolerance of 0 puts fidelity before size"
+        )

@@ -20,7 +20,7 @@ _TYPO_SHARE = 0.03  # Uniform symbols, for each jump.
 
 class Lookalikes:
     def __init__(self, words: Words) -> None:
-        self._words, self.mean_length = words, float(words.lengths.mean())
+        self._words = words
         symbols, places = words.symbols.astype(np.int64), np.arange(len(words.symbols))
         self._left = np.repeat(words.offsets[1:], words.lengths) - places
         # Row m groups the places by the m + 1 symbols that end there, and the last row by one symbol and the

@@ -64,7 +64,7 @@ class ExtractionRun:
         self.progress(method)
         if method == "lstar":
             self._query(deadline)
-        elif method == "ttt":
+        elif method == "kv":
             fitting = Fitting(
                 self.observed, self.domain, self.pool, np.random.default_rng([self.seed, 2]), self.progress
             )

@@ -26,7 +26,7 @@ StopReason: TypeAlias = Literal[
 _OUTCOMES: dict[StopReason, str] = {
     "proved": "proved equal to the network on every word",
     "tested": "no disagreement with the network was found, which is not a proof",
-    "approximate": "it differs from the network, and no larger candidate was clearly more faithful",
+    "approximate": "it differs from the network, and no larger candidate gained enough for its size",
     "time_limit": "not finished: stopped at the time limit",
     "state_limit": "not finished: stopped at the state limit",
     "query_limit": "not finished: stopped at the query limit",
@@ -126,8 +126,8 @@ class Extraction(Result):
     Attributes:
         dfa: The chosen DFA, minimal. From ``extract_moore`` it is a Moore machine; see ``machine``.
         stop_reason: ``"proved"``; ``"tested"`` if no disagreement was found; ``"approximate"`` if one was,
-            but no larger DFA was clearly better; or ``"time_limit"``, ``"state_limit"``, ``"query_limit"``
-            or ``"length_limit"``, with the best DFA so far.
+            but no larger DFA gained enough for its size; or ``"time_limit"``, ``"state_limit"``,
+            ``"query_limit"`` or ``"length_limit"``, with the best DFA so far.
         method: The method that first proposed ``dfa``, or ``"constant"`` if none beat a one-state guess.
         fidelity: On fresh words, drawn apart from those that built and chose the DFA. Among your own
             words, each repeat counts as a draw.
@@ -137,15 +137,14 @@ class Extraction(Result):
         sample: Where the fresh words came from.
         exhaustive_length: DFA and network were compared on every word up to this length, and agree. It is
             -1 if that does not hold even for the domain's least length.
-            It is -1 if they differ on the empty word.
         disagreement: The shortest known word on which they differ, or None. ``()`` is the empty word.
         verification: The attempt to prove or refute ``dfa``, or None if none was made.
         curve: Every candidate, in the order in which they were found.
         membership_queries: The words that the network was asked, apart from those of ``verification``.
-        equivalence_queries: The hypotheses of L* and TTT that were tested.
+        equivalence_queries: The hypotheses of ``lstar`` and ``kv`` that were tested.
         seconds: The time taken, not counting compilation and imports.
         assumptions: What was assumed when the network was loaded or wrapped.
-        notes: Warnings about the sample, and word of a larger candidate with no known disagreement.
+        notes: Warnings about the sample, and word of a larger candidate that is more faithful.
         domain: The words that count, or None if all do. Everything above is about those alone.
     """
 

@@ -43,8 +43,8 @@ def other_methods(
     if comparison.view.source is None:
         return []
     tried = {candidate.method for candidate in found.curve}
-    # TTT runs only where the others leave many errors, and elsewhere has nothing to add.
-    missing = [method for method in METHODS if method not in tried and method != "ttt"]
+    # KV runs only where the others leave many errors, and elsewhere has nothing to add.
+    missing = [method for method in METHODS if method not in tried and method != "kv"]
     candidates: list[Candidate] = []
     for number, method in enumerate(missing):
         if not deadline.expired:

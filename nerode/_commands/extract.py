@@ -39,7 +39,7 @@ def command(
             "-o",
         ),
     ] = None,
-    method: Annotated[str, option("NAME", "auto, lstar, ttt, kmeans, som or merge.")] = "auto",
+    method: Annotated[str, option("NAME", "auto, lstar, kv, kmeans, som or merge.")] = "auto",
     max_states: Annotated[int | None, option("N", "The largest machine to return.", min=1)] = None,
     time_limit: options.TimeLimit = 30,
     data: Annotated[Path | None, option("FILE", "Your own words, in place of generated ones.")] = None,
@@ -49,7 +49,7 @@ def command(
         int, option("N", "Of the generated words. If it is given, longer words do not count.", min=1)
     ] = 50,
     tolerance: Annotated[
-        float, option("X", "The fidelity, or divergence, that doubling the states must buy.", min=0, max=1)
+        float, option("X", "The price of more states, in fidelity or divergence.", min=0, max=1)
     ] = 0.005,
     seeds: Annotated[int, option("N", "Extract with this many seeds, and report the stability.", min=1)] = 1,
     token_ids: options.TokenIds = None,

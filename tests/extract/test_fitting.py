@@ -97,9 +97,9 @@ def test_noise_is_not_fitted():
 
 
 @pytest.mark.parametrize("target", [tomita(3), language("s3")], ids=["dfa", "moore"])
-def test_ttt_finds_a_small_machine_exactly(target):
+def test_kv_finds_a_small_machine_exactly(target):
     extract = extract_dfa if isinstance(target, DFA) else extract_moore
-    found = extract(target, method="ttt", max_states=6, time_limit=None, prove=False)
+    found = extract(target, method="kv", max_states=6, time_limit=None, prove=False)
     assert (found.machine, found.stop_reason) == (target.minimize(), "tested")
 
 
@@ -122,3 +122,12 @@ def test_states_go_where_a_few_given_words_are():
         found = extract_dfa(Erratic(), method, 16, None, words=words, prove=False)
         errors[method] = np.mean(found.dfa.query(fresh) != Erratic.rule.query(fresh))
     assert errors["auto"] < 0.01 < 0.1 < errors["lstar"]
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [({"max_queries": 3000}, "query_limit"), ({"max_states": 300, "tolerance": 0}, "state_limit")],
+)
+def test_kv_names_the_limit_that_stopped_it(options, reason):
+    found = extract_dfa(DFA.random(2000, "ab"), "kv", time_limit=None, prove=False, max_length=16, **options)
+    assert found.stop_reason == reason

@@ -122,7 +122,7 @@ def test_demo(cli, tmp_path, monkeypatch):
     random_state = torch.get_rng_state()
     result = json.loads(cli(*quick).out)
     assert torch.equal(torch.get_rng_state(), random_state)
-    assert result["is_target"] == dict.fromkeys(("lstar", "kmeans", "som", "merge", "ttt"), True)
+    assert result["is_target"] == dict.fromkeys(("lstar", "kmeans", "som", "merge", "kv"), True)
     assert not list(tmp_path.iterdir())
 
     module, tracker = result["module"], result["tracker"]

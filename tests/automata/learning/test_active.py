@@ -1,6 +1,5 @@
 import contextlib
 import itertools
-from functools import partial
 
 import numpy as np
 import pytest
@@ -18,7 +17,6 @@ from automata.equivalence import (
 from automata.errors import InputError, OracleError, UnknownSymbolError
 from automata.languages import Dyck, mod, tomita
 from automata.learning import lstar, ttt
-from automata.learning._internal import ActiveRun, DiscriminationTree
 from automata.moore import Moore
 from automata.oracles import CountingOracle, FunctionOracle
 from automata.strategies import dfas, moore_machines
@@ -365,14 +363,3 @@ def test_bad_arguments(learn):
         learn(EVEN_X, Teacher(lambda *_: True))
     with pytest.raises(UnknownSymbolError, match="'z'"):
         learn(EVEN_X, Teacher(lambda *_: "xz"))
-
-
-@pytest.mark.parametrize("target", [DFA.random(150, "ab").minimize(), Moore.random(80, "abc", 3).minimize()])
-def test_looking_ahead_changes_no_hypothesis_and_saves_calls(target):
-    plain, ahead = [], []
-    one_by_one = ttt(target, on_hypothesis=plain.append)
-    run = ActiveRun(target, None, None, None, None, ahead.append)
-    together = run.learn(partial(DiscriminationTree, lookahead=64))
-    assert ahead == plain
-    assert together.machine == target
-    assert together.oracle_calls < 0.6 * one_by_one.oracle_calls
