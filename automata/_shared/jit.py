@@ -37,7 +37,7 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     """Compile a function of arrays and numbers. Options go to ``numba.njit``."""
 
     def decorate(target: _Function) -> _Function:
-        compiled = numba.njit(nogil=True, **options)(target)
+        compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(target)
         with suppress(RuntimeError):  # There is nowhere to cache.
             compiled._cache = KernelCache(target)
         return cast(_Function, compiled)
@@ -47,4 +47,5 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
 
 def subroutine(function: _Function) -> _Function:
     """A step of a kernel, which is compiled into it. It keeps no reference counts, so it cannot allocate."""
-    return cast(_Function, register_jitable(error_model="numpy", forceinline=True, _nrt=False)(function))
+    options = {"error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(_Function, register_jitable(**options)(function))

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 
 from automata._shared.arrays import FloatArray, IntArray
-from automata._shared.jit import kernel
+from automata._shared.jit import kernel, subroutine
 from automata.words import Words
 from neural._graph import Instruction, Program, StepGraph
 from neural._running.outputs import standardized
@@ -44,7 +44,7 @@ _ROWS = 16
 _SHORTEST_COPY = 4  # Shorter stretches are gathered a number at a time.
 _NEAR_ONE = 2.0**-7  # Times the parts of an exponential, so that their product overflows no sooner.
 _SYMBOLS_A_THREAD = 2**14
-_BLOCK_SYMBOLS, _BLOCK_STATE_NUMBERS = 2**21, 2**21
+_BLOCK_SYMBOLS, _BLOCK_STATE_NUMBERS = 2**21, 2**17  # The states of a block stay in the cache.
 
 
 def is_compilable(graph: StepGraph) -> bool:
@@ -205,7 +205,9 @@ def _outputs(
 ) -> Matrix:
     """The output at each of a tree's ``ends``. A ring holds the other states while a child may need them."""
     step, output, start, table, constants, n_logits = graph
-    width, size = start.shape[1], 2 * len(ends) + _ROWS + 1
+    width, size = start.shape[1], _ROWS
+    while size <= 2 * len(ends) + _ROWS:
+        size *= 2  # A mask is quicker than a remainder.
     ring, found = aligned_zeros(size, width), aligned_zeros(len(ends), width)
     registers = aligned_zeros(_ROWS, max(step.n_columns, output.n_columns))
     word_at = np.empty(len(parents), np.int32)  # One of the words that end at each node, or -1.
@@ -219,11 +221,11 @@ def _outputs(
     while first < len(parents):
         rows = min(_ROWS, first_child[first] - first)  # None of these is another one's parent.
         for row in range(rows):
-            _copy(registers, row, 0, ring, parents[first + row] % size, 0, width)
+            _copy(registers, row, 0, ring, parents[first + row] & (size - 1), 0, width)
             _copy(registers, row, width, table, symbols[first + row], 0, table.shape[1])
         _run(step, registers, rows)
         for row in range(rows):
-            _copy(ring, (first + row) % size, 0, registers, row, step.output, width)
+            _copy(ring, (first + row) & (size - 1), 0, registers, row, step.output, width)
             if word_at[first + row] >= 0:
                 _copy(found, word_at[first + row], 0, registers, row, step.output, width)
         first += rows
@@ -241,7 +243,7 @@ def _outputs(
     return logits
 
 
-@part
+@subroutine
 def _copy(
     target: Matrix, row: int, column: int, source: Matrix, from_row: int, from_column: int, n: int
 ) -> None:

@@ -30,7 +30,7 @@ from neural._training.fused import cells, heads
 from neural._training.fused.layout import GROUP, O2RNN, Examples, Optimizer, Tape, Tensors
 
 
-@kernel(**PLAIN, no_cfunc_wrapper=True)
+@kernel(**PLAIN)
 def run(
     tape: Tape,
     net: Tensors,
