@@ -32,7 +32,7 @@ CLEAR_GAP = _STANDARD_ERRORS**2 + 1
 """The fewest validation words by which one candidate can be clearly more faithful than another."""
 
 _STATES_A_TOLERANCE = 16  # So many more states cost as much as a doubling.
-_LEAP = 10
+_LEAP, _UNSEEN_ERRORS = 10, 2  # A count of errors near 0 may be so many too low by chance.
 _ALLOWED_TOLERANCES = 20  # The allowance is so many times the tolerance, of a constant answer's errors.
 _GROWTH_FOR_EXACTNESS = 2
 # An exact candidate may have so many states where the validation words are few, or a constant does as well.
@@ -227,8 +227,7 @@ class Pool:
     @property
     def improvable(self) -> bool:
         """Whether a better candidate could win: a more faithful one, or a smaller if the choice is large."""
-        chosen = self.choice()
-        return not self.settled or (chosen.flawed and self.tolerance > 0 and chosen.machine.n_states > _SMALL)
+        return not self.settled or (self.tolerance > 0 and self.choice().machine.n_states > _SMALL)
 
     def exhausted(self, n_states: int) -> bool:
         """Whether candidates of this size and more have ceased to be worth looking for."""
@@ -259,7 +258,7 @@ def _leaps(entries: list[Scored]) -> set[Scored]:
     sizes, errors = np.array([(entry.machine.n_states, entry.errors) for entry in entries]).T
     fewest_so_far = np.append(0, np.minimum.accumulate(errors))
     fewest_at_half = fewest_so_far[np.searchsorted(sizes, sizes // 2, side="right")]
-    return set(compress(entries, _LEAP * (errors + 1) <= fewest_at_half))
+    return set(compress(entries, _LEAP * (errors + _UNSEEN_ERRORS) <= fewest_at_half))
 
 
 def _first_as_good(entries: list[Scored], model: Scored) -> Scored:

@@ -161,7 +161,8 @@ def _run_all(run: ExtractionRun) -> None:
             if run.limit == "time_limit":
                 cut_short.append(name)
     limit: StopReason | None = None if run.limit == "time_limit" else run.limit
-    if not run.proved and run.max_queries is None and worth_fitting(run.sample, run.pool):
+    seems_exact = not run.pool.choice().flawed and "lstar" not in cut_short
+    if not run.proved and not seems_exact and run.max_queries is None and worth_fitting(run.sample, run.pool):
         run.apply("kv", run.deadline.share(_SHARES["kv"]))
         limit = limit or run.limit
     # What time is left goes back to the methods that ran out of theirs. The cache spares L* its questions.
