@@ -2,6 +2,7 @@
 
 Both sides get half of the competition's validation words, and the same limits on states and time. They are
 measured on the other half. KV's teacher offers those words as counterexamples, and then uniform ones.
+With our defaults, KV may have as many states as we chose.
 """
 
 import argparse
@@ -22,7 +23,7 @@ from automata.dfa import DFA
 from automata.interop import from_aalpy
 from automata.words import Words
 from benchmarks._timing import machine, print_table
-from extract import extract_dfa
+from extract import Extraction, extract_dfa
 from neural import Network, wrap
 
 _CORPUS = Path(__file__).parents[2] / "shared" / "corpus" / "taysir"
@@ -121,12 +122,15 @@ def _rows(name: str, budgets: Sequence[int], seconds: float, seed: int) -> list[
             cache_and_non_det_check=False,
             print_level=0,
         )
+    extractions: dict[object, Extraction] = {
+        budget: extract_dfa(network, "auto", budget, seconds, seed, words=given, tolerance=0)
+        for budget in budgets
+    }
+    extractions["defaults"] = extract_dfa(network, seed=seed, words=given)
     rows = []
-    for budget in budgets:
-        found = extract_dfa(network, "auto", budget, seconds, seed, words=given, tolerance=0)
-        rows.append(
-            [name, seed, budget, *score(found.dfa), f"{found.seconds:.0f}", *score(teacher.best(budget))]
-        )
+    for budget, found in extractions.items():
+        peer = teacher.best(budget if isinstance(budget, int) else max(found.dfa.n_states, 2))
+        rows.append([name, seed, budget, *score(found.dfa), f"{found.seconds:.0f}", *score(peer)])
     return rows
 
 

@@ -181,6 +181,7 @@ class _Model:
             seed=self.job.seed,
             words=words,
             max_queries=_EXTRACTION_QUERIES,
+            tolerance=0,
             prove=False,
         )
         yield _row(f"{name}_states", found.dfa.n_states)

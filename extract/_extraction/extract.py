@@ -64,7 +64,8 @@ def extract_dfa(
         within, min_length, max_length: Only the words of this language and these lengths count, and the
             result says nothing of others. Unless ``max_length`` is given, longer words than the 50 symbols
             of the generated ones count too.
-        max_queries: The most words that ``lstar`` or ``kv`` may ask. With it, ``auto`` leaves out ``kv``.
+        max_queries: The most words that ``lstar`` or ``kv`` may ask. With it, ``auto`` takes only the
+            local search from ``kv``.
         clusters: The numbers of clusters that ``kmeans`` and ``som`` try. By default they grow from 2 to
             144, until more would not help.
         tolerance: The fidelity that each doubling of the states must buy, and each 16 states besides. With
@@ -162,8 +163,11 @@ def _run_all(run: ExtractionRun) -> None:
                 cut_short.append(name)
     limit: StopReason | None = None if run.limit == "time_limit" else run.limit
     seems_exact = not run.pool.choice().flawed and "lstar" not in cut_short
-    if not run.proved and not seems_exact and run.max_queries is None and worth_fitting(run.sample, run.pool):
-        run.apply("kv", run.deadline.share(_SHARES["kv"]))
+    if not run.proved and not seems_exact and worth_fitting(run.sample, run.pool):
+        if run.max_queries is None:
+            run.apply("kv", run.deadline.share(_SHARES["kv"]))
+        else:
+            run.limit = run.fitting.edit(run.sample.training, run.deadline.share(_SHARES["kv"]))
         limit = limit or run.limit
     # What time is left goes back to the methods that ran out of theirs. The cache spares L* its questions.
     for name in reversed(cut_short):

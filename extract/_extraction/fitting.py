@@ -93,6 +93,12 @@ class Fitting:
             self._improve(chosen, stock, int(min(budget, editable)), deadline)
         return "time_limit" if deadline.expired else self._limit
 
+    def edit(self, known: Labelled, deadline: Deadline) -> StopReason | None:
+        """Only cut down the candidates so far, on these words. The network is asked for no more."""
+        editable = most_states(len(self.observed.alphabet), len(known), self.observed.n_classes)
+        self._descend(min(2 * _DESCENT_STATES, editable), known, editable, deadline)
+        return "time_limit" if deadline.expired else None
+
     def _gather(self, sample: Sample, n: int, deadline: Deadline) -> Labelled:
         """The words to fit, with up to ``n`` new ones. Where it can, the pool gets more to choose on too."""
         is_scarce = _too_few_to_choose(sample, self.pool)

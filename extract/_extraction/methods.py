@@ -65,15 +65,17 @@ class ExtractionRun:
         if method == "lstar":
             self._query(deadline)
         elif method == "kv":
-            fitting = Fitting(
-                self.observed, self.domain, self.pool, np.random.default_rng([self.seed, 2]), self.progress
-            )
-            self.limit = fitting.run(self.sample, self.max_queries, deadline)
-            self.equivalence_queries += fitting.equivalence_queries
+            self.limit = self.fitting.run(self.sample, self.max_queries, deadline)
+            self.equivalence_queries += self.fitting.equivalence_queries
         elif method == "merge":
             self._merge(deadline)
         else:
             self._quantize(method, deadline)
+
+    @cached_property
+    def fitting(self) -> Fitting:
+        rng = np.random.default_rng([self.seed, 2])
+        return Fitting(self.observed, self.domain, self.pool, rng, self.progress)
 
     def verified(self, machine: Machine, share: float = 0.5) -> Verification | None:
         """The verdict on a minimal machine, sought once, in a share of the time that is left."""

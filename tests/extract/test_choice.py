@@ -68,8 +68,10 @@ def test_the_words_that_choose_are_not_learned_by_heart(n_words):
     assert found.best(256).fidelity < found.best(2).fidelity + 0.005
 
 
-def test_a_partly_trained_network_gets_a_small_dfa():
+@pytest.mark.parametrize("max_queries", [None, 20_000])
+def test_a_partly_trained_network_gets_a_small_dfa(max_queries):
     network = train(tomita(3), cell="o2rnn", seed=700, stop_accuracy=0.85).network
-    found = extract(network, max_states=1000)
+    found = extract(network, max_states=1000, max_queries=max_queries)
     assert found.dfa.n_states < 100
     assert found.fidelity > 0.93
+    assert max_queries is None or found.membership_queries < 2 * max_queries
