@@ -37,8 +37,8 @@ _ALLOWED_TOLERANCES = 20  # The allowance is so many times the tolerance, of a c
 _GROWTH_FOR_EXACTNESS = 2
 # An exact candidate may have so many states where the validation words are few, or a constant does as well.
 _SMALL, FEW_WORDS = 64, 250
-# A search goes on to this multiple of the choice's size, and to this size at least.
-_LEAST_GROWTH, _LEAST_SEARCHED = 8, 128
+# A search goes on to this multiple of the choice's size, and to these sizes at least.
+_LEAST_GROWTH, _LEAST_STATES, _LEAST_TRANSITIONS = 8, 128, 512
 _HORIZON = 1024  # Beyond this size, none goes on only in the hope of an exact candidate.
 _RIVALS = 8
 _SUFFIXES, _SUFFIX_LENGTHS = 256, 16  # Pruning compares states on so many suffixes, all shorter than this.
@@ -235,10 +235,11 @@ class Pool:
         size = chosen.machine.n_states
         if self.settled:
             return n_states > self._room(size)
-        if n_states <= max(_LEAST_GROWTH * size, _LEAST_SEARCHED):
+        k = len(self._observed.alphabet)
+        if n_states <= max(_LEAST_GROWTH * size, _LEAST_STATES, _LEAST_TRANSITIONS // k):
             return False
         # An exact candidate pays no price, so up to the horizon the doublings alone must rule it out.
-        errs_too_little = chosen.errors <= self._tolerated * math.log2(n_states / size)
+        errs_too_little = chosen.errors <= min(self._tolerated * math.log2(n_states / size), self._allowance)
         return errs_too_little or (n_states > _HORIZON and self.too_dear(n_states))
 
     def too_dear(self, n_states: int) -> bool:

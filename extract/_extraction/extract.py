@@ -64,8 +64,8 @@ def extract_dfa(
         within, min_length, max_length: Only the words of this language and these lengths count, and the
             result says nothing of others. Unless ``max_length`` is given, longer words than the 50 symbols
             of the generated ones count too.
-        max_queries: The most words that ``lstar`` or ``kv`` may ask. With it, ``auto`` takes only the
-            local search from ``kv``.
+        max_queries: The most words that ``lstar`` or ``kv`` may ask, beside the sample. With it, ``auto``
+            takes only the local search from ``kv``.
         clusters: The numbers of clusters that ``kmeans`` and ``som`` try. By default they grow from 2 to
             144, until more would not help.
         tolerance: The fidelity that each doubling of the states must buy, and each 16 states besides. With
@@ -265,7 +265,7 @@ def _notes(run: ExtractionRun, machine: Machine, reason: StopReason) -> Iterator
             yield f"the network {does} every word measured, so the fidelity says nothing about {other} words"
         else:
             yield "the network gives one class to every word measured, so the fidelity says nothing of others"
-    if reason == "approximate" and choosers < FEW_WORDS:
+    if reason not in ("proved", "tested") and choosers < FEW_WORDS:
         yield (
             f"a larger machine must be right on {CLEAR_GAP} more words to be clearly more faithful, and the "
             f"choice rests on only {choosers}; give more words, or none"

@@ -5,6 +5,7 @@ them, and local search improves its hypotheses and cuts them down.
 """
 
 import math
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -14,8 +15,8 @@ import numpy as np
 from automata._shared.clock import Deadline
 from automata.errors import WordLengthError
 from automata.oracles._internal import BudgetedOracle, LimitReached
-from automata.words import Words
-from extract._extraction.choice import Pool
+from automata.words import Slices, Words, splice
+from extract._extraction.choice import FEW_WORDS, Pool
 from extract._extraction.domain import ConfinedOracle, SampledDomain
 from extract._extraction.editing import Editor, most_states
 from extract._extraction.lookalikes import Lookalikes
@@ -23,11 +24,11 @@ from extract._extraction.machines import Machine, relabelled, shortest_error
 from extract._extraction.result import StopReason
 from extract._extraction.sample import Sample
 from extract._extraction.splitting import SplittingLearner
-from extract._network import Labelled, ObservedNetwork
+from extract._network import Answers, Labelled, ObservedNetwork
 
 _WORDS_A_TRANSITION, _MOST_WORDS, _MOST_SYMBOLS = 200, 100_000, 2**23  # Of the words to fit.
 _BATCH_SYMBOLS = 2**17
-_FEW_WORDS = 1000  # To choose on.
+_ENOUGH_WORDS = 1000  # To choose on.
 _CHOOSING_WORDS, _CHOOSING_WORDS_WITHOUT_TOLERANCE = 6000, 30_000  # Those that join them.
 _MOST_STATES = 2**14  # Where the learner stops, if there is no budget.
 # Cutting down starts at this size, or at a multiple of the budget up to twice this size. A larger machine's
@@ -45,18 +46,17 @@ _CHOOSING_SHARE, _STOCK_SHARE, _GROWING_SHARE, _DESCENT_SHARE, _SIDE_DESCENT_SHA
 
 
 def worth_fitting(sample: Sample, pool: Pool) -> bool:
-    """Whether the choice so far may err often enough for a better machine to be chosen."""
-    chosen = pool.choice()
+    """Whether a better machine may be chosen than the choice so far, given that this is not exact."""
     if not _too_few_to_choose(sample, pool):
         return pool.improvable
-    if not pool.tolerance:
-        return chosen.flawed
-    return shortest_error(chosen.machine, sample.training + sample.validation) is not None
+    if not pool.tolerance or len(sample.validation) < FEW_WORDS:
+        return True
+    return shortest_error(pool.choice().machine, sample.training + sample.validation) is not None
 
 
 def _too_few_to_choose(sample: Sample, pool: Pool) -> bool:
     """With no tolerance, even an error that thousands of the user's words do not show counts."""
-    return sample.generator is None and (len(sample.validation) < _FEW_WORDS or not pool.tolerance)
+    return sample.generator is None and (len(sample.validation) < _ENOUGH_WORDS or not pool.tolerance)
 
 
 @dataclass
@@ -78,7 +78,12 @@ class Fitting:
             start = min(2 * _DESCENT_STATES, _DESCENT_FACTOR * int(budget))
             largest = max(start, int(budget))
         expected = start if self.pool.tolerance else largest
-        stock = self._gather(sample, min(_WORDS_A_TRANSITION * k * expected, _MOST_WORDS), deadline)
+        # Drawing a word may take two queries, so a sixth of them for each use leaves the learner a third.
+        most = _MOST_WORDS if max_queries is None else min(max_queries // 6, _MOST_WORDS)
+        asked = self.observed.counter.queries
+        stock = self._gather(sample, _WORDS_A_TRANSITION * k * expected, most, deadline)
+        if max_queries is not None:
+            max_queries -= self.observed.counter.queries - asked
         editable = most_states(k, len(stock), self.observed.n_classes)
         hypotheses = self._hypotheses(stock, largest, max_queries, deadline)
 
@@ -99,8 +104,8 @@ class Fitting:
         self._descend(min(2 * _DESCENT_STATES, editable), known, editable, deadline)
         return "time_limit" if deadline.expired else None
 
-    def _gather(self, sample: Sample, n: int, deadline: Deadline) -> Labelled:
-        """The words to fit, with up to ``n`` new ones. Where it can, the pool gets more to choose on too."""
+    def _gather(self, sample: Sample, wanted: int, most: int, deadline: Deadline) -> Labelled:
+        """The words to fit. Where it can, the pool gets more to choose on too. Each has ``most`` new ones."""
         is_scarce = _too_few_to_choose(sample, self.pool)
         # A machine can learn by heart the words that lookalikes copy, so those must not decide the choice.
         models = (sample.training + sample.validation if is_scarce else sample.training).words
@@ -108,8 +113,8 @@ class Fitting:
         in_batches = partial(self._in_batches, draw, float(models.lengths.mean()) + 1)
         if is_scarce or sample.generator:
             more = _CHOOSING_WORDS if self.pool.tolerance else _CHOOSING_WORDS_WITHOUT_TOLERANCE
-            self.pool.choose_on_more(in_batches(more, deadline.share(_CHOOSING_SHARE)))
-        drawn = in_batches(n, deadline.share(_STOCK_SHARE))
+            self.pool.choose_on_more(in_batches(min(more, most), deadline.share(_CHOOSING_SHARE)))
+        drawn = in_batches(min(wanted, most), deadline.share(_STOCK_SHARE))
         self.pool.hold_against(drawn)
         return sample.training + drawn
 
@@ -134,7 +139,8 @@ class Fitting:
     ) -> Iterator[Machine]:
         """The learner's, until a limit stops it."""
         seconds = None if deadline.remaining == math.inf else deadline.remaining
-        oracle = BudgetedOracle(ConfinedOracle(self.observed.oracle, self.domain), seconds, max_queries)
+        confined = ConfinedOracle(self.observed.oracle, self.domain)
+        oracle = _Truncating(BudgetedOracle(confined, seconds, max_queries))
         try:
             for hypothesis in SplittingLearner(oracle, stock).hypotheses(largest):
                 if hypothesis.n_states >= largest == self.pool.max_states and not self.pool.too_dear(largest):
@@ -142,8 +148,6 @@ class Fitting:
                 yield hypothesis
         except LimitReached as reached:
             self._limit = reached.reason
-        except WordLengthError:
-            self._limit = "length_limit"
 
     def _grow(
         self,
@@ -188,3 +192,25 @@ class Fitting:
             if improved == machine:
                 return
             machine = self.pool.add(improved, "kv").machine
+
+
+class _Truncating:
+    """Gives a word that is too long for the model the answer of its longest suffix that is not.
+
+    That only steers the learner, which joins two words. Candidates are scored on the model's own answers.
+    """
+
+    def __init__(self, oracle: BudgetedOracle) -> None:
+        self._oracle, self._longest = oracle, sys.maxsize
+
+    def query(self, words: Words) -> Answers:
+        while True:
+            if words.lengths.max() > self._longest:
+                starts = np.maximum(words.lengths - self._longest, 0)
+                words = splice(words.alphabet, Slices.of(words, np.arange(len(words)), starts))
+            try:
+                return self._oracle.query(words)
+            except WordLengthError as error:
+                if not 0 < error.length <= self._longest:
+                    raise
+                self._longest = error.length - 1

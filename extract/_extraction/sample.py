@@ -56,7 +56,7 @@ def draw_sample(
                 drawn = _shuffled(observed, domain, own, rng, deadline)
             break
         except WordLengthError as error:
-            if own is not None or not 2 < error.length <= max_length:
+            if not 2 < error.length <= max_length or (own is not None and error.length <= own.lengths.max()):
                 raise
             max_length = error.length // 2  # A learner joins two words, and needs room for both.
             if not len(domain.lengths(max_length)):

@@ -75,3 +75,18 @@ def test_a_partly_trained_network_gets_a_small_dfa(max_queries):
     assert found.dfa.n_states < 100
     assert found.fidelity > 0.93
     assert max_queries is None or found.membership_queries < 2 * max_queries
+
+
+@pytest.mark.parametrize("modulus", [131, 199])
+def test_a_rare_class_is_followed_to_the_exact_dfa(modulus):
+    found = extract(FunctionOracle(lambda word: int(word or "0", 2) % modulus == 0, "01"))
+    assert found.best(modulus).n_states > modulus // 4
+    assert found.fidelity > 0.99
+    assert modulus in [candidate.n_states for candidate in found.curve]
+
+
+def test_a_few_words_do_not_leave_a_constant():
+    majority = FunctionOracle(lambda word: word.count("a") > word.count("b"), "ab")
+    words, fresh = (Words.random([15] * n, "ab", seed=n) for n in (40, 2000))
+    found = extract(majority, max_states=40, words=words)
+    assert (found.dfa.query(fresh) == majority.query(fresh)).mean() > 0.95

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from automata._shared.clock import Deadline
 from automata.dfa import DFA
+from automata.errors import WordLengthError
 from automata.languages import language, tomita
 from automata.moore import Moore
 from automata.words import Words
@@ -131,3 +132,31 @@ def test_states_go_where_a_few_given_words_are():
 def test_kv_names_the_limit_that_stopped_it(options, reason):
     found = extract_dfa(DFA.random(2000, "ab"), "kv", time_limit=None, prove=False, max_length=16, **options)
     assert found.stop_reason == reason
+
+
+@pytest.mark.parametrize("max_queries", [0, 100, 5000])
+def test_max_queries_covers_the_words_that_kv_draws(max_queries):
+    options = {"time_limit": None, "prove": False, "max_length": 30}
+    target = DFA.random(2000, "ab")
+    sample = extract_dfa(target, "lstar", max_queries=0, **options).membership_queries
+    # Comparing the last candidates takes a few more.
+    assert (
+        extract_dfa(target, "kv", max_queries=max_queries, **options).membership_queries
+        <= sample + max_queries + 20
+    )
+
+
+class Shortsighted:
+    alphabet, rule = "ab", DFA.from_regex(".*a..|b.*b", "ab")
+
+    def query(self, words):
+        if len(words) and words.lengths.max() > 8:
+            raise WordLengthError("too long", int(words.lengths.max()))
+        return self.rule.query(words)
+
+
+def test_a_model_that_takes_only_short_words():
+    words = random_words(2000, "ab", longest=8)
+    assert extract_dfa(Shortsighted(), "kv", time_limit=None, words=words, prove=False).fidelity == 1
+    with pytest.raises(WordLengthError):
+        extract_dfa(Shortsighted(), "kv", words=random_words(50, "ab", longest=9))
