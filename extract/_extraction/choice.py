@@ -20,9 +20,10 @@ from automata._shared.arrays import BoolArray
 from automata._shared.clock import Deadline
 from automata.alphabet import Word
 from automata.errors import WordLengthError
-from automata.words import Slices, Words, splice
+from automata.words import Words
 from extract._extraction.domain import SampledDomain
-from extract._extraction.machines import Machine, machine_of, outputs_of, relabelled, shortest_error
+from extract._extraction.machines import Machine, machine_of, shortest_error
+from extract._extraction.pruning import prune
 from extract._extraction.result import Candidate
 from extract._extraction.sample import Sample
 from extract._network import Labelled, ObservedNetwork
@@ -32,7 +33,8 @@ CLEAR_GAP = _STANDARD_ERRORS**2 + 1
 """The fewest validation words by which one candidate can be clearly more faithful than another."""
 
 _STATES_A_TOLERANCE = 16  # So many more states cost as much as a doubling.
-_LEAP, _UNSEEN_ERRORS = 10, 2  # A count of errors near 0 may be so many too low by chance.
+_LEAP = 10  # A leap divides the errors by this, in one doubling.
+_UNSEEN_ERRORS = 2  # A count of errors near 0 may be so many too low by chance.
 _ALLOWED_TOLERANCES = 20  # The allowance is so many times the tolerance, of a constant answer's errors.
 _GROWTH_FOR_EXACTNESS = 2
 # An exact candidate may have so many states where the validation words are few, or a constant does as well.
@@ -41,7 +43,6 @@ _SMALL, FEW_WORDS = 64, 250
 _LEAST_GROWTH, _LEAST_STATES, _LEAST_TRANSITIONS = 8, 128, 512
 _HORIZON = 1024  # Beyond this size, none goes on only in the hope of an exact candidate.
 _RIVALS = 8
-_SUFFIXES, _SUFFIX_LENGTHS = 256, 16  # Pruning compares states on so many suffixes, all shorter than this.
 
 
 @dataclass(eq=False)
@@ -265,23 +266,3 @@ def _leaps(entries: list[Scored]) -> set[Scored]:
 def _first_as_good(entries: list[Scored], model: Scored) -> Scored:
     """The first that only sampling error may separate from the model, which is one of them."""
     return next(entry for entry in entries if not _clearly_below(entry, model))
-
-
-def prune(machine: Machine, n_states: int, training: Labelled) -> Machine:
-    """Keep the most visited states, and send each other one to the kept state that behaves most like it."""
-    words = training.words
-    visits = np.bincount(machine.trace(words), minlength=machine.n_states)
-    visits[machine.start] = visits.max() + 1
-    kept = np.argsort(-visits, kind="stable")[:n_states]
-
-    some = words[:_SUFFIXES]
-    rows = np.arange(len(some))
-    starts = np.maximum(some.lengths - rows % _SUFFIX_LENGTHS, 0)
-    suffixes = splice(machine.alphabet, Slices.of(some, rows, starts))
-    behaviour = np.array([machine.with_start(state).query(suffixes) for state in range(machine.n_states)])
-    image, kept_behaviour = np.zeros(machine.n_states, np.int32), behaviour[kept]
-    for state in np.setdiff1d(machine.transitions[kept], kept):
-        image[state] = np.count_nonzero(kept_behaviour != behaviour[state], axis=1).argmin()
-    image[kept] = np.arange(len(kept))
-    table = image[machine.transitions[kept]]
-    return relabelled(machine_of(table, outputs_of(machine)[kept], machine.alphabet), training)

@@ -8,7 +8,6 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -19,15 +18,14 @@ from automata.words import Slices, Words, splice
 from extract._extraction.choice import FEW_WORDS, Pool
 from extract._extraction.domain import ConfinedOracle, SampledDomain
 from extract._extraction.editing import Editor, most_states
-from extract._extraction.lookalikes import Lookalikes
 from extract._extraction.machines import Machine, relabelled, shortest_error
+from extract._extraction.more_words import MoreWords
 from extract._extraction.result import StopReason
 from extract._extraction.sample import Sample
 from extract._extraction.splitting import SplittingLearner
 from extract._network import Answers, Labelled, ObservedNetwork
 
-_WORDS_A_TRANSITION, _MOST_WORDS, _MOST_SYMBOLS = 200, 100_000, 2**23  # Of the words to fit.
-_BATCH_SYMBOLS = 2**17
+_WORDS_A_TRANSITION, _MOST_WORDS = 200, 100_000  # Of the words to fit.
 _ENOUGH_WORDS = 1000  # To choose on.
 _CHOOSING_WORDS, _CHOOSING_WORDS_WITHOUT_TOLERANCE = 6000, 30_000  # Those that join them.
 _MOST_STATES = 2**14  # Where the learner stops, if there is no budget.
@@ -36,13 +34,8 @@ _MOST_STATES = 2**14  # Where the learner stops, if there is no budget.
 _DESCENT_STATES, _DESCENT_FACTOR = 128, 6
 _CYCLES = 3
 # Shares of the time that is left.
-_CHOOSING_SHARE, _STOCK_SHARE, _GROWING_SHARE, _DESCENT_SHARE, _SIDE_DESCENT_SHARE = (
-    0.05,
-    0.15,
-    0.7,
-    0.7,
-    0.25,
-)
+_CHOOSING_SHARE, _STOCK_SHARE, _GROWING_SHARE = 0.05, 0.15, 0.7
+_DESCENT_SHARE, _SIDE_DESCENT_SHARE = 0.7, 0.25
 
 
 def worth_fitting(sample: Sample, pool: Pool) -> bool:
@@ -105,34 +98,17 @@ class Fitting:
         return "time_limit" if deadline.expired else None
 
     def _gather(self, sample: Sample, wanted: int, most: int, deadline: Deadline) -> Labelled:
-        """The words to fit. Where it can, the pool gets more to choose on too. Each has ``most`` new ones."""
+        """The words to fit, and where possible more to choose on. Each kind gets up to ``most`` new ones."""
         is_scarce = _too_few_to_choose(sample, self.pool)
         # A machine can learn by heart the words that lookalikes copy, so those must not decide the choice.
-        models = (sample.training + sample.validation if is_scarce else sample.training).words
-        draw = sample.generator.draw if sample.generator else partial(self._lookalikes, Lookalikes(models))
-        in_batches = partial(self._in_batches, draw, float(models.lengths.mean()) + 1)
-        if is_scarce or sample.generator:
-            more = _CHOOSING_WORDS if self.pool.tolerance else _CHOOSING_WORDS_WITHOUT_TOLERANCE
-            self.pool.choose_on_more(in_batches(min(more, most), deadline.share(_CHOOSING_SHARE)))
-        drawn = in_batches(min(wanted, most), deadline.share(_STOCK_SHARE))
+        models = sample.training + sample.validation if is_scarce else sample.training
+        more = MoreWords(self.observed, self.domain, sample.generator, models.words, self.rng)
+        if is_scarce or sample.generator is not None:
+            choosing = _CHOOSING_WORDS if self.pool.tolerance else _CHOOSING_WORDS_WITHOUT_TOLERANCE
+            self.pool.choose_on_more(more.draw(min(choosing, most), deadline.share(_CHOOSING_SHARE)))
+        drawn = more.draw(min(wanted, most), deadline.share(_STOCK_SHARE))
         self.pool.hold_against(drawn)
         return sample.training + drawn
-
-    def _lookalikes(self, lookalikes: Lookalikes, n: int, deadline: Deadline) -> Labelled:
-        return self.observed.label(self.domain.select(lookalikes.draw(n, self.rng)), deadline)
-
-    def _in_batches(
-        self, draw: Callable[[int, Deadline], Labelled], symbols_a_word: float, n: int, deadline: Deadline
-    ) -> Labelled:
-        """Up to ``n`` words, as far as there is time and room for them."""
-        n = min(n, int(_MOST_SYMBOLS / symbols_a_word))
-        batch, parts = 1 + int(_BATCH_SYMBOLS / symbols_a_word), [self.observed.nothing]
-        for done in range(0, n, batch):
-            if not deadline.expired:
-                parts.append(draw(min(batch, n - done), deadline))
-        return Labelled(
-            Words.stack([part.words for part in parts]), np.concatenate([p.labels for p in parts])
-        )
 
     def _hypotheses(
         self, stock: Labelled, largest: int, max_queries: int | None, deadline: Deadline
