@@ -29,7 +29,7 @@ def claims(rows: Sequence[Row]) -> dict[str, str]:
         "claims": claims_table(main),
         "further": claims_table(_further(parts["tomita"], parts["sgd"], parts["partial"], parts["dyck"])),
         "dyck": _dyck_side_by_side(parts["dyck"], parts["near"]),
-        "auto": _auto([parts[name] for name in ("tomita", "partial", "dyck", "near")]),
+        "auto": _auto([parts[name] for name in ("tomita", "partial", "dyck")]),
     }
 
 
