@@ -140,7 +140,7 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument("--states", nargs="+", type=int, help="in place of each network's own budgets")
     parser.add_argument("--seconds", type=float, default=100)
     parser.add_argument(
-        "--seeds", nargs="+", type=int, default=[101, 102, 103], help="each splits the words anew"
+        "--seeds", nargs="+", type=int, default=[201, 202, 203, 204, 205], help="each splits the words anew"
     )
     options = parser.parse_args(arguments)
     if not _CORPUS.is_dir():

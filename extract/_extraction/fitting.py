@@ -29,8 +29,6 @@ _WORDS_A_TRANSITION, _MOST_WORDS = 200, 100_000  # Of the words to fit.
 _ENOUGH_WORDS = 1000  # To choose on.
 _CHOOSING_WORDS, _CHOOSING_WORDS_WITHOUT_TOLERANCE = 6000, 30_000  # Those that join them.
 _MOST_STATES = 2**14  # Where the learner stops, if there is no budget.
-# Cutting down starts at this size, or at a multiple of the budget up to twice this size. A larger machine's
-# transitions have too few words each to be refitted.
 _DESCENT_STATES, _DESCENT_FACTOR = 128, 6
 _CYCLES = 3
 # Shares of the time that is left.
@@ -65,11 +63,8 @@ class Fitting:
     def run(self, sample: Sample, max_queries: int | None, deadline: Deadline) -> StopReason | None:
         """Add candidates to the pool, and return the limit that cut the work short, if any."""
         budget, k = self.pool.max_states, len(self.observed.alphabet)
-        if budget == math.inf:
-            start, largest = _DESCENT_STATES, _MOST_STATES
-        else:
-            start = min(2 * _DESCENT_STATES, _DESCENT_FACTOR * int(budget))
-            largest = max(start, int(budget))
+        start = self._descent_start(sample)
+        largest = _MOST_STATES if budget == math.inf else max(start, int(budget))
         expected = start if self.pool.tolerance else largest
         # Drawing a word may take two queries, so a sixth of them for each use leaves the learner a third.
         most = _MOST_WORDS if max_queries is None else min(max_queries // 6, _MOST_WORDS)
@@ -96,6 +91,17 @@ class Fitting:
         editable = most_states(len(self.observed.alphabet), len(known), self.observed.n_classes)
         self._descend(min(2 * _DESCENT_STATES, editable), known, editable, deadline)
         return "time_limit" if deadline.expired else None
+
+    def _descent_start(self, sample: Sample) -> int:
+        """The size from which to cut down. In a larger machine a transition has too few words to refit."""
+        budget = self.pool.max_states
+        if budget == math.inf:
+            return _DESCENT_STATES
+        if budget >= _DESCENT_STATES and sample.generator is None and not self.pool.tolerance:
+            # Cutting down fits the quirks of lookalikes, and with this much room the learner's own machine
+            # does better on new words. So it only fills in the curve, well below the budget.
+            return min(2 * _DESCENT_STATES, int(budget) // 4)
+        return min(2 * _DESCENT_STATES, _DESCENT_FACTOR * int(budget))
 
     def _gather(self, sample: Sample, wanted: int, most: int, deadline: Deadline) -> Labelled:
         """The words to fit, and where possible more to choose on. Each kind gets up to ``most`` new ones."""
