@@ -162,7 +162,8 @@ def _run_all(run: ExtractionRun) -> None:
             if run.limit == "time_limit":
                 cut_short.append(name)
     limit: StopReason | None = None if run.limit == "time_limit" else run.limit
-    seems_exact = not run.pool.choice().flawed and "lstar" not in cut_short
+    # If a limit stopped L*, its last hypothesis may be untested, and only more queries can test it.
+    seems_exact = not run.pool.choice().flawed and run.limit in (None, "query_limit")
     if not run.proved and not seems_exact and worth_fitting(run.sample, run.pool):
         if run.max_queries is None:
             run.apply("kv", run.deadline.share(_SHARES["kv"]))
