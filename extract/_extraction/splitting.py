@@ -6,7 +6,7 @@ that tells that transition's word from its target's. That suffix splits the targ
 
 Unlike TTT, it keeps the suffix whole. States then differ on the endings that words really have, which counts
 when there are too few states to get every word right. A round blames many words and splits many leaves, so
-the network is asked in wide batches. Transition ``q k + a`` leaves state ``q`` on symbol ``a``.
+its batches widen as the machine grows. Transition ``q k + a`` leaves state ``q`` on symbol ``a``.
 """
 
 from collections.abc import Iterator
