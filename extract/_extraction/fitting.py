@@ -125,7 +125,8 @@ class Fitting:
         oracle = _Truncating(BudgetedOracle(confined, seconds, max_queries))
         try:
             for hypothesis in SplittingLearner(oracle, stock).hypotheses(largest):
-                if hypothesis.n_states >= largest == self.pool.max_states and not self.pool.too_dear(largest):
+                is_last = self.pool.max_states <= largest <= hypothesis.n_states
+                if is_last and not self.pool.too_dear(largest):
                     self._limit = "state_limit"
                 yield hypothesis
         except LimitReached as reached:

@@ -127,7 +127,7 @@ def test_states_go_where_a_few_given_words_are():
 
 @pytest.mark.parametrize(
     ("options", "reason"),
-    [({"max_queries": 3000}, "query_limit"), ({"max_states": 300, "tolerance": 0}, "state_limit")],
+    [({"max_queries": 3000}, "query_limit"), ({"max_states": 200, "tolerance": 0}, "state_limit")],
 )
 def test_kv_names_the_limit_that_stopped_it(options, reason):
     found = extract_dfa(DFA.random(2000, "ab"), "kv", time_limit=None, prove=False, max_length=16, **options)
